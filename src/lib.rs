@@ -1,0 +1,1 @@
+//! A flash-sale server that sells exactly the stock and loses no confirmed order.
