@@ -1,0 +1,81 @@
+//! The claims of a token whose signature holds.
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::clock::Millis;
+
+pub const MAX_USER_BYTES: usize = 128;
+const CLOCK_SKEW_S: f64 = 60.0;
+
+/// Who a valid token speaks for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shopper<'a> {
+    pub user: &'a str,
+    pub level: i64,
+    /// When the shop last saw this shopper pass its challenge.
+    pub challenged_at: Option<Millis>,
+}
+
+impl Shopper<'_> {
+    pub fn challenged_within(&self, window_ms: u64, now: Millis) -> bool {
+        let latest = now + CLOCK_SKEW_S as u64 * 1000;
+        self.challenged_at.is_some_and(|at| at <= latest && now <= at + window_ms)
+    }
+}
+
+#[derive(serde::Deserialize)]
+struct Claims<'a> {
+    #[serde(borrow)]
+    sub: &'a RawValue,
+    exp: f64,
+    nbf: Option<f64>,
+    level: Option<i64>,
+    challenged_at: Option<f64>,
+    #[serde(borrow)]
+    aud: Option<&'a RawValue>,
+}
+
+pub fn read<'a>(
+    json: &'a str,
+    audience: Option<&str>,
+    now: Millis,
+    unescaped_user: &'a mut String,
+) -> Option<Shopper<'a>> {
+    let claims: Claims<'a> = serde_json::from_str(json).ok()?;
+    let now_s = now as f64 / 1000.0;
+    let current = now_s < claims.exp + CLOCK_SKEW_S
+        && claims.nbf.is_none_or(|nbf| nbf <= now_s + CLOCK_SKEW_S);
+    let for_us = audience.is_none_or(|ours| claims.aud.is_some_and(|aud| names(aud.get(), ours)));
+    let user = subject(claims.sub.get(), unescaped_user)?;
+    (current && for_us && (1..=MAX_USER_BYTES).contains(&user.len())).then(|| Shopper {
+        user,
+        level: claims.level.unwrap_or(0),
+        challenged_at: claims.challenged_at.map(|seconds| (seconds * 1000.0) as Millis),
+    })
+}
+
+/// A string's text, or an integer's digits however many there are.
+fn subject<'a>(json: &'a str, unescaped: &'a mut String) -> Option<&'a str> {
+    if let Some(text) = plain_string(json) {
+        Some(text)
+    } else if json.starts_with('"') {
+        *unescaped = serde_json::from_str(json).ok()?;
+        Some(unescaped)
+    } else {
+        json.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit()).then_some(json)
+    }
+}
+
+fn names(audiences_json: &str, ours: &str) -> bool {
+    plain_string(audiences_json) == Some(ours)
+        || match serde_json::from_str(audiences_json) {
+            Ok(Value::Array(audiences)) => audiences.iter().any(|audience| audience == ours),
+            Ok(audience) => audience == ours,
+            Err(_) => false,
+        }
+}
+
+fn plain_string(json: &str) -> Option<&str> {
+    json.strip_prefix('"')?.strip_suffix('"').filter(|text| !text.contains('\\'))
+}

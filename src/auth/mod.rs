@@ -1,0 +1,10 @@
+//! Who a shopper is, and whether a purchase is signed.
+
+mod claims;
+mod pass;
+mod secret;
+mod token;
+
+pub use claims::{MAX_USER_BYTES, Shopper};
+pub use secret::Secret;
+pub use token::{Signer, TokenScratch, Verifier};

@@ -1,0 +1,35 @@
+//! Text that must stay out of logs and errors.
+
+use std::fmt;
+
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+
+/// A key, a token or a URL with a password. Its `Debug` form shows nothing.
+#[derive(Clone, Default, serde::Deserialize)]
+#[serde(transparent)]
+pub struct Secret(String);
+
+impl Secret {
+    /// The text itself.
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+
+    /// Compares digests in constant time, which hides the length too.
+    pub(crate) fn matches(&self, offered: &[u8]) -> bool {
+        Sha256::digest(&self.0).ct_eq(&Sha256::digest(offered)).into()
+    }
+}
+
+impl From<String> for Secret {
+    fn from(text: String) -> Self {
+        Self(text)
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Secret(..)")
+    }
+}

@@ -1,0 +1,109 @@
+//! HS256 JSON Web Tokens (RFC 7519).
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use hmac::{Hmac, Mac};
+use serde::de::IgnoredAny;
+use sha2::Sha256;
+
+use super::Secret;
+use super::claims::{self, Shopper};
+use crate::clock::Millis;
+
+/// `{"alg":"HS256","typ":"JWT"}`, which most libraries write.
+const USUAL_HEADER: &[u8] = b"eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9";
+const SIGNATURE_CHARS: usize = 43;
+
+/// Signs shopper tokens.
+#[derive(Clone)]
+pub struct Signer(pub(super) Hmac<Sha256>);
+
+impl Signer {
+    /// A signer for one secret.
+    pub fn new(secret: &[u8]) -> Self {
+        Self(Hmac::new_from_slice(secret).expect("HMAC takes a key of any length"))
+    }
+
+    /// Appends to `out` a token that carries `claims_json`.
+    pub fn sign_into(&self, claims_json: &[u8], out: &mut Vec<u8>) {
+        let start = out.len();
+        out.extend_from_slice(USUAL_HEADER);
+        push_part(claims_json, out);
+        let signature = self.0.clone().chain_update(&out[start..]).finalize().into_bytes();
+        push_part(&signature, out);
+    }
+
+    /// A token that carries `claims`.
+    pub(crate) fn sign(&self, claims: &serde_json::Value) -> String {
+        let mut token = Vec::new();
+        self.sign_into(claims.to_string().as_bytes(), &mut token);
+        String::from_utf8_lossy(&token).into_owned()
+    }
+}
+
+fn push_part(bytes: &[u8], out: &mut Vec<u8>) {
+    out.push(b'.');
+    let start = out.len();
+    out.resize(start + (bytes.len() * 4).div_ceil(3), 0);
+    // The room was just made, so encoding cannot fail.
+    let _ = URL_SAFE_NO_PAD.encode_slice(bytes, &mut out[start..]);
+}
+
+/// Room for one token's decoded parts, kept between requests so that a check does not allocate.
+#[derive(Default)]
+pub struct TokenScratch {
+    json: Vec<u8>,
+    user: String,
+}
+
+/// Checks tokens against every configured secret.
+pub struct Verifier {
+    pub(super) keys: Vec<Signer>,
+    audience: Option<String>,
+}
+
+impl Verifier {
+    pub fn new(secrets: &[Secret], audience: Option<String>) -> Self {
+        let keys = secrets.iter().map(|secret| Signer::new(secret.expose().as_bytes())).collect();
+        Self { keys, audience }
+    }
+
+    /// The shopper that `token` names, if it is genuine and current. Nothing is parsed until the
+    /// signature holds.
+    pub fn verify<'a>(
+        &self,
+        token: &[u8],
+        now: Millis,
+        scratch: &'a mut TokenScratch,
+    ) -> Option<Shopper<'a>> {
+        let (signed, signature) = token.split_at(token.len().checked_sub(SIGNATURE_CHARS)?);
+        let signed = signed.strip_suffix(b".")?;
+        let mut offered = [0; 32];
+        URL_SAFE_NO_PAD.decode_slice(signature, &mut offered).ok()?;
+        let made_it = |key: &Signer| key.0.clone().chain_update(signed).verify(&offered.into());
+        self.keys.iter().find(|key| made_it(key).is_ok())?;
+
+        let (header, payload) = signed.split_at(memchr::memchr(b'.', signed)?);
+        if header != USUAL_HEADER && !is_plain_hs256(decode(header, &mut scratch.json)?) {
+            return None;
+        }
+        let json = decode(&payload[1..], &mut scratch.json)?;
+        claims::read(json, self.audience.as_deref(), now, &mut scratch.user)
+    }
+}
+
+fn decode<'a>(part: &[u8], room: &'a mut Vec<u8>) -> Option<&'a str> {
+    room.clear();
+    URL_SAFE_NO_PAD.decode_vec(part, room).ok()?;
+    str::from_utf8(room).ok()
+}
+
+/// RFC 7515 says to refuse a token whose `crit` header names extensions we do not know: all.
+fn is_plain_hs256(header: &str) -> bool {
+    #[derive(serde::Deserialize)]
+    struct Header<'a> {
+        alg: &'a str,
+        crit: Option<IgnoredAny>,
+    }
+    serde_json::from_str(header).is_ok_and(|h: Header<'_>| h.alg == "HS256" && h.crit.is_none())
+}

@@ -1,0 +1,78 @@
+//! What makes a config valid, beyond its types.
+
+use std::collections::HashSet;
+
+use super::{ADMIN_TOKEN_VAR, AUTH_SECRETS_VAR, Config};
+use crate::auth::Secret;
+use crate::terms::Mistake;
+
+const POSTGRES: [&str; 2] = ["postgres://", "postgresql://"];
+const MYSQL: [&str; 2] = ["mysql://", "mariadb://"];
+
+impl Config {
+    pub(super) fn check(&self) -> Result<(), Mistake> {
+        self.check_secrets()?;
+        Mistake::unless(
+            self.listen != self.admin.listen || self.listen.port() == 0,
+            "admin.listen",
+            "is the same as listen; give the admin API its own port",
+        )?;
+        Mistake::unless_within(1..=1024, "workers", self.workers)?;
+        Mistake::unless_within(1..=10_000_000, "max_connections", self.max_connections)?;
+        Mistake::unless_within(1..=100_000_000, "max_purchase_rate", self.max_purchase_rate)?;
+        Mistake::unless_within(1..=100_000_000, "rate_limit_capacity", self.rate_limit_capacity)?;
+        Mistake::unless_within(1024..=128 << 20, "journal.queue_bytes", self.journal.queue_bytes)?;
+        Mistake::unless(
+            self.journal.url.iter().all(|url| has_scheme(url, &POSTGRES)),
+            "journal.url",
+            "must start with postgres://; remove it to keep the journal in data_dir",
+        )?;
+        for (index, sink) in self.sinks.iter().enumerate() {
+            let known = has_scheme(&sink.url, &POSTGRES) || has_scheme(&sink.url, &MYSQL);
+            let key = format!("sink[{index}].url");
+            Mistake::unless(known, &key, "must start with mysql:// or postgres://")?;
+        }
+        for (index, origin) in self.cors_origins.iter().enumerate() {
+            let host = origin.strip_prefix("https://").or(origin.strip_prefix("http://"));
+            let in_host = |byte: u8| byte.is_ascii_alphanumeric() || b".-_:[]".contains(&byte);
+            Mistake::unless(
+                host.is_some_and(|host| !host.is_empty() && host.bytes().all(in_host)),
+                &format!("cors_origins[{index}]"),
+                "write an origin with no path or final slash, like \"https://shop.example\"",
+            )?;
+        }
+        for (index, rule) in self.rate_limits.iter().enumerate() {
+            rule.check().map_err(|mistake| mistake.under(&format!("rate_limit[{index}]")))?;
+        }
+        let mut ids = HashSet::new();
+        for (index, sale) in self.sales.iter().enumerate() {
+            Mistake::unless(ids.insert(&sale.id), "id", "is used by an earlier sale; rename one")
+                .and(sale.check())
+                .map_err(|mistake| mistake.under(&format!("sale[{index}]")))?;
+        }
+        Ok(())
+    }
+
+    fn check_secrets(&self) -> Result<(), Mistake> {
+        let token = self.admin.token.expose();
+        let fix = format!("is required; set it under [admin], or set {ADMIN_TOKEN_VAR}");
+        Mistake::unless(!token.is_empty(), "admin.token", &fix)?;
+        Mistake::unless(
+            token.trim() == token && !token.contains(char::is_control),
+            "admin.token",
+            "must fit in an HTTP header; remove line breaks and the spaces around it",
+        )?;
+        let fix = format!("is required; set it under [auth], or set {AUTH_SECRETS_VAR}");
+        Mistake::unless(!self.auth.secrets.is_empty(), "auth.secrets", &fix)?;
+        for (index, secret) in self.auth.secrets.iter().enumerate() {
+            let key = format!("auth.secrets[{index}]");
+            let fix = "must be 32 bytes or more; `openssl rand -hex 32` makes a good one";
+            Mistake::unless(secret.expose().len() >= 32, &key, fix)?;
+        }
+        Ok(())
+    }
+}
+
+fn has_scheme(url: &Secret, schemes: &[&str]) -> bool {
+    schemes.iter().any(|scheme| url.expose().starts_with(scheme))
+}

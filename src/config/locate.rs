@@ -1,0 +1,90 @@
+//! Turns a fault in the config into a message with its line and key.
+//!
+//! The source line is never quoted, because it may hold a secret.
+
+use serde::de::DeserializeOwned;
+use toml::de::{DeTable, DeValue, Deserializer};
+
+use crate::terms::Mistake;
+
+pub fn deserialize<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    let document = Deserializer::parse(text).map_err(|error| syntax_error(text, &error))?;
+    serde_path_to_error::deserialize(document).map_err(|error| {
+        let key = error.path().to_string();
+        let at = error.inner().span().map_or(0, |span| span.start);
+        let problem = plain_words(&key, error.inner().message());
+        format!("line {}: {key}: {problem}", line_of(text, at))
+    })
+}
+
+/// Points at the key, or at the nearest table above it where the key is missing.
+pub fn describe(text: &str, mistake: &Mistake) -> String {
+    let Ok(root) = DeTable::parse(text) else { return mistake.to_string() };
+    let root = DeValue::Table(root.into_inner());
+    let (mut value, mut at) = (&root, None);
+    for step in mistake.key.split(['.', '[', ']']).filter(|step| !step.is_empty()) {
+        let child = match step.parse::<usize>() {
+            Ok(index) => value.get(index),
+            Err(_) => value.get(step),
+        };
+        let Some(child) = child else { break };
+        (value, at) = (child.get_ref(), Some(child.span().start));
+    }
+    match at {
+        Some(at) => format!("line {}: {mistake}", line_of(text, at)),
+        None => mistake.to_string(),
+    }
+}
+
+fn syntax_error(text: &str, error: &toml::de::Error) -> String {
+    let line = line_of(text, error.span().map_or(0, |span| span.start));
+    let source = text.lines().nth(line - 1).unwrap_or_default();
+    let is_key = |key: &&str| key.len() < 32 && key.chars().all(|c| c.is_alphabetic() || c == '_');
+    let key = source.split_once('=').map(|(key, _)| key.trim()).filter(is_key);
+    let fix = if source.contains(['“', '”', '‘', '’']) {
+        "; replace the curly quotes with straight ones (\")"
+    } else if source.contains(['\u{a0}', '\u{3000}', '＝', '，']) {
+        "; replace the full-width or non-breaking characters with plain ones"
+    } else if source.contains('\\') {
+        "; write a backslash twice, or put the text in single quotes"
+    } else {
+        ""
+    };
+    let key = key.map(|key| format!("{key}: ")).unwrap_or_default();
+    format!("line {line}: {key}{}{fix}", error.message())
+}
+
+/// Serde quotes the offending value and speaks of Rust types. Neither suits every key.
+fn plain_words(key: &str, message: &str) -> String {
+    let is_secret = ["admin", "auth", "sink", "journal"].iter().any(|table| key.starts_with(table));
+    if key.starts_with("auth.secrets") {
+        return "must be a list of text in quotes, like secrets = [\"...\"]".into();
+    }
+    let message = match message.rsplit_once(", expected ") {
+        Some((_, wanted)) if is_secret && message.starts_with("invalid") => {
+            format!("expected {wanted}")
+        }
+        _ => message.to_owned(),
+    };
+    if let Some(field) = message.strip_prefix("missing field ") {
+        return format!("{field} is missing; add it");
+    }
+    message
+        .replace("unknown field", "unknown key")
+        .replace(
+            "map, expected a sequence",
+            "a table, expected a list; write [[ ]] around its name",
+        )
+        .replace("expected a sequence", "expected a list in [ ]")
+        .replace("expected u64", "expected a whole number, 0 or more, without quotes")
+        .replace("expected i64", "expected a whole number without quotes")
+        .replace("expected a string", "expected text in quotes")
+        .replace(
+            "socket address syntax",
+            "address; write an IP and a port, like \"127.0.0.1:8080\"",
+        )
+}
+
+fn line_of(text: &str, at: usize) -> usize {
+    1 + text.bytes().take(at).filter(|&byte| byte == b'\n').count()
+}

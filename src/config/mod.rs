@@ -1,0 +1,155 @@
+//! The config file. docs/config.md describes each key.
+
+mod check;
+mod locate;
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use crate::auth::Secret;
+use crate::guard::{AddressRange, RateRule};
+use crate::terms::{Period, SaleTerms};
+
+const ADMIN_TOKEN_VAR: &str = "DOORBUSTER_ADMIN_TOKEN";
+const AUTH_SECRETS_VAR: &str = "DOORBUSTER_AUTH_SECRETS";
+
+/// A checked config, with the environment's secrets applied and its paths resolved.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+#[non_exhaustive]
+pub struct Config {
+    pub listen: SocketAddr,
+    pub data_dir: PathBuf,
+    pub admin: AdminConfig,
+    pub auth: AuthConfig,
+    #[serde(rename = "sale")]
+    pub sales: Vec<SaleTerms>,
+    pub(crate) workers: Option<u64>,
+    pub(crate) pin_workers: bool,
+    pub(crate) max_connections: Option<u64>,
+    pub(crate) request_timeout: Period,
+    pub(crate) idle_timeout: Period,
+    pub(crate) trusted_proxies: Vec<AddressRange>,
+    pub(crate) cors_origins: Vec<String>,
+    pub(crate) page_dir: Option<PathBuf>,
+    pub(crate) max_purchase_rate: Option<u64>,
+    pub(crate) rate_limit_capacity: u64,
+    #[serde(rename = "rate_limit")]
+    pub(crate) rate_limits: Vec<RateRule>,
+    #[serde(rename = "sink")]
+    pub(crate) sinks: Vec<SinkConfig>,
+    pub(crate) journal: JournalConfig,
+}
+
+/// The `[admin]` table.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+#[non_exhaustive]
+pub struct AdminConfig {
+    pub listen: SocketAddr,
+    pub token: Secret,
+}
+
+/// The `[auth]` table.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+#[non_exhaustive]
+pub struct AuthConfig {
+    /// The first signs, and all verify.
+    pub secrets: Vec<Secret>,
+    pub audience: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SinkConfig {
+    pub url: Secret,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct JournalConfig {
+    pub url: Option<Secret>,
+    /// Where the cluster's other nodes reach this node's public listener.
+    pub advertise: Option<SocketAddr>,
+    pub queue_bytes: u64,
+    pub max_delay: Period,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            listen: ([127, 0, 0, 1], 8080).into(),
+            data_dir: "data".into(),
+            admin: AdminConfig::default(),
+            auth: AuthConfig::default(),
+            sales: Vec::new(),
+            workers: None,
+            pin_workers: true,
+            max_connections: None,
+            request_timeout: Period::from_ms(10_000),
+            idle_timeout: Period::from_ms(75_000),
+            trusted_proxies: Vec::new(),
+            cors_origins: Vec::new(),
+            page_dir: None,
+            max_purchase_rate: None,
+            rate_limit_capacity: 250_000,
+            rate_limits: Vec::new(),
+            sinks: Vec::new(),
+            journal: JournalConfig::default(),
+        }
+    }
+}
+
+impl Default for AdminConfig {
+    fn default() -> Self {
+        Self { listen: ([127, 0, 0, 1], 8081).into(), token: Secret::default() }
+    }
+}
+
+impl Default for JournalConfig {
+    fn default() -> Self {
+        Self { url: None, advertise: None, queue_bytes: 8 << 20, max_delay: Period::from_ms(2000) }
+    }
+}
+
+/// Why a config cannot be used. The text names the file, the line, the key and the fix.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(String);
+
+impl Config {
+    /// Reads and checks the file at `path`.
+    pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        let text = std::fs::read_to_string(path).map_err(|error| {
+            let fix = match error.kind() {
+                std::io::ErrorKind::NotFound => "; `doorbuster init` writes one",
+                std::io::ErrorKind::InvalidData => "; save the file as UTF-8",
+                _ => "",
+            };
+            ConfigError(format!("cannot read {}: {error}{fix}", path.display()))
+        })?;
+        let mut config = Self::parse(&text, |name| std::env::var(name).ok())
+            .map_err(|problem| ConfigError(format!("{}: {problem}", path.display())))?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        config.data_dir = folder.join(&config.data_dir);
+        config.page_dir = config.page_dir.map(|page_dir| folder.join(page_dir));
+        Ok(config)
+    }
+
+    pub(crate) fn parse(text: &str, env: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
+        let mut config: Self = locate::deserialize(text)?;
+        let env = |name| env(name).filter(|value| !value.trim().is_empty());
+        if let Some(token) = env(ADMIN_TOKEN_VAR) {
+            config.admin.token = token.trim().to_owned().into();
+        }
+        if let Some(secrets) = env(AUTH_SECRETS_VAR) {
+            let lines = secrets.lines().filter(|line| !line.is_empty());
+            config.auth.secrets = lines.map(|line| line.to_owned().into()).collect();
+        }
+        config.check().map_err(|mistake| locate::describe(text, &mistake))?;
+        Ok(config)
+    }
+}

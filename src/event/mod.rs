@@ -1,0 +1,103 @@
+//! What the journal records. Each event stands alone, so readers need no state to describe it.
+
+mod codec;
+mod order;
+
+pub use order::{Cause, OrderEvent, OrderRecord, PaymentRecord, State};
+
+use crate::clock::Millis;
+
+/// An event's position in the journal. The first is 1, and 0 means "before everything".
+pub type Seq = u64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event<'a> {
+    /// Uses up `count` sequence numbers and changes nothing.
+    Skip {
+        count: u64,
+    },
+    Order(OrderEvent<'a>),
+    /// A sale was created or edited. An item's `stock` counts only when the item is new.
+    SaleDefined {
+        at: Millis,
+        sale: &'a str,
+        /// The `sale` part of this sale's order ids.
+        number: u32,
+        /// The terms now in force, as JSON.
+        terms: &'a str,
+        /// The config file's terms as JSON, where the file is the source of this event.
+        file: Option<&'a str>,
+        draw: Option<DrawSecret>,
+    },
+    SaleControlled {
+        at: Millis,
+        sale: &'a str,
+        control: Control,
+    },
+    /// `stock` is the item's total after `delta`. `key` is the caller's idempotency key.
+    StockChanged {
+        at: Millis,
+        sale: &'a str,
+        sku: &'a str,
+        delta: i64,
+        stock: u64,
+        key: &'a str,
+    },
+    /// No entry follows this event, so it may show the seed.
+    DrawClosed {
+        at: Millis,
+        sale: &'a str,
+        seed: [u8; 32],
+        entries: u32,
+    },
+    DrawSettled {
+        at: Millis,
+        sale: &'a str,
+    },
+    /// The tombstone of a sale whose events were moved to the archive.
+    SaleArchived {
+        at: Millis,
+        sale: &'a str,
+        number: u32,
+    },
+    Blocked {
+        at: Millis,
+        user: &'a str,
+        blocked: bool,
+    },
+    Switched {
+        at: Millis,
+        name: &'a str,
+        on: bool,
+    },
+}
+
+impl Event<'_> {
+    /// How many sequence numbers the event takes.
+    pub fn span(&self) -> u64 {
+        match self {
+            Self::Skip { count } => *count,
+            _ => 1,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Control {
+    Pause,
+    Resume,
+    Close,
+}
+
+/// A draw's secrets. The seed is shown once the draw closes; the salt never is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct DrawSecret {
+    pub seed: [u8; 32],
+    pub salt: [u8; 32],
+}
+
+impl std::fmt::Debug for DrawSecret {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("DrawSecret(..)")
+    }
+}

@@ -1,0 +1,51 @@
+//! Whose request this is, when proxies stand in between.
+
+use std::net::{IpAddr, SocketAddr};
+
+use ipnet::IpNet;
+
+/// A CIDR range, or a single address.
+#[derive(Clone, Copy, Debug, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct AddressRange(IpNet);
+
+impl AddressRange {
+    pub fn any_contains(ranges: &[Self], address: IpAddr) -> bool {
+        ranges.iter().any(|range| range.0.contains(&address))
+    }
+}
+
+impl TryFrom<String> for AddressRange {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let range = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+        range.map(Self).map_err(|_| {
+            format!("\"{text}\" is not an address range; write one like \"10.0.0.0/8\" or \"::1\"")
+        })
+    }
+}
+
+/// The first address that is not a trusted proxy, reading from the peer leftwards through the
+/// `X-Forwarded-For` values. Whatever stands left of it is the client's own invention.
+pub fn client_address<'a>(
+    peer: IpAddr,
+    forwarded_for: impl DoubleEndedIterator<Item = &'a [u8]>,
+    trusted: &[AddressRange],
+) -> IpAddr {
+    let mut hops = forwarded_for.rev().flat_map(|value| value.rsplit(|&byte| byte == b','));
+    let mut client = peer.to_canonical();
+    while AddressRange::any_contains(trusted, client) {
+        match hops.next().and_then(parse_hop) {
+            Some(hop) => client = hop.to_canonical(),
+            None => break,
+        }
+    }
+    client
+}
+
+/// Some balancers write the port too.
+fn parse_hop(hop: &[u8]) -> Option<IpAddr> {
+    let text = str::from_utf8(hop.trim_ascii()).ok()?;
+    text.parse().ok().or_else(|| text.parse().ok().map(|address: SocketAddr| address.ip()))
+}

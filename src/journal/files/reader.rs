@@ -1,0 +1,187 @@
+//! Reading segment files, and telling a torn tail from damage.
+//!
+//! Only one frame is ever in flight, so a crash can spoil only the last. Where reading stops:
+//!
+//! | What follows                      | Meaning                                |
+//! |-----------------------------------|----------------------------------------|
+//! | the next segment                  | carry on there                         |
+//! | nothing, or only zeros            | a clean end                            |
+//! | other bytes, but no valid frame   | a torn frame, never acknowledged       |
+//! | a valid frame, or a later segment | damage to something once acknowledged  |
+
+use std::sync::Arc;
+
+use super::Disk;
+use super::segment::{self, Segment};
+use crate::event::Seq;
+use crate::journal::frame::{self, Frame};
+use crate::journal::{Frames, History, JournalError, JournalId, Position, Visitor};
+
+const READ_AHEAD_BYTES: usize = 256 << 10;
+
+pub struct FileHistory {
+    disk: Arc<dyn Disk>,
+    id: JournalId,
+}
+
+impl FileHistory {
+    pub fn open(disk: Arc<dyn Disk>) -> Result<Self, JournalError> {
+        let id = SegmentReader::at_or_before(disk.clone(), 0)?.segment.id;
+        Ok(Self { disk, id })
+    }
+}
+
+impl History for FileHistory {
+    fn id(&self) -> JournalId {
+        self.id
+    }
+
+    fn frames_after(&self, seq: Seq) -> Result<Box<dyn Frames>, JournalError> {
+        Ok(Box::new(SegmentReader::at_or_before(self.disk.clone(), seq)?))
+    }
+
+    fn replay(&self, visit: &mut Visitor<'_>) -> Result<(), JournalError> {
+        SegmentReader::at_or_before(self.disk.clone(), 0)?.replay(visit).map(drop)
+    }
+}
+
+pub struct SegmentReader {
+    disk: Arc<dyn Disk>,
+    pub segment: Segment,
+    /// Where the last frame read from this segment starts, and where it ends.
+    pub last_offset: u64,
+    pub offset: u64,
+    pub position: Position,
+    /// The file's bytes from `window_offset` on.
+    window: Vec<u8>,
+    window_offset: u64,
+}
+
+impl SegmentReader {
+    /// Starts at the segment that holds the event after `seq`.
+    pub fn at_or_before(disk: Arc<dyn Disk>, seq: Seq) -> Result<Self, JournalError> {
+        let segments = segment::list(&*disk)?;
+        let Some(&after) = segments.iter().rfind(|&&after| after <= seq) else {
+            return Err(match segments.first() {
+                None => JournalError::Missing(disk.place("")),
+                Some(_) => JournalError::Damaged {
+                    place: disk.place(&segment::name_after(0)),
+                    offset: 0,
+                    problem: "it is missing, and later segments are not".into(),
+                },
+            });
+        };
+        let segment = Segment::open(&*disk, after, false)?;
+        Ok(Self::new(disk, segment))
+    }
+
+    fn new(disk: Arc<dyn Disk>, segment: Segment) -> Self {
+        let (offset, position) = (segment::HEADER_BYTES, segment.after);
+        let window = Vec::new();
+        Self { disk, segment, last_offset: offset, offset, position, window, window_offset: offset }
+    }
+
+    /// Reads to the end, and returns the torn bytes found there, if any.
+    pub fn replay(&mut self, visit: &mut Visitor<'_>) -> Result<Vec<u8>, JournalError> {
+        loop {
+            while let Some(frame) = self.next_frame()? {
+                frame.for_each_event(&mut *visit).map_err(JournalError::Invalid)?;
+            }
+            let (end, segment_start) = (self.examine_end(), self.segment.after);
+            // A running server may have finished the frame, or the segment, since it was read.
+            let moved_on = matches!(end, Err(JournalError::Damaged { .. }))
+                && (self.seek_frame()?.is_some() || self.segment.after != segment_start);
+            if !moved_on {
+                return end;
+            }
+        }
+    }
+
+    fn examine_end(&mut self) -> Result<Vec<u8>, JournalError> {
+        if segment::list(&*self.disk)?.last().is_some_and(|&last| last > self.segment.after.seq) {
+            let problem = format!(
+                "event {} is not there or in a segment of its own, yet later segments exist",
+                self.position.seq + 1
+            );
+            return Err(self.damaged(&problem));
+        }
+        self.read_window(usize::MAX)?;
+        let rest = &self.window;
+        let mut candidates = memchr::memmem::find_iter(rest, &frame::MAGIC);
+        if candidates.any(|start| Frame::parse(&rest[start..], self.segment.id).is_some()) {
+            return Err(self.damaged("a frame is unreadable, and valid frames follow it"));
+        }
+        let torn_length = rest.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+        Ok(rest[..torn_length].to_vec())
+    }
+
+    /// Brings the next frame into the window, moving on to the next segment where it must.
+    fn seek_frame(&mut self) -> Result<Option<(usize, Position)>, JournalError> {
+        loop {
+            if let Some(found) = self.frame_in_window() {
+                return Ok(Some(found));
+            }
+            self.read_window(READ_AHEAD_BYTES)?;
+            if let Some(length) = Frame::claimed_length(&self.window)
+                && length > self.window.len()
+            {
+                self.read_window(length)?;
+            }
+            let found = self.frame_in_window();
+            if found.is_some() || !self.enter_next_segment()? {
+                return Ok(found);
+            }
+        }
+    }
+
+    fn frame_in_window(&self) -> Option<(usize, Position)> {
+        let frame = Frame::parse(self.unread(), self.segment.id)?;
+        (frame.after == self.position).then_some((frame.bytes.len(), frame.end))
+    }
+
+    fn unread(&self) -> &[u8] {
+        &self.window[(self.offset - self.window_offset) as usize..]
+    }
+
+    fn read_window(&mut self, wanted: usize) -> Result<(), JournalError> {
+        let failed = self.disk.failed("read", &self.segment.name);
+        let left = self.segment.file.length().map_err(&failed)?.saturating_sub(self.offset);
+        self.window.resize(left.min(wanted as u64) as usize, 0);
+        self.window_offset = self.offset;
+        self.segment.file.read_exact_at(&mut self.window, self.offset).map_err(failed)
+    }
+
+    fn enter_next_segment(&mut self) -> Result<bool, JournalError> {
+        let seq = self.position.seq;
+        if seq == self.segment.after.seq || !segment::list(&*self.disk)?.contains(&seq) {
+            return Ok(false);
+        }
+        let next = Segment::open(&*self.disk, seq, false)?;
+        if next.id != self.segment.id || next.after != self.position {
+            let problem = "it does not continue the segment before it".into();
+            return Err(JournalError::Damaged {
+                place: self.disk.place(&next.name),
+                offset: 0,
+                problem,
+            });
+        }
+        *self = Self::new(self.disk.clone(), next);
+        Ok(true)
+    }
+
+    fn damaged(&self, problem: &str) -> JournalError {
+        let place = self.disk.place(&self.segment.name);
+        JournalError::Damaged { place, offset: self.offset, problem: problem.into() }
+    }
+}
+
+impl Frames for SegmentReader {
+    fn next_frame(&mut self) -> Result<Option<Frame<'_>>, JournalError> {
+        let Some((length, end)) = self.seek_frame()? else { return Ok(None) };
+        let start = (self.offset - self.window_offset) as usize;
+        let after = std::mem::replace(&mut self.position, end);
+        self.last_offset = self.offset;
+        self.offset += length as u64;
+        Ok(Some(Frame { after, end, bytes: &self.window[start..start + length] }))
+    }
+}

@@ -1,0 +1,102 @@
+//! One batch of events with its checksum. docs/journal.md gives the layout.
+
+use bytes::{Buf, BufMut};
+
+use crate::event::{Event, Seq};
+
+pub const MAGIC: [u8; 4] = *b"\xD0FRM";
+pub const HEADER_BYTES: usize = 32;
+
+/// Random, and fixed for a journal's life. It seeds every checksum, so that neither another
+/// journal's frame nor a shopper's text can pass for a frame of this one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct JournalId(pub [u8; 16]);
+
+impl std::fmt::Display for JournalId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&hex::encode(self.0))
+    }
+}
+
+/// A place between frames: the last sequence number and checksum before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Position {
+    pub seq: Seq,
+    pub checksum: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Frame<'a> {
+    /// Where the frame before this one ended.
+    pub after: Position,
+    pub end: Position,
+    /// The header and the events.
+    pub bytes: &'a [u8],
+}
+
+impl<'a> Frame<'a> {
+    /// Fills in the header, for which `bytes` has left room before its events.
+    pub fn seal(bytes: &'a mut [u8], id: JournalId, after: Position, last_seq: Seq) -> Self {
+        let events_length = (bytes.len() - HEADER_BYTES) as u32;
+        let mut header = &mut bytes[..];
+        header.put_slice(&MAGIC);
+        header.put_u32_le(0);
+        header.put_u32_le(events_length);
+        header.put_u32_le(after.checksum);
+        header.put_u64_le(after.seq + 1);
+        header.put_u64_le(last_seq);
+        let checksum = checksum(id, bytes);
+        bytes[4..8].copy_from_slice(&checksum.to_le_bytes());
+        Self { after, end: Position { seq: last_seq, checksum }, bytes }
+    }
+
+    /// Room for a header, to be followed by events and then sealed.
+    pub fn blank() -> Vec<u8> {
+        vec![0; HEADER_BYTES]
+    }
+
+    /// The whole length that the frame at the start of `bytes` claims, if one starts there.
+    pub fn claimed_length(bytes: &[u8]) -> Option<usize> {
+        let mut header = bytes.get(..HEADER_BYTES)?.strip_prefix(&MAGIC)?;
+        header.advance(4);
+        Some(HEADER_BYTES + header.get_u32_le() as usize)
+    }
+
+    /// The frame at the start of `bytes`, if it is whole and this journal's.
+    pub fn parse(bytes: &'a [u8], id: JournalId) -> Option<Self> {
+        let bytes = bytes.get(..Self::claimed_length(bytes)?)?;
+        let mut header = &bytes[MAGIC.len()..];
+        let (stored, _length) = (header.get_u32_le(), header.get_u32_le());
+        let after =
+            Position { checksum: header.get_u32_le(), seq: header.get_u64_le().checked_sub(1)? };
+        let end = Position { seq: header.get_u64_le(), checksum: stored };
+        let in_order = after.seq < end.seq && end.seq <= i64::MAX as u64;
+        (in_order && stored == checksum(id, bytes)).then_some(Self { after, end, bytes })
+    }
+
+    /// Hands `visit` each event with its first sequence number.
+    pub fn for_each_event(
+        &self,
+        mut visit: impl FnMut(Seq, &Event<'_>) -> Result<(), String>,
+    ) -> Result<(), String> {
+        let (mut events, mut seq) = (&self.bytes[HEADER_BYTES..], self.after.seq);
+        while !events.is_empty() && seq < self.end.seq {
+            let first = seq + 1;
+            let event = Event::decode(&mut events).ok_or_else(|| unreadable(first))?;
+            visit(first, &event).map_err(|problem| format!("event {first}: {problem}"))?;
+            seq = seq.saturating_add(event.span());
+        }
+        if events.is_empty() && seq == self.end.seq { Ok(()) } else { Err(unreadable(seq)) }
+    }
+}
+
+pub fn unreadable(seq: Seq) -> String {
+    format!("event {seq} has a good checksum but cannot be read")
+}
+
+fn checksum(id: JournalId, frame: &[u8]) -> u32 {
+    let mut hasher = crc32fast::Hasher::new();
+    hasher.update(&id.0);
+    hasher.update(&frame[8..]);
+    hasher.finalize()
+}

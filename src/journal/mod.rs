@@ -1,0 +1,18 @@
+//! The append-only log that every change goes through.
+//!
+//! Workers append events to a [`Journal`] and carry on. One [`Writer`] turns what has gathered
+//! into a [`Frame`], has a [`Store`] make it durable, and then publishes the watermark that
+//! replies wait for. A [`History`] reads it all back.
+
+pub mod files;
+mod frame;
+mod queue;
+mod store;
+mod tail;
+mod writer;
+
+pub use frame::{Frame, JournalId, Position};
+pub use queue::{Journal, QueueLimits};
+pub use store::{Frames, History, JournalError, Store, Visitor};
+pub use tail::Tail;
+pub use writer::Writer;

@@ -1,0 +1,66 @@
+//! Following a journal event by event, holding one frame at a time.
+
+use super::frame::{HEADER_BYTES, unreadable};
+use super::{Frames, History, JournalError};
+use crate::event::{Event, Seq};
+
+pub struct Tail {
+    frames: Box<dyn Frames>,
+    /// The current frame's events, of which `read` bytes are done.
+    events: Vec<u8>,
+    read: usize,
+    /// The last sequence number decoded, which may be short of `cursor` just after opening.
+    decoded: Seq,
+    cursor: Seq,
+}
+
+impl Tail {
+    pub fn after(history: &dyn History, cursor: Seq) -> Result<Self, JournalError> {
+        let frames = history.frames_after(cursor)?;
+        Ok(Self { frames, events: Vec::new(), read: 0, decoded: 0, cursor })
+    }
+
+    /// Every event up to here has been handed out.
+    pub fn cursor(&self) -> Seq {
+        self.cursor
+    }
+
+    /// Hands `visit` up to `limit` events, none past the watermark `durable`.
+    pub fn read(
+        &mut self,
+        durable: Seq,
+        limit: usize,
+        mut visit: impl FnMut(Seq, &Event<'_>),
+    ) -> Result<(), JournalError> {
+        let mut handed_out = 0;
+        while handed_out < limit && self.cursor < durable {
+            if self.read == self.events.len() {
+                self.load_frame()?;
+            }
+            let (mut rest, seq) = (&self.events[self.read..], self.decoded + 1);
+            let event = Event::decode(&mut rest);
+            let event = event.ok_or_else(|| JournalError::Invalid(unreadable(seq)))?;
+            self.read = self.events.len() - rest.len();
+            self.decoded = self.decoded.saturating_add(event.span());
+            if self.decoded > self.cursor {
+                self.cursor = self.decoded;
+                handed_out += 1;
+                visit(seq, &event);
+            }
+        }
+        Ok(())
+    }
+
+    fn load_frame(&mut self) -> Result<(), JournalError> {
+        while let Some(frame) = self.frames.next_frame()? {
+            if frame.end.seq > self.cursor {
+                self.events.clear();
+                self.events.extend_from_slice(&frame.bytes[HEADER_BYTES..]);
+                (self.read, self.decoded) = (0, frame.after.seq);
+                return Ok(());
+            }
+        }
+        let missing = self.cursor + 1;
+        Err(JournalError::Invalid(format!("event {missing} is durable but cannot be found")))
+    }
+}

@@ -1,0 +1,64 @@
+//! Edits to a sale's terms. An edit is a JSON object holding only the fields that it sets.
+
+use serde_json::{Map, Value};
+
+use super::{Mistake, SaleTerms};
+
+type Object = Map<String, Value>;
+
+impl SaleTerms {
+    /// Terms from `edit` alone, or from `edit` laid over `base`. Items are matched by SKU, and
+    /// `null` puts a field back to its default.
+    pub(crate) fn edited(base: Option<&Self>, mut edit: Object) -> Result<Self, Mistake> {
+        let mut merged = base.map(object).unwrap_or_default();
+        let mut items = take_items(&mut merged)?;
+        let known = items.len();
+        for change in take_items(&mut edit)? {
+            match items[..known].iter_mut().find(|item| item.get("sku") == change.get("sku")) {
+                Some(item) => overlay(item, change),
+                None => items.push(change),
+            }
+        }
+        overlay(&mut merged, edit);
+        merged.insert("items".into(), items.into());
+        let terms: Self = serde_path_to_error::deserialize(Value::Object(merged))
+            .map_err(|error| Mistake::new(error.path().to_string(), error.inner().to_string()))?;
+        terms.check()?;
+        Ok(terms)
+    }
+
+    /// The edit that sets just what differs from `before`.
+    pub(crate) fn changes_since(&self, before: &Self) -> Object {
+        let mut edit = differences(object(before), object(self));
+        let items = self.items.iter().map(|item| {
+            let old = before.items.iter().find(|old| old.sku == item.sku);
+            let mut change = differences(old.map(object).unwrap_or_default(), object(item));
+            change.insert("sku".into(), item.sku.clone().into());
+            change
+        });
+        edit.insert("items".into(), items.collect());
+        edit
+    }
+}
+
+fn object(value: &impl serde::Serialize) -> Object {
+    match serde_json::to_value(value) {
+        Ok(Value::Object(object)) => object,
+        _ => Object::new(),
+    }
+}
+
+fn take_items(terms: &mut Object) -> Result<Vec<Object>, Mistake> {
+    let Some(items) = terms.remove("items") else { return Ok(Vec::new()) };
+    serde_json::from_value(items).map_err(|_| Mistake::new("items", "must be a list of objects"))
+}
+
+fn overlay(base: &mut Object, edit: Object) {
+    base.extend(edit);
+    base.retain(|_, value| !value.is_null());
+}
+
+fn differences(before: Object, mut after: Object) -> Object {
+    after.retain(|key, value| before.get(key) != Some(value));
+    after
+}

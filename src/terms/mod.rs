@@ -1,0 +1,99 @@
+//! A sale's terms, as the config file, the admin API and the journal all spell them.
+
+mod check;
+mod merge;
+mod time;
+
+use serde::{Deserialize, Serialize};
+
+pub use check::{MAX_ORDERS, MAX_QUANTITY, MAX_STOCK, Mistake};
+pub use time::{Moment, Period};
+
+/// Everything a shop decides about one sale. docs/config.md describes each field.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SaleTerms {
+    pub id: String,
+    pub title: Option<String>,
+    pub starts_at: Moment,
+    pub ends_at: Moment,
+    #[serde(default = "number::<1>")]
+    pub per_user: u64,
+    #[serde(default = "minutes::<10>")]
+    pub hold: Period,
+    #[serde(default)]
+    pub deduct: Deduct,
+    #[serde(default)]
+    pub min_level: i64,
+    #[serde(default)]
+    pub waitlist: u64,
+    #[serde(default = "minutes::<30>")]
+    pub waitlist_timeout: Period,
+    pub release_rate: Option<u64>,
+    pub draw: Option<Period>,
+    #[serde(default = "number::<2_000_000>")]
+    pub max_entries: u64,
+    pub max_orders: Option<u64>,
+    pub max_pending: Option<u64>,
+    #[serde(default = "number::<10>")]
+    pub max_reorders: u64,
+    #[serde(default)]
+    pub signed: bool,
+    pub challenge: Option<Period>,
+    pub challenge_url: Option<String>,
+    pub sign_in_url: Option<String>,
+    pub checkout_url: Option<String>,
+    pub currency: Option<String>,
+    #[serde(alias = "item", default)]
+    pub items: Vec<ItemTerms>,
+}
+
+/// One SKU of a sale.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ItemTerms {
+    pub sku: String,
+    pub title: Option<String>,
+    /// The stock the item was created with. Restocks do not change it.
+    pub stock: u64,
+    /// Per unit, in the currency's minor units.
+    pub price: Option<u64>,
+}
+
+/// When an order takes its units.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Deduct {
+    /// At once, and they return if the order is not paid in time.
+    #[default]
+    Hold,
+    /// At once, with no deadline.
+    Order,
+    /// When the order is paid.
+    Payment,
+}
+
+impl SaleTerms {
+    /// The most orders the sale keeps, in any state, while its items total `stock` units.
+    pub(crate) fn order_cap(&self, stock: u64) -> u64 {
+        let places = self.waitlist.saturating_mul(self.items.len() as u64);
+        let entries = if self.draw.is_some() { self.max_entries } else { 0 };
+        let default = stock.saturating_add(places).saturating_mul(20).saturating_add(entries);
+        self.max_orders.unwrap_or(default.max(100_000)).min(MAX_ORDERS)
+    }
+
+    pub(crate) fn to_json(&self) -> String {
+        // Only maps with non-string keys can fail to serialize, and there are none.
+        serde_json::to_string(self).unwrap_or_default()
+    }
+}
+
+fn number<const N: u64>() -> u64 {
+    N
+}
+
+fn minutes<const N: u64>() -> Period {
+    Period::from_ms(N * 60_000)
+}
