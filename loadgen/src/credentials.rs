@@ -1,0 +1,84 @@
+//! What a shopper presents: a token, and for a signed sale a signature made with their pass.
+
+use std::time::Duration;
+
+use doorbuster::Signer;
+use hmac::{Hmac, Mac};
+use serde::Deserialize;
+use serde_json::json;
+use sha2::Sha256;
+
+/// The bytes of the claims that come before the shopper's id.
+pub const CLAIMS_OPENING: &[u8] = br#"{"sub":""#;
+
+/// Longer than the longest run.
+const TOKEN_LIFE_SECONDS: i64 = 2 * 24 * 3600;
+
+/// What the shop's login would put in a token for this sale.
+#[derive(Clone, Default)]
+pub struct Login {
+    pub secret: String,
+    pub audience: Option<String>,
+    pub level: i64,
+    /// How recent the challenge must be, if the sale sets one.
+    pub challenge: Option<Duration>,
+}
+
+/// Signs tokens that differ only in their shopper.
+pub struct Mint {
+    signer: Signer,
+    closing: Vec<u8>,
+    claims: Vec<u8>,
+}
+
+impl Mint {
+    pub fn new(login: &Login) -> Self {
+        let now = jiff::Timestamp::now().as_second();
+        let mut closing = format!(r#"","exp":{}"#, now + TOKEN_LIFE_SECONDS);
+        if let Some(audience) = &login.audience {
+            closing += &format!(r#","aud":{}"#, json!(audience));
+        }
+        if login.level != 0 {
+            closing += &format!(r#","level":{}"#, login.level);
+        }
+        if login.challenge.is_some() {
+            closing += &format!(r#","challenged_at":{now}"#);
+        }
+        closing.push('}');
+        let signer = Signer::new(login.secret.as_bytes());
+        Self { signer, closing: closing.into_bytes(), claims: Vec::new() }
+    }
+
+    /// Appends the token of `user`, an id that needs no JSON escaping.
+    pub fn write(&mut self, user: &[u8], out: &mut Vec<u8>) {
+        self.claims.clear();
+        for part in [CLAIMS_OPENING, user, &self.closing] {
+            self.claims.extend_from_slice(part);
+        }
+        self.signer.sign_into(&self.claims, out);
+    }
+
+    pub fn token(&mut self, user: &str) -> String {
+        let mut token = Vec::new();
+        self.write(user.as_bytes(), &mut token);
+        String::from_utf8_lossy(&token).into_owned()
+    }
+}
+
+/// The reply of the pass route.
+#[derive(Clone, Deserialize)]
+pub struct Pass {
+    pass: String,
+    now_ms: u64,
+}
+
+impl Pass {
+    /// The header line that signs a purchase. It uses the server's time, so clocks may differ.
+    pub fn signature_header(&self, path: &str, body: &str) -> String {
+        let now_ms = self.now_ms;
+        let mac = Hmac::<Sha256>::new_from_slice(self.pass.as_bytes())
+            .expect("HMAC takes a key of any length")
+            .chain_update(format!("POST\n{path}\n{now_ms}\n{body}"));
+        format!("Doorbuster-Signature: {now_ms}.{}\r\n", hex::encode(mac.finalize().into_bytes()))
+    }
+}

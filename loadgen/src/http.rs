@@ -1,0 +1,77 @@
+//! Reply framing, and a plain client for the few requests that are not load.
+
+use std::io;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+/// No reply to a purchase comes near this size.
+const LARGEST_REPLY: usize = 1 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Head {
+    pub status: u16,
+    pub length: usize,
+    pub body_length: usize,
+    /// The server closes the connection after this reply.
+    pub closes: bool,
+}
+
+impl Head {
+    /// Parses the head at the start of `bytes`; `None` while it is incomplete.
+    pub fn parse(bytes: &[u8]) -> io::Result<Option<Self>> {
+        let mut headers = [httparse::EMPTY_HEADER; 64];
+        let mut reply = httparse::Response::new(&mut headers);
+        let parsed = reply.parse(bytes).map_err(|error| unreadable(&error.to_string()))?;
+        let httparse::Status::Complete(length) = parsed else {
+            return if bytes.len() > LARGEST_REPLY { Err(unreadable("no end")) } else { Ok(None) };
+        };
+        let header = |name: &str| {
+            let found = reply.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name));
+            found.and_then(|header| str::from_utf8(header.value).ok())
+        };
+        let body_length = header("content-length")
+            .and_then(|value| value.parse().ok())
+            .filter(|&body_length| body_length <= LARGEST_REPLY)
+            .ok_or_else(|| unreadable("it needs a Content-Length of at most 1 MiB"))?;
+        let closes = header("connection")
+            .map_or(reply.version == Some(0), |value| value.eq_ignore_ascii_case("close"));
+        Ok(Some(Self { status: reply.code.unwrap_or_default(), length, body_length, closes }))
+    }
+
+    pub fn reply_length(&self) -> usize {
+        self.length + self.body_length
+    }
+}
+
+pub fn unreadable(cause: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, format!("unreadable reply: {cause}"))
+}
+
+/// What a reply to a purchase amounts to.
+pub fn outcome(status: u16, body: &[u8]) -> String {
+    match status {
+        200 => "repeat".to_owned(),
+        201 => "created".to_owned(),
+        202 => "waiting".to_owned(),
+        _ => error_code(status, body),
+    }
+}
+
+/// The `error` of a refusal, or `http_502` and the like for a body that has none.
+pub fn error_code(status: u16, body: &[u8]) -> String {
+    #[derive(Deserialize)]
+    struct Refusal {
+        error: String,
+    }
+    serde_json::from_slice::<Refusal>(body)
+        .ok()
+        .and_then(|refusal| crate::values::name(&refusal.error).ok())
+        .unwrap_or_else(|| format!("http_{status}"))
+}
+
+/// A client that goes straight to the address it is given, as the load does.
+pub fn client(timeout: Duration) -> ureq::Agent {
+    let config = ureq::Agent::config_builder().proxy(None).max_redirects(0);
+    config.http_status_as_error(false).timeout_global(Some(timeout)).build().into()
+}

@@ -1,0 +1,72 @@
+//! The flags of `rehearse`.
+
+use std::time::Duration;
+
+use clap::value_parser;
+
+use crate::values::{self, share};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The sale to play [default: the config's first]
+    #[arg(long, value_name = "ID")]
+    pub sale: Option<String>,
+    /// The size of the crowd [default: ten for each unit, from 1,000 to 100,000]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=5_000_000))]
+    pub shoppers: Option<u64>,
+    /// Kill the server amid the orders and again amid the payments
+    #[arg(long)]
+    pub crash: bool,
+    /// Also fail unless every unit ends up paid for
+    #[arg(long)]
+    pub require_sell_out: bool,
+    /// Time to pay, in place of the sale's [default: 2s, more where many shoppers wait]
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    pub hold: Option<Duration>,
+    /// Fail if shoppers are still busy after this long
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = values::duration)]
+    pub timeout: Duration,
+    /// Decides who behaves how; the timing still varies [default: random]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Print the verdict as JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub shares: Shares,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+#[command(next_help_heading = "Shares of the crowd, such as 0.3 or 30%")]
+pub struct Shares {
+    /// Keep trying from before the opening (2,000 shoppers at most)
+    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = share)]
+    pub early: f64,
+    /// Send the purchase on two connections at once
+    #[arg(long, value_name = "SHARE", default_value = "10%", value_parser = share)]
+    pub double_click: f64,
+    /// Hang up before the reply, then send the purchase again
+    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = share)]
+    pub lose_reply: f64,
+    /// Try again while a sold-out item may return
+    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = share)]
+    pub come_back: f64,
+    /// After paying, try to buy past the limit
+    #[arg(long, value_name = "SHARE", default_value = "10%", value_parser = share)]
+    pub overbuy: f64,
+    /// Forge a token, or lack the level, challenge or signature that the sale asks for
+    #[arg(long, value_name = "SHARE", default_value = "2%", value_parser = share)]
+    pub bots: f64,
+    /// Win and never pay
+    #[arg(long, value_name = "SHARE", default_value = "10%", value_parser = share)]
+    pub walk_away: f64,
+    /// Win and cancel
+    #[arg(long, value_name = "SHARE", default_value = "10%", value_parser = share)]
+    pub cancel: f64,
+    /// Win and pay after the hold has run out
+    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = share)]
+    pub pay_late: f64,
+    /// Win and pay twice, with the first payment also reported twice
+    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = share)]
+    pub pay_twice: f64,
+}

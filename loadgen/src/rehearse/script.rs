@@ -1,0 +1,128 @@
+//! Turns the shop's config into a throwaway one, with the sale's waits compressed to seconds.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use doorbuster::{Config, Moment, Period, SaleTerms};
+use toml::{Table, Value};
+
+use super::args::{Args, Shares};
+use crate::credentials::Login;
+
+/// Only these keys are copied, so no key that names a port, a path or a database ever is.
+const COPIED_KEYS: [&str; 4] =
+    ["workers", "rate_limit", "rate_limit_capacity", "max_purchase_rate"];
+const DAY_MS: u64 = 86_400_000;
+const SHORTEST_WAIT_MS: u64 = 2000;
+/// Waits are lengthened so that a modest machine can serve everyone involved within them.
+const ENTRIES_PER_MS: u64 = 50;
+const POLLS_PER_MS: u64 = 25;
+/// Rates are raised until the whole sale fits in this time.
+const PACED_SECONDS: u64 = 4;
+const LONGEST_RATE_WINDOW_MS: u64 = 500;
+const SHORTEST_CHALLENGE_MS: u64 = 60_000;
+
+pub struct Script {
+    /// Opens tomorrow, until the rehearsal's server is ready.
+    pub sale: SaleTerms,
+    pub shoppers: u64,
+    pub stock: u64,
+    pub shares: Shares,
+    pub seed: u64,
+    pub login: Login,
+    pub admin_token: String,
+    /// The config of the rehearsal's server.
+    pub config: String,
+}
+
+impl Script {
+    pub fn new(path: &Path, args: &Args, now_ms: u64) -> Result<Self> {
+        let Shares { walk_away, cancel, pay_late, pay_twice, .. } = args.shares;
+        ensure!(
+            walk_away + cancel + pay_late + pay_twice <= 1.0 + 1e-9,
+            "--walk-away, --cancel, --pay-late and --pay-twice add up to more than 100%"
+        );
+        let shop = Config::load(path)?;
+        let chosen = |sale: &&SaleTerms| args.sale.as_ref().is_none_or(|id| *id == sale.id);
+        let mut sale = shop.sales.iter().find(chosen).cloned().with_context(|| {
+            let id = args.sale.as_ref().map(|id| format!(" {id:?}")).unwrap_or_default();
+            format!("{} has no sale{id}", path.display())
+        })?;
+        let stock: u64 = sale.items.iter().map(|item| item.stock).sum();
+        let shoppers = args.shoppers.unwrap_or((stock * 10).clamp(1000, 100_000));
+        compress(&mut sale, stock, shoppers, now_ms);
+        if let Some(hold) = args.hold {
+            sale.hold = Period::from_ms(hold.as_millis() as u64);
+        }
+        let login = Login {
+            secret: throwaway_secret()?,
+            audience: shop.auth.audience.clone(),
+            level: sale.min_level,
+            challenge: sale.challenge.map(|recent| std::time::Duration::from_millis(recent.ms())),
+        };
+        let mut script = Self {
+            sale,
+            shoppers,
+            stock,
+            shares: args.shares,
+            seed: args.seed.unwrap_or_else(|| fastrand::u32(..).into()),
+            login,
+            admin_token: throwaway_secret()?,
+            config: String::new(),
+        };
+        script.config = script.server_config(std::fs::read_to_string(path)?.parse()?)?;
+        Ok(script)
+    }
+
+    fn server_config(&self, mut config: Table) -> Result<String> {
+        config.retain(|key, _| COPIED_KEYS.contains(&key));
+        if let Some(Value::Integer(rate)) = config.get_mut("max_purchase_rate") {
+            *rate = (*rate).max((self.shoppers / PACED_SECONDS) as i64);
+        }
+        let rules =
+            config.get_mut("rate_limit").and_then(Value::as_array_mut).into_iter().flatten();
+        for per in rules.filter_map(|rule| rule.get_mut("per")) {
+            let window: Period = per.clone().try_into()?;
+            *per = Value::try_from(window.min(Period::from_ms(LONGEST_RATE_WINDOW_MS)))?;
+        }
+        let (token, secret) = (self.admin_token.as_str(), self.login.secret.as_str());
+        let mut auth = toml::toml! { secrets = [secret] };
+        auth.extend(
+            self.login.audience.clone().map(|audience| ("audience".into(), audience.into())),
+        );
+        let sale = Value::try_from(&self.sale)?;
+        // Each shopper has an address of their own, given as if by a proxy on loopback.
+        config.extend(toml::toml! {
+            listen = "127.0.0.1:0"
+            data_dir = "data"
+            pin_workers = false
+            trusted_proxies = ["127.0.0.1/32"]
+            admin = { listen = "127.0.0.1:0", token = token }
+            auth = auth
+            sale = [sale]
+        });
+        Ok(toml::to_string(&config)?)
+    }
+}
+
+fn compress(sale: &mut SaleTerms, stock: u64, shoppers: u64, now_ms: u64) {
+    let winners = stock.min(shoppers);
+    let in_line =
+        sale.waitlist * sale.items.len() as u64 + sale.release_rate.map_or(0, |_| winners);
+    let polling = if sale.draw.is_some() { shoppers } else { in_line.min(shoppers) };
+    sale.starts_at = Moment::from_ms(now_ms + DAY_MS);
+    sale.ends_at = Moment::from_ms(now_ms + 2 * DAY_MS);
+    sale.hold = Period::from_ms(SHORTEST_WAIT_MS + polling / POLLS_PER_MS);
+    sale.waitlist_timeout = Period::from_ms(DAY_MS);
+    sale.draw = sale.draw.map(|_| Period::from_ms(SHORTEST_WAIT_MS + shoppers / ENTRIES_PER_MS));
+    sale.release_rate = sale.release_rate.map(|rate| rate.max(winners / PACED_SECONDS));
+    sale.release_rate = sale.release_rate.map(|rate| rate.min(1_000_000));
+    sale.challenge =
+        sale.challenge.map(|recent| recent.max(Period::from_ms(SHORTEST_CHALLENGE_MS)));
+}
+
+fn throwaway_secret() -> Result<String> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes)?;
+    Ok(hex::encode(bytes))
+}

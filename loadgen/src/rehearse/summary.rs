@@ -1,0 +1,86 @@
+//! The rehearsal's result, as text or JSON.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::Serialize;
+use thousands::Separable;
+
+use super::evidence::{Record, State, Told};
+use super::script::Script;
+use super::verdict::Finding;
+
+#[derive(Serialize)]
+pub struct Summary {
+    pub passed: bool,
+    sale: String,
+    shoppers: u64,
+    seed: u64,
+    seconds: f64,
+    crashes: usize,
+    stock: u64,
+    units_paid: u64,
+    /// Replies to purchases, by outcome.
+    outcomes: BTreeMap<String, u64>,
+    /// The journal's orders, by last state.
+    orders: BTreeMap<String, u64>,
+    promises: Vec<Finding>,
+}
+
+impl Summary {
+    pub fn new(
+        script: &Script,
+        told: Told,
+        record: &Record,
+        promises: Vec<Finding>,
+        seconds: f64,
+    ) -> Self {
+        let mut states: BTreeMap<State, u64> = BTreeMap::new();
+        record.orders.iter().for_each(|order| *states.entry(order.state).or_default() += 1);
+        let name = |state| serde_json::json!(state).as_str().unwrap_or_default().to_owned();
+        let paid = record.orders.iter().filter(|order| order.state == State::Paid);
+        Self {
+            passed: promises.iter().all(|finding| finding.kept),
+            sale: script.sale.id.clone(),
+            shoppers: script.shoppers,
+            seed: script.seed,
+            seconds,
+            crashes: record.crashes_ms.len(),
+            stock: script.stock,
+            units_paid: paid.map(|order| order.quantity).sum(),
+            outcomes: told.outcomes,
+            orders: states.into_iter().map(|(state, count)| (name(state), count)).collect(),
+            promises,
+        }
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { sale, seconds, crashes, seed, .. } = self;
+        let [shoppers, paid, stock] =
+            [self.shoppers, self.units_paid, self.stock].map(|count| count.separate_with_commas());
+        writeln!(
+            out,
+            "Sale {sale}: {shoppers} shoppers, {seconds:.1} s, crashes {crashes}, seed {seed}"
+        )?;
+        for (title, counts) in [("Purchases", &self.outcomes), ("Orders", &self.orders)] {
+            let counts = counts
+                .iter()
+                .map(|(name, count)| format!("{} {name}", count.separate_with_commas()));
+            writeln!(out, "{title}: {}", Vec::from_iter(counts).join(", "))?;
+        }
+        writeln!(out, "Units paid for: {paid} of {stock}\n")?;
+        for Finding { promise, kept, checked, breaches } in &self.promises {
+            writeln!(out, "{:<8}{promise:<28}{checked}", if *kept { "kept" } else { "BROKEN" })?;
+            for example in &breaches.examples {
+                writeln!(out, "{:10}{example}", "")?;
+            }
+            let unshown = breaches.count - breaches.examples.len() as u64;
+            if unshown > 0 {
+                writeln!(out, "{:10}and {} more", "", unshown.separate_with_commas())?;
+            }
+        }
+        write!(out, "\nThe rehearsal {}.", if self.passed { "passed" } else { "FAILED" })
+    }
+}

@@ -1,0 +1,175 @@
+//! Each test spoils one thing in a sound sale, and expects exactly the promises it breaks.
+
+use doorbuster::Deduct;
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::*;
+use crate::rehearse::evidence::{ItemCounts, Payment, Refusal};
+
+const OPENING_MS: u64 = 1_800_000_000_000;
+
+struct Case {
+    sale: SaleTerms,
+    told: Told,
+    record: Record,
+}
+
+fn order(user: &str, state: State, created_ms: i64, updated_ms: i64) -> Order {
+    let at = |ms| Timestamp::from_millisecond(OPENING_MS as i64 + ms).unwrap();
+    Order {
+        id: format!("order-{user}"),
+        sku: "shoe".into(),
+        user: user.into(),
+        quantity: 1,
+        state,
+        created_at: at(created_ms),
+        updated_at: at(updated_ms),
+        expires_at: None,
+        payment_id: (state == State::Paid).then(|| format!("payment-{user}")),
+    }
+}
+
+fn refusal_at(ms: u64) -> Refusal {
+    Refusal { item: 0, quantity: 1, sent_ms: OPENING_MS + ms, answered_ms: OPENING_MS + ms + 5 }
+}
+
+/// Two units. Ann pays; Bob's hold runs out at 2 s; Cat takes that unit at 9 s and pays.
+fn sound() -> Case {
+    let sale = json!({
+        "id": "drop", "starts_at": "2027-01-15T08:00:00Z", "ends_at": "2027-01-16T08:00:00Z",
+        "items": [{"sku": "shoe", "stock": 2}],
+    });
+    let (ann, cat) = (order("ann", State::Paid, 0, 100), order("cat", State::Paid, 9000, 9100));
+    let told = Told {
+        orders: vec![ann.clone(), order("bob", State::Held, 10, 10), cat.clone()],
+        payments: vec![Payment { order: ann.id.clone(), id: "payment-ann".into(), accepted: true }],
+        refusals: vec![refusal_at(20), refusal_at(1990), refusal_at(9500)],
+        keys_used: vec![("bob".into(), 1)],
+        ..Told::default()
+    };
+    let record = Record {
+        orders: vec![ann, order("bob", State::Expired, 10, 2010), cat],
+        counts: vec![ItemCounts { sku: "shoe".into(), available: 0, held: 0 }],
+        ..Record::default()
+    };
+    Case { sale: serde_json::from_value(sale).unwrap(), told, record }
+}
+
+fn broken_by(spoil: impl FnOnce(&mut Case)) -> Vec<&'static str> {
+    let mut case = sound();
+    spoil(&mut case);
+    let findings = judge(&case.sale, &case.told, &case.record);
+    findings.iter().filter(|finding| !finding.kept).map(|finding| finding.promise).collect()
+}
+
+#[test]
+fn a_sound_sale_keeps_every_promise() {
+    assert_eq!(broken_by(|_| {}), [""; 0]);
+}
+
+#[test]
+fn an_order_missing_from_the_journal_is_lost() {
+    let broken = broken_by(|case| case.told.orders.push(order("dan", State::Held, 30, 30)));
+    assert_eq!(broken, ["nothing acknowledged lost"]);
+}
+
+#[test]
+fn a_change_missing_from_the_journal_is_lost() {
+    let spoilers: [fn(&mut Case); 4] = [
+        |case| case.told.orders.push(order("bob", State::Cancelled, 10, 50)),
+        |case| case.told.orders[1].user = "eve".into(),
+        |case| case.record.orders[0].payment_id = Some("another".into()),
+        |case| case.told.payments[0].accepted = false,
+    ];
+    for spoil in spoilers {
+        assert_eq!(broken_by(spoil), ["nothing acknowledged lost"]);
+    }
+}
+
+#[test]
+fn one_unit_too_many_is_an_oversell() {
+    let broken = broken_by(|case| case.record.orders.push(order("dan", State::Paid, 30, 40)));
+    assert_eq!(broken, ["no oversell"]);
+}
+
+#[test]
+fn a_forgotten_payment_whose_unit_was_resold_is_both() {
+    let broken = broken_by(|case| case.told.orders.push(order("bob", State::Paid, 10, 50)));
+    assert_eq!(broken, ["no oversell", "nothing acknowledged lost"]);
+}
+
+#[test]
+fn a_refusal_or_a_unit_that_nothing_explains_is_an_undersell() {
+    let spoilers: [fn(&mut Case); 5] = [
+        |case| case.told.refusals.push(refusal_at(5000)),
+        |case| case.record.orders.push(order("dan", State::Lost, 30, 5000)),
+        |case| case.record.counts[0].available = 1,
+        |case| case.sale.deduct = Deduct::Payment,
+        |case| {
+            case.told = Told::default();
+            case.record.orders[2].state = State::Held;
+        },
+    ];
+    for spoil in spoilers {
+        assert_eq!(broken_by(spoil), ["no undersell"]);
+    }
+}
+
+#[test]
+fn a_crash_excuses_only_the_refusals_just_before_it() {
+    let with_crash_at = |crash_ms| {
+        broken_by(|case| {
+            case.told.refusals.push(refusal_at(5000));
+            case.record.crashes_ms.push(OPENING_MS + crash_ms);
+        })
+    };
+    assert_eq!(with_crash_at(5500), [""; 0]);
+    assert_eq!(with_crash_at(4900), ["no undersell"]);
+    assert_eq!(with_crash_at(8000), ["no undersell"]);
+}
+
+#[test]
+fn each_limit_is_checked() {
+    let spoilers: [fn(&mut Case); 4] = [
+        |case| {
+            case.told.orders.pop();
+            case.record.orders[2].user = "ann".into();
+        },
+        |case| case.record.orders.push(order("bot-7", State::Expired, 30, 40)),
+        |case| case.record.orders.push(order("dan", State::Expired, -1, 40)),
+        |case| {
+            case.sale.release_rate = Some(1);
+            for user in ["dan", "eve", "fay"] {
+                case.told.orders.push(order(user, State::Held, 30, 30));
+                case.record.orders.push(order(user, State::Cancelled, 30, 40));
+            }
+        },
+    ];
+    for spoil in spoilers {
+        assert_eq!(broken_by(spoil), ["limits kept"]);
+    }
+}
+
+#[test]
+fn two_orders_from_one_key_are_caught() {
+    let again = Order { id: "again".into(), ..order("bob", State::Expired, 20, 2020) };
+    assert_eq!(broken_by(|case| case.record.orders.push(again)), ["retries counted once"]);
+}
+
+#[test]
+fn a_failed_audit_and_a_strange_reply_fail_the_rehearsal() {
+    let broken = broken_by(|case| {
+        case.record.audit_failure = Some("damaged frame".into());
+        case.told.surprises.add("500".into());
+    });
+    assert_eq!(broken, ["the audit passes", "every shopper answered"]);
+}
+
+#[test]
+fn a_sell_out_needs_every_unit_paid_for() {
+    let Case { sale, mut record, .. } = sound();
+    assert!(sold_out(&sale, &record).kept);
+    record.orders[2].state = State::Expired;
+    assert!(!sold_out(&sale, &record).kept);
+}

@@ -1,0 +1,130 @@
+//! Nobody was turned away while a unit was free for them, and no unit went missing.
+
+use doorbuster::{Deduct, ItemTerms, SaleTerms};
+
+use super::{Finding, has_units};
+use crate::rehearse::evidence::{Faults, Order, Record, Refusal, State, Told, millis};
+
+/// How far the server's clock may be ahead of ours.
+const CLOCK_SLACK_MS: u64 = 50;
+/// An order's last change is dated before its units are back on sale.
+const RETURN_SLACK_MS: u64 = 1000;
+/// A crash frees the units of orders that were not yet durable, and so never acknowledged.
+const UNSYNCED_MS: u64 = 2000;
+
+pub fn no_undersell(sale: &SaleTerms, told: &Told, record: &Record) -> Finding {
+    let mut orders = vec![Vec::new(); sale.items.len()];
+    let mut refusals = told.refusals.clone();
+    let just_before_a_crash = |refusal: &Refusal| {
+        let overlaps = |&crash_ms: &u64| {
+            refusal.sent_ms <= crash_ms && crash_ms <= refusal.answered_ms + UNSYNCED_MS
+        };
+        record.crashes_ms.iter().any(overlaps)
+    };
+    refusals.retain(|refusal| !just_before_a_crash(refusal));
+    for order in &record.orders {
+        let Some(item) = sale.items.iter().position(|item| item.sku == order.sku) else { continue };
+        orders[item].push(order);
+        if order.state == State::Lost {
+            let at_ms = millis(order.updated_at);
+            refusals.push(Refusal {
+                item,
+                quantity: order.quantity,
+                sent_ms: at_ms,
+                answered_ms: at_ms,
+            });
+        }
+    }
+
+    let mut breaches = Faults::default();
+    let taken = Vec::from_iter(orders.iter().map(|orders| Taken::of(orders, sale.deduct)));
+    for refusal in &refusals {
+        let ItemTerms { sku, stock, .. } = &sale.items[refusal.item];
+        let free = stock.saturating_sub(taken[refusal.item].at_most_during(refusal));
+        if free >= refusal.quantity {
+            let after_ms = refusal.sent_ms.saturating_sub(sale.starts_at.ms());
+            breaches.add(format!("{sku}: refused {after_ms} ms into the sale, with {free} free"));
+        }
+    }
+    for (item, orders) in sale.items.iter().zip(&orders) {
+        check_at_rest(item, orders, sale.deduct, record, &mut breaches);
+    }
+    Finding::new("no undersell", refusals.len(), "refusals, and the final counts", breaches)
+}
+
+fn check_at_rest(
+    item: &ItemTerms,
+    orders: &[&Order],
+    deduct: Deduct,
+    record: &Record,
+    breaches: &mut Faults,
+) {
+    let ItemTerms { sku, stock, .. } = item;
+    let taken: u64 = orders.iter().copied().filter(has_units).map(|order| order.quantity).sum();
+    let free = stock.saturating_sub(taken);
+    let counts = record.counts.iter().find(|counts| counts.sku == *sku);
+    let offered = counts.map_or(0, |counts| counts.available);
+    if offered != free {
+        breaches
+            .add(format!("{sku}: the server offers {offered} units; the journal leaves {free}"));
+    }
+    for Order { id, state, quantity, .. } in orders {
+        match state {
+            State::Waiting if *quantity <= free => {
+                breaches.add(format!("order {id} still waits, with {free} free"))
+            }
+            State::Held if deduct == Deduct::Hold => {
+                breaches.add(format!("order {id} never expired"))
+            }
+            _ => {}
+        }
+    }
+}
+
+/// An upper bound on one item's units out at any time. An order is taken to have had its units
+/// from its creation to its last change, so a refusal that this cannot explain was surely wrong.
+struct Taken {
+    out: RunningTotal,
+    back: RunningTotal,
+}
+
+impl Taken {
+    fn of(orders: &[&Order], deduct: Deduct) -> Self {
+        let takers = orders.iter().copied().filter(|order| match deduct {
+            Deduct::Payment => order.state == State::Paid,
+            Deduct::Hold | Deduct::Order => order.state != State::Lost,
+        });
+        let ended =
+            takers.clone().filter(|order| !has_units(order) && order.state != State::Waiting);
+        Self {
+            out: RunningTotal::of(takers.map(|order| (millis(order.created_at), order.quantity))),
+            back: RunningTotal::of(ended.map(|order| (millis(order.updated_at), order.quantity))),
+        }
+    }
+
+    fn at_most_during(&self, refusal: &Refusal) -> u64 {
+        let out = self.out.by(refusal.answered_ms + CLOCK_SLACK_MS);
+        out.saturating_sub(self.back.by(refusal.sent_ms.saturating_sub(RETURN_SLACK_MS)))
+    }
+}
+
+/// Times in order, each with the units up to and including it.
+struct RunningTotal(Vec<(u64, u64)>);
+
+impl RunningTotal {
+    fn of(changes: impl Iterator<Item = (u64, u64)>) -> Self {
+        let mut changes = Vec::from_iter(changes);
+        changes.sort_unstable();
+        let mut total = 0;
+        for (_, units) in &mut changes {
+            total += *units;
+            *units = total;
+        }
+        Self(changes)
+    }
+
+    fn by(&self, time_ms: u64) -> u64 {
+        let count = self.0.partition_point(|&(at_ms, _)| at_ms <= time_ms);
+        self.0[..count].last().map_or(0, |&(_, total)| total)
+    }
+}

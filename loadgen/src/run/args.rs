@@ -1,0 +1,132 @@
+//! The flags of `run`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{ArgGroup, value_parser};
+
+use crate::values;
+
+/// Shopper numbers have nine hex digits.
+pub const MOST_REQUESTS: u64 = 1 << 35;
+pub const HIGHEST_RATE: u64 = 100_000_000;
+
+#[derive(clap::Args)]
+#[command(group = ArgGroup::new("one_pass").multiple(true).args(["requests", "spike"]))]
+pub struct Args {
+    /// The sale to buy from
+    #[arg(long, value_name = "ID", value_parser = values::name)]
+    pub sale: String,
+    /// The server, as http://HOST:PORT [default: the config's `listen`]
+    #[arg(long)]
+    pub url: Option<ureq::http::Uri>,
+    /// Skip the check of the sale and the secret, for a server with only the purchase route
+    #[arg(long)]
+    pub no_preflight: bool,
+
+    /// Open loop: plan this many requests a second. Without it, the loop is closed
+    #[arg(long, help_heading = "Load", value_name = "N")]
+    #[arg(value_parser = value_parser!(u64).range(1..=HIGHEST_RATE))]
+    pub rate: Option<u64>,
+    /// How long to send [default: 10s; 10m with --requests; 3s a step with --search]
+    #[arg(long, help_heading = "Load", value_name = "TIME", value_parser = values::duration)]
+    pub duration: Option<Duration>,
+    /// Stop after exactly this many requests
+    #[arg(long, help_heading = "Load", value_name = "N")]
+    #[arg(value_parser = value_parser!(u64).range(1..=MOST_REQUESTS))]
+    pub requests: Option<u64>,
+    /// Open loop: plan this many requests inside --spike-window, then go on at --rate
+    #[arg(long, help_heading = "Load", value_name = "N")]
+    #[arg(value_parser = value_parser!(u64).range(1..=MOST_REQUESTS))]
+    pub spike: Option<u64>,
+    /// How long the opening spike lasts
+    #[arg(long, help_heading = "Load", value_name = "TIME", requires = "spike")]
+    #[arg(default_value = "1s", value_parser = values::duration)]
+    pub spike_window: Duration,
+    /// Find the highest rate that keeps --max-p99, starting from --rate
+    #[arg(long, help_heading = "Load", requires = "max_p99", conflicts_with = "one_pass")]
+    pub search: bool,
+
+    /// Connections in all
+    #[arg(long, short, help_heading = "Client", value_name = "N", default_value_t = 256)]
+    #[arg(value_parser = value_parser!(u64).range(1..=1_000_000))]
+    pub connections: u64,
+    /// Requests in flight on each connection
+    #[arg(long, help_heading = "Client", value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = value_parser!(u16).range(1..=1024))]
+    pub pipeline: u16,
+    /// Open a new connection for each request
+    #[arg(long, help_heading = "Client", conflicts_with = "pipeline")]
+    pub new_connections: bool,
+    /// Sending threads [default: one for each of --cores, or 1]
+    #[arg(long, short, help_heading = "Client", value_name = "N")]
+    #[arg(value_parser = value_parser!(u64).range(1..=1024))]
+    pub threads: Option<u64>,
+    /// Pin the threads to these cores, such as 2,3
+    #[arg(long, help_heading = "Client", value_name = "LIST", value_delimiter = ',')]
+    pub cores: Vec<usize>,
+    /// Give up on a reply after this long
+    #[arg(long, help_heading = "Client", value_name = "TIME")]
+    #[arg(default_value = "5s", value_parser = values::duration)]
+    pub timeout: Duration,
+    /// Tokens to sign before the clock starts, 55 bytes each [default: the run's need, up to 10 million]
+    #[arg(long, help_heading = "Client", value_name = "N")]
+    #[arg(value_parser = value_parser!(u64).range(..=200_000_000))]
+    pub presign: Option<u64>,
+
+    /// The item to buy [default: each of the sale's items in turn]
+    #[arg(long, help_heading = "Shoppers", value_parser = values::name)]
+    pub sku: Option<String>,
+    /// Units in each purchase
+    #[arg(long, help_heading = "Shoppers", value_name = "N")]
+    #[arg(value_parser = value_parser!(u32).range(1..=1_000_000))]
+    pub quantity: Option<u32>,
+    /// Share of requests that repeat an earlier shopper's, such as 10%
+    #[arg(long, help_heading = "Shoppers", value_name = "SHARE")]
+    #[arg(default_value = "0", value_parser = values::share)]
+    pub repeats: f64,
+    /// Share of requests whose token has a wrong signature
+    #[arg(long, help_heading = "Shoppers", value_name = "SHARE")]
+    #[arg(default_value = "0", value_parser = values::share)]
+    pub bad_tokens: f64,
+
+    /// Exit 1 if the 99th percentile of latency is above this
+    #[arg(long, help_heading = "Thresholds", value_name = "TIME", value_parser = values::duration)]
+    pub max_p99: Option<Duration>,
+    /// Exit 1 if fewer replies than this came per second
+    #[arg(long, help_heading = "Thresholds", value_name = "N")]
+    pub min_rate: Option<u64>,
+    /// Exit 1 if more than this share got no reply, a 429 or a 5xx [default with --search: 1%]
+    #[arg(long, help_heading = "Thresholds", value_name = "SHARE", value_parser = values::share)]
+    pub max_errors: Option<f64>,
+
+    /// Print the report as JSON
+    #[arg(long, help_heading = "Output")]
+    pub json: bool,
+    /// Write a self-contained report with plots
+    #[arg(long, help_heading = "Output", value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    /// Write the latency percentiles in HdrHistogram's text format, in milliseconds
+    #[arg(long, help_heading = "Output", value_name = "FILE")]
+    pub hgrm: Option<PathBuf>,
+    /// Write the --requests to a file for another tool, each ended by a NUL, and send none
+    #[arg(long, help_heading = "Output", value_name = "FILE", requires = "requests")]
+    pub write_requests: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn duration(&self) -> Duration {
+        let seconds = match (self.search, self.requests) {
+            (true, _) => 3,
+            (false, Some(_)) => 600,
+            (false, None) => 10,
+        };
+        let spike = self.spike.map_or(Duration::ZERO, |_| self.spike_window);
+        self.duration.unwrap_or(Duration::from_secs(seconds).max(spike))
+    }
+
+    /// A thread without a connection could not send its share.
+    pub fn threads(&self) -> u64 {
+        self.threads.unwrap_or(self.cores.len().max(1) as u64).min(self.connections)
+    }
+}

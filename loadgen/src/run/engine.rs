@@ -1,0 +1,79 @@
+//! Prepares the sending threads, starts them together and shows their progress.
+
+use std::io::IsTerminal;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Barrier, OnceLock};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use core_affinity::CoreId;
+use thousands::Separable;
+
+use super::args::Args;
+use super::plan::Plan;
+use super::requests::Requests;
+use super::schedule::Part;
+use super::tally::Tally;
+use super::target::Target;
+use super::tokens::{RunId, Tokens};
+use super::worker::Worker;
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
+const CLEAR_LINE: &str = "\r\x1b[K";
+
+pub fn measure(args: &Args, target: &Target, plan: Plan, stop: &AtomicBool) -> Result<Tally> {
+    let usable = core_affinity::get_core_ids().unwrap_or_default();
+    for &id in &args.cores {
+        ensure!(usable.contains(&CoreId { id }), "--cores: this process may not use core {id}");
+    }
+    let (run, threads) = (RunId::fresh(), args.threads());
+    let prepare = |part: Part| {
+        if let Some(&id) = args.cores.iter().cycle().nth(part.index as usize) {
+            ensure!(core_affinity::set_for_current(CoreId { id }), "cannot pin to core {id}");
+        }
+        let mut tokens = Tokens::new(&target.login, run, part);
+        tokens
+            .presign(part.count(plan.presigned), || stop.load(Relaxed))
+            .context("the signed tokens do not fit in memory; lower --presign")?;
+        Worker::connect(args, target.address, plan, part, Requests::new(target, args, tokens))
+    };
+    let (ready, started) = (Barrier::new(threads as usize), OnceLock::new());
+    let answered = AtomicU64::new(0);
+    let work = |part: Part| {
+        let worker = prepare(part).inspect_err(|_| stop.store(true, Relaxed));
+        ready.wait();
+        worker?.run(*started.get_or_init(Instant::now), stop, &answered)
+    };
+    thread::scope(|scope| {
+        let workers: Vec<_> = (0..threads)
+            .map(|index| scope.spawn(move || work(Part { index, of: threads })))
+            .collect();
+        if std::io::stderr().is_terminal() {
+            eprint!("signing {} tokens", plan.presigned.separate_with_commas());
+            show_progress(&started, &answered, || workers.iter().all(|one| one.is_finished()));
+        }
+        let mut total = Tally::default();
+        for worker in workers {
+            total.absorb(worker.join().map_err(|_| anyhow!("a sending thread panicked"))??);
+        }
+        Ok(total)
+    })
+}
+
+fn show_progress(started: &OnceLock<Instant>, answered: &AtomicU64, finished: impl Fn() -> bool) {
+    while !finished() {
+        let (before, since) = (answered.load(Relaxed), Instant::now());
+        thread::sleep(PROGRESS_INTERVAL);
+        let Some(started) = started.get() else { continue };
+        let total = answered.load(Relaxed);
+        let rate = ((total - before) as f64 / since.elapsed().as_secs_f64()) as u64;
+        eprint!(
+            "{CLEAR_LINE}{:.1} s  {} answered  {}/s",
+            started.elapsed().as_secs_f64(),
+            total.separate_with_commas(),
+            rate.separate_with_commas()
+        );
+    }
+    eprint!("{CLEAR_LINE}");
+}

@@ -1,0 +1,111 @@
+//! Splits and classifies replies. Under load nearly every head repeats one just seen, so the
+//! usual cost is one comparison and no parsing.
+
+use std::io;
+
+use super::tally::{OutcomeId, Tally};
+use crate::http::{self, Head};
+
+const HEADS_REMEMBERED: usize = 8;
+
+pub struct Reply<'a> {
+    pub head: Head,
+    pub body: &'a [u8],
+    slot: usize,
+}
+
+struct Seen {
+    bytes: Vec<u8>,
+    head: Head,
+    /// The last outcome under this head, and for a refusal the body that named it.
+    outcome: Option<OutcomeId>,
+    body: Vec<u8>,
+}
+
+#[derive(Default)]
+pub struct Replies {
+    /// Newest first: the Date header retires every head within a second.
+    seen: Vec<Seen>,
+}
+
+impl Replies {
+    /// The reply at the start of `bytes`; `None` while it is incomplete.
+    pub fn split<'a>(&mut self, bytes: &'a [u8]) -> io::Result<Option<Reply<'a>>> {
+        let slot = match self.seen.iter().position(|seen| bytes.starts_with(&seen.bytes)) {
+            Some(slot) => slot,
+            None => {
+                let Some(head) = Head::parse(bytes)? else { return Ok(None) };
+                let bytes = bytes[..head.length].to_vec();
+                self.seen.truncate(HEADS_REMEMBERED - 1);
+                self.seen.insert(0, Seen { bytes, head, outcome: None, body: Vec::new() });
+                0
+            }
+        };
+        let head = self.seen[slot].head;
+        Ok(bytes.get(head.length..head.reply_length()).map(|body| Reply { head, body, slot }))
+    }
+
+    /// The outcome of the purchase that the latest reply from [`Self::split`] answers.
+    pub fn outcome(&mut self, reply: &Reply, tally: &mut Tally) -> OutcomeId {
+        let seen = &mut self.seen[reply.slot];
+        let status = reply.head.status;
+        if let Some(outcome) = seen.outcome
+            && (matches!(status, 200..=202) || seen.body == reply.body)
+        {
+            return outcome;
+        }
+        let name = http::outcome(status, reply.body);
+        reply.body.clone_into(&mut seen.body);
+        *seen.outcome.insert(tally.outcome(&name, status))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reply(status: u16, body: &str) -> Vec<u8> {
+        format!("HTTP/1.1 {status} X\r\ncontent-length: {}\r\n\r\n{body}", body.len()).into_bytes()
+    }
+
+    #[test]
+    fn equal_heads_with_different_codes_are_different_outcomes() {
+        let (mut replies, mut tally) = (Replies::default(), Tally::default());
+        for (status, body, expected) in [
+            (409, r#"{"error":"paused"}"#, "paused"),
+            (409, r#"{"error": "ended"}"#, "ended"),
+            (409, r#"{"error":"paused"}"#, "paused"),
+            (409, r#"{"error":"<b>x\n"}"#, "http_409"),
+            (201, "{}", "created"),
+            (200, "{}", "repeat"),
+            (202, "{}", "waiting"),
+            (502, "<html>", "http_502"),
+        ] {
+            let bytes = reply(status, body);
+            let reply = replies.split(&bytes).unwrap().unwrap();
+            let outcome = replies.outcome(&reply, &mut tally);
+            assert_eq!(tally.outcomes[outcome].name, expected);
+        }
+    }
+
+    #[test]
+    fn a_reply_cut_at_any_byte_is_incomplete() {
+        let mut replies = Replies::default();
+        let bytes = reply(201, r#"{"id":"x"}"#);
+        for cut in (0..bytes.len()).chain(0..bytes.len()) {
+            assert!(replies.split(&bytes[..cut]).unwrap().is_none());
+        }
+        assert_eq!(replies.split(&bytes).unwrap().unwrap().body, br#"{"id":"x"}"#);
+    }
+
+    #[test]
+    fn replies_that_cannot_be_framed_are_errors() {
+        for bytes in [
+            "SSH-2.0\r\n",
+            "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n",
+            "HTTP/1.1 200 OK\r\nContent-Length: 18446744073709551615\r\n\r\n",
+        ] {
+            assert!(Replies::default().split(bytes.as_bytes()).is_err(), "{bytes}");
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! The report as text, and the phrases that the HTML report shares with it.
+
+use std::fmt;
+
+use thousands::Separable;
+
+use super::model::{Percentiles, Report, Step};
+
+pub const COLUMNS: [&str; 7] =
+    ["outcome", "count", "p50 ms", "p90 ms", "p99 ms", "p99.9 ms", "max ms"];
+
+pub fn text(report: &Report) -> String {
+    let mut lines = vec![format!("Sale {} at {}", report.sale, report.url)];
+    lines.extend([load(report), client(report), String::new()]);
+    lines.extend(search_result(report));
+    lines.push(format!(
+        "{} replies a second over {:.2} s{}",
+        whole(report.rate),
+        report.elapsed_seconds,
+        if report.interrupted { " (interrupted)" } else { "" }
+    ));
+    lines.extend([counts(report), String::new()]);
+    for [name, figures @ ..] in [COLUMNS.map(str::to_owned)].into_iter().chain(rows(report)) {
+        lines.push(format!("{name:<20}{}", figures.map(|cell| format!("{cell:>12}")).concat()));
+    }
+    lines.join("\n")
+}
+
+pub fn whole(number: f64) -> String {
+    (number.round() as u64).separate_with_commas()
+}
+
+pub fn load(report: &Report) -> String {
+    let spike = report.spike.map(|spike| format!("a spike of {}", spike.separate_with_commas()));
+    let rate = report.planned_rate.map(|rate| format!("{} a second", rate.separate_with_commas()));
+    match Vec::from_iter(spike.into_iter().chain(rate)).join(", then ").as_str() {
+        "" => "Closed loop: maximum throughput. It waits for the server, so latency understates a stall"
+            .to_owned(),
+        plan => format!("Open loop: {plan}. Latency counts from the planned send time"),
+    }
+}
+
+pub fn client(report: &Report) -> String {
+    let Report { threads, connections, pipeline, cpu_seconds, .. } = report;
+    let reuse = if report.new_connections { " (new for each request)" } else { "" };
+    let signed = if report.signed { ". Each request is a pass and a signed purchase" } else { "" };
+    format!(
+        "Threads {threads}, connections {connections}{reuse}, pipeline {pipeline}, \
+         generator CPU {cpu_seconds:.2} s{signed}"
+    )
+}
+
+pub fn counts(report: &Report) -> String {
+    let counts = report.counts;
+    let named = [
+        (counts.offered, "offered"),
+        (counts.sent, "sent"),
+        (counts.answered, "answered"),
+        (counts.timed_out, "timed out"),
+        (counts.broken, "broken"),
+        (counts.unsent, "unsent"),
+    ];
+    named.map(|(count, name)| format!("{} {name}", count.separate_with_commas())).join(", ")
+}
+
+pub fn search_result(report: &Report) -> Option<String> {
+    let rate = report.search.as_ref()?.highest_rate?.separate_with_commas();
+    Some(format!("Highest rate that passed: {rate} a second"))
+}
+
+/// One row of [`COLUMNS`] for each outcome, the commonest first, and one for them all.
+pub fn rows(report: &Report) -> Vec<[String; 7]> {
+    let row = |name: &str, count: u64, latency: &Percentiles| {
+        let [p50, p90, p99, p999, max] =
+            [latency.p50, latency.p90, latency.p99, latency.p999, latency.max]
+                .map(|millis| format!("{millis:.3}"));
+        [name.to_owned(), count.separate_with_commas(), p50, p90, p99, p999, max]
+    };
+    let outcomes = report.outcomes_by_count().into_iter();
+    let all = row("all", report.latencies.0.len(), &report.latency_ms);
+    outcomes.map(|(name, one)| row(name, one.count, &one.latency_ms)).chain([all]).collect()
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            formatter,
+            "{} a second: p99 {:.3} ms, {:.2}% errors, {}",
+            self.rate.separate_with_commas(),
+            self.p99_ms,
+            self.error_share * 100.0,
+            if self.passed { "passed" } else { "failed" }
+        )
+    }
+}
+
+/// The percentile distribution in the layout that HdrHistogram's plotters read.
+pub fn hgrm(report: &Report) -> String {
+    let histogram = &report.latencies.0;
+    let mut out = "       Value     Percentile TotalCount 1/(1-Percentile)\n\n".to_owned();
+    let mut total = 0;
+    for step in histogram.iter_quantiles(5) {
+        total += step.count_since_last_iteration();
+        let (millis, quantile) =
+            (step.value_iterated_to() as f64 / 1000.0, step.quantile_iterated_to());
+        out += &format!("{millis:12.3} {quantile:.12} {total:10}");
+        if quantile < 1.0 {
+            out += &format!(" {:14.2}", 1.0 / (1.0 - quantile));
+        }
+        out.push('\n');
+    }
+    let (mean, max) = (report.latency_ms.mean, report.latency_ms.max);
+    let deviation = histogram.stdev() / 1000.0;
+    out += &format!("#[Mean    = {mean:12.3}, StdDeviation   = {deviation:12.3}]\n");
+    out + &format!("#[Max     = {max:12.3}, Total count    = {total:12}]\n")
+}

@@ -1,0 +1,104 @@
+//! Chooses who asks next, and writes their request.
+
+use super::args::Args;
+use super::target::Target;
+use super::tokens::Tokens;
+use crate::credentials::Pass;
+
+#[derive(Clone, Copy)]
+pub struct Shopper {
+    nth: u64,
+    forged: bool,
+}
+
+/// One item's purchase, from the end of the token on.
+struct Ending {
+    bytes: String,
+    body: String,
+}
+
+pub struct Requests {
+    pub tokens: Tokens,
+    path: String,
+    purchase_opening: String,
+    pass_opening: Option<String>,
+    endings: Vec<Ending>,
+    shoppers_seen: u64,
+    repeats: f64,
+    bad_tokens: f64,
+    random: fastrand::Rng,
+}
+
+impl Requests {
+    pub fn new(target: &Target, args: &Args, tokens: Tokens) -> Self {
+        let Target { host, sale, .. } = target;
+        let opening = |method: &str, path: &str| {
+            format!("{method} {path} HTTP/1.1\r\nHost: {host}\r\nAuthorization: Bearer ")
+        };
+        let ending = |sku: Option<&String>| {
+            let sku = sku.map(|sku| format!(r#""sku":"{sku}""#));
+            let quantity = args.quantity.map(|quantity| format!(r#""quantity":{quantity}"#));
+            let fields = Vec::from_iter(sku.into_iter().chain(quantity)).join(",");
+            let (body, kind) = match fields.as_str() {
+                "" => (String::new(), ""),
+                _ => (format!("{{{fields}}}"), "Content-Type: application/json\r\n"),
+            };
+            let close = if args.new_connections { "Connection: close\r\n" } else { "" };
+            let bytes = format!("{close}{kind}Content-Length: {}\r\n\r\n{body}", body.len());
+            Ending { bytes, body }
+        };
+        let path = format!("/v1/sales/{sale}/orders");
+        Self {
+            tokens,
+            purchase_opening: opening("POST", &path),
+            pass_opening: target.signed.then(|| opening("GET", &format!("/v1/sales/{sale}/pass"))),
+            path,
+            endings: (0..target.skus.len().max(1)).map(|n| ending(target.skus.get(n))).collect(),
+            shoppers_seen: 0,
+            repeats: args.repeats,
+            bad_tokens: args.bad_tokens,
+            random: fastrand::Rng::new(),
+        }
+    }
+
+    /// Appends the next shopper's first request. In a signed sale that asks for their pass, and
+    /// the shopper is returned for [`Self::write_purchase`].
+    pub fn write_next(&mut self, out: &mut Vec<u8>) -> Option<Shopper> {
+        let shopper = self.choose();
+        let Some(opening) = &self.pass_opening else {
+            self.write_purchase(shopper, None, out);
+            return None;
+        };
+        out.extend_from_slice(opening.as_bytes());
+        self.tokens.write(shopper.nth, shopper.forged, out);
+        out.extend_from_slice(b"\r\n\r\n");
+        Some(shopper)
+    }
+
+    pub fn write_purchase(&mut self, shopper: Shopper, pass: Option<&Pass>, out: &mut Vec<u8>) {
+        // The item follows from the shopper, so that a repeat asks for the same one.
+        let ending = match self.endings.as_slice() {
+            [only] => only,
+            several => &several[shopper.nth as usize % several.len()],
+        };
+        out.extend_from_slice(self.purchase_opening.as_bytes());
+        self.tokens.write(shopper.nth, shopper.forged, out);
+        out.extend_from_slice(b"\r\n");
+        if let Some(pass) = pass {
+            out.extend_from_slice(pass.signature_header(&self.path, &ending.body).as_bytes());
+        }
+        out.extend_from_slice(ending.bytes.as_bytes());
+    }
+
+    fn choose(&mut self) -> Shopper {
+        let mut happens = |share: f64| share > 0.0 && self.random.f64() < share;
+        let (forged, repeats) = (happens(self.bad_tokens), happens(self.repeats));
+        let mut nth = self.shoppers_seen;
+        if repeats && nth > 0 {
+            nth = self.random.u64(..nth);
+        } else if !forged {
+            self.shoppers_seen += 1;
+        }
+        Shopper { nth, forged }
+    }
+}

@@ -1,0 +1,155 @@
+//! One thread's shopper tokens, signed ahead into a compact pool.
+//!
+//! A shopper's id is the run's id and a counter, laid out so that the counter fills whole base64
+//! groups. Two tokens then differ only there and in the signature, and the pool keeps only those.
+
+use std::time::Instant;
+
+use super::schedule::Part;
+use crate::credentials::{CLAIMS_OPENING, Login, Mint};
+
+const RUN_ID_BYTES: usize = 7;
+const COUNTER_BYTES: usize = 9;
+const COUNTER_CHARS: usize = COUNTER_BYTES / 3 * 4;
+const CHARS_BEFORE_COUNTER: usize = (CLAIMS_OPENING.len() + RUN_ID_BYTES) / 3 * 4;
+const SIGNATURE_CHARS: usize = 43;
+const POOLED_BYTES: usize = COUNTER_CHARS + SIGNATURE_CHARS;
+const _: () = assert!((CLAIMS_OPENING.len() + RUN_ID_BYTES).is_multiple_of(3));
+
+/// Starts every shopper id of a run, so that no run meets another's orders.
+#[derive(Clone, Copy)]
+pub struct RunId([u8; RUN_ID_BYTES]);
+
+impl RunId {
+    pub fn fresh() -> Self {
+        Self(std::array::from_fn(|_| fastrand::alphanumeric() as u8))
+    }
+
+    fn shopper(self, number: u64) -> [u8; RUN_ID_BYTES + COUNTER_BYTES] {
+        let mut id = [0; RUN_ID_BYTES + COUNTER_BYTES];
+        id[..RUN_ID_BYTES].copy_from_slice(&self.0);
+        for (place, digit) in id[RUN_ID_BYTES..].iter_mut().rev().enumerate() {
+            *digit = b"0123456789abcdef"[(number >> (4 * place)) as usize & 15];
+        }
+        id
+    }
+}
+
+pub struct Tokens {
+    login: Login,
+    mint: Mint,
+    minted_at: Instant,
+    run: RunId,
+    part: Part,
+    /// Any one token of this mint, and where its counter starts.
+    template: Vec<u8>,
+    counter_at: usize,
+    pool: Vec<[u8; POOLED_BYTES]>,
+    /// Tokens that the pool did not have.
+    pub signed_late: u64,
+}
+
+impl Tokens {
+    pub fn new(login: &Login, run: RunId, part: Part) -> Self {
+        let mut mint = Mint::new(login);
+        let mut template = Vec::new();
+        mint.write(&run.shopper(0), &mut template);
+        let header_chars = template.iter().take_while(|&&byte| byte != b'.').count();
+        Self {
+            login: login.clone(),
+            mint,
+            minted_at: Instant::now(),
+            run,
+            part,
+            template,
+            counter_at: header_chars + 1 + CHARS_BEFORE_COUNTER,
+            pool: Vec::new(),
+            signed_late: 0,
+        }
+    }
+
+    /// Signs the tokens of the first `count` shoppers, unless `stopped` says otherwise.
+    pub fn presign(&mut self, count: u64, stopped: impl Fn() -> bool) -> anyhow::Result<()> {
+        self.pool.try_reserve_exact(usize::try_from(count)?)?;
+        let mut token = Vec::new();
+        for nth in (0..count).take_while(|_| !stopped()) {
+            token.clear();
+            self.mint.write(&self.run.shopper(self.part.overall(nth)), &mut token);
+            let mut pooled = [0; POOLED_BYTES];
+            let (counter, signature) = pooled.split_at_mut(COUNTER_CHARS);
+            counter.copy_from_slice(&token[self.counter_at..][..COUNTER_CHARS]);
+            signature.copy_from_slice(&token[token.len() - SIGNATURE_CHARS..]);
+            self.pool.push(pooled);
+        }
+        Ok(())
+    }
+
+    /// Appends the token of this thread's `nth` shopper; a `forged` one has a wrong signature.
+    pub fn write(&mut self, nth: u64, forged: bool, out: &mut Vec<u8>) {
+        if let Some(pooled) = self.pool.get(nth as usize) {
+            let start = out.len();
+            out.extend_from_slice(&self.template);
+            let signature_at = out.len() - SIGNATURE_CHARS;
+            let (counter, signature) = pooled.split_at(COUNTER_CHARS);
+            out[start + self.counter_at..][..COUNTER_CHARS].copy_from_slice(counter);
+            out[signature_at..].copy_from_slice(signature);
+        } else {
+            self.signed_late += 1;
+            self.mint.write(&self.run.shopper(self.part.overall(nth)), out);
+        }
+        if forged {
+            let signature_at = out.len() - SIGNATURE_CHARS;
+            out[signature_at] = if out[signature_at] == b'A' { b'B' } else { b'A' };
+        }
+    }
+
+    /// Drops the pool and dates new tokens afresh, before their challenge claim grows too old.
+    pub fn renew_if_stale(&mut self) {
+        if self.login.challenge.is_some_and(|recent| self.minted_at.elapsed() > recent / 2) {
+            let signed_late = self.signed_late;
+            *self = Self { signed_late, ..Self::new(&self.login, self.run, self.part) };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use jsonwebtoken::{DecodingKey, Validation};
+
+    use super::*;
+
+    #[test]
+    fn pooled_and_late_tokens_verify_and_name_distinct_shoppers() {
+        let login = Login {
+            secret: "s".repeat(32),
+            audience: Some("the \"shop\"".into()),
+            level: 3,
+            challenge: None,
+        };
+        let key = DecodingKey::from_secret(login.secret.as_bytes());
+        let mut validation = Validation::default();
+        validation.set_audience(&["the \"shop\""]);
+        let mut shoppers = HashSet::new();
+        let (first, second) = (RunId::fresh(), RunId::fresh());
+        for (run, index) in [(first, 0), (first, 1), (second, 0)] {
+            let mut tokens = Tokens::new(&login, run, Part { index, of: 2 });
+            tokens.presign(200, || false).unwrap();
+            let mut decode = |nth, forged| {
+                let mut out = b"Bearer ".to_vec();
+                tokens.write(nth, forged, &mut out);
+                let token = str::from_utf8(&out[7..]).unwrap();
+                jsonwebtoken::decode::<serde_json::Value>(token, &key, &validation)
+            };
+            for nth in 0..300 {
+                let claims = decode(nth, false).unwrap().claims;
+                assert_eq!(claims["level"], 3);
+                assert_eq!(claims["sub"].as_str().unwrap().len(), 16);
+                assert!(shoppers.insert(claims["sub"].to_string()));
+                assert!(decode(nth, true).is_err());
+            }
+            assert_eq!(tokens.signed_late, 200);
+        }
+    }
+}

@@ -1,0 +1,321 @@
+//! One sending thread. The same loop serves every mode; only what is due differs.
+
+use std::collections::VecDeque;
+use std::io;
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use mio::net::TcpStream;
+use mio::{Events, Poll, Token};
+use rustix::time::{ClockId, clock_gettime};
+
+use super::alarm::Alarm;
+use super::args::Args;
+use super::connection::{Connection, InFlight};
+use super::plan::{Plan, nanos};
+use super::replies::Replies;
+use super::requests::Requests;
+use super::schedule::Part;
+use super::tally::Tally;
+use crate::http::unreadable;
+
+const ALARM: Token = Token(usize::MAX);
+const READ_BYTES: usize = 64 * 1024;
+/// How often timeouts, failed connections and Ctrl-C are looked at.
+const TICK_NS: u64 = 50_000_000;
+const PATIENCE_AFTER_INTERRUPT_NS: u64 = 1_000_000_000;
+
+pub struct Worker {
+    plan: Plan,
+    part: Part,
+    /// This thread's part of the plan's requests.
+    quota: u64,
+    address: SocketAddr,
+    depth: usize,
+    new_connections: bool,
+    poll: Poll,
+    alarm: Alarm,
+    connections: Vec<Connection>,
+    with_room: VecDeque<usize>,
+    /// Requests were due while every connection was full, so their delay is not ours.
+    backlogged: bool,
+    requests: Requests,
+    replies: Replies,
+    tally: Tally,
+    started: Instant,
+}
+
+impl Worker {
+    /// Opens this thread's connections, so that the handshakes are not measured.
+    pub fn connect(
+        args: &Args,
+        address: SocketAddr,
+        plan: Plan,
+        part: Part,
+        requests: Requests,
+    ) -> Result<Self> {
+        let poll = Poll::new()?;
+        let mut connections = Vec::new();
+        connections.resize_with(part.count(args.connections) as usize, Connection::default);
+        for (slot, connection) in connections.iter_mut().enumerate() {
+            if !args.new_connections {
+                let stream = std::net::TcpStream::connect_timeout(&address, args.timeout)
+                    .with_context(|| format!("cannot open {} connections", args.connections))?;
+                stream.set_nonblocking(true)?;
+                connection.open(TcpStream::from_std(stream), poll.registry(), slot)?;
+            }
+        }
+        Ok(Self {
+            plan,
+            part,
+            quota: part.count(plan.requests),
+            address,
+            depth: args.pipeline.into(),
+            new_connections: args.new_connections,
+            alarm: Alarm::new(poll.registry(), ALARM)?,
+            poll,
+            connections,
+            with_room: VecDeque::new(),
+            backlogged: false,
+            requests,
+            replies: Replies::default(),
+            tally: Tally::default(),
+            started: Instant::now(),
+        })
+    }
+
+    /// Sends the plan from `started` on, adding its replies to `answered` as it goes.
+    pub fn run(
+        mut self,
+        started: Instant,
+        stop: &AtomicBool,
+        answered: &AtomicU64,
+    ) -> Result<Tally> {
+        self.started = started;
+        let cpu_before_ns = thread_cpu_ns();
+        let mut events = Events::with_capacity(1024);
+        let mut buffer = vec![0; READ_BYTES];
+        let (mut tick_ns, mut published) = (0, 0);
+        loop {
+            let now_ns = self.now_ns();
+            if now_ns >= tick_ns {
+                tick_ns = now_ns + TICK_NS;
+                self.tick(now_ns, stop.load(Relaxed));
+                answered.fetch_add(self.tally.counts.answered - published, Relaxed);
+                published = self.tally.counts.answered;
+            }
+            self.send_due(now_ns);
+            if self.is_finished(now_ns) {
+                return Ok(self.finish(now_ns, thread_cpu_ns() - cpu_before_ns));
+            }
+            self.wait(&mut events, tick_ns)?;
+            for event in events.iter().filter(|event| event.token() != ALARM) {
+                let slot = event.token().0;
+                if let Err(error) = self.serve(slot, event, &mut buffer) {
+                    self.fail(slot, &error);
+                }
+                // Sending after each read, not after them all, keeps the server busy meanwhile.
+                self.send_due(self.now_ns());
+            }
+        }
+    }
+
+    fn now_ns(&self) -> u64 {
+        nanos(self.started.elapsed())
+    }
+
+    fn wait(&mut self, events: &mut Events, tick_ns: u64) -> io::Result<()> {
+        let now_ns = self.now_ns();
+        let can_send = !self.with_room.is_empty() && self.is_sending(now_ns);
+        let next_ns = self.planned_ns(self.tally.counts.sent).filter(|_| can_send);
+        let wake_ns = next_ns.map_or(tick_ns, |next_ns| tick_ns.min(next_ns + 1));
+        let delay = Duration::from_nanos(wake_ns.saturating_sub(now_ns));
+        if wake_ns < tick_ns && !delay.is_zero() {
+            self.alarm.ring_in(delay)?;
+        }
+        match self.poll.poll(events, Some(delay)) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => Ok(()),
+            result => result,
+        }
+    }
+
+    fn planned_ns(&self, nth: u64) -> Option<u64> {
+        self.plan.schedule.map(|schedule| schedule.planned_ns(self.part.overall(nth)))
+    }
+
+    /// How many of this thread's requests should have gone by now.
+    fn offered_by(&self, now_ns: u64) -> Option<u64> {
+        let schedule = self.plan.schedule?;
+        Some(self.part.count(schedule.planned_before(now_ns)).min(self.quota))
+    }
+
+    fn is_sending(&self, now_ns: u64) -> bool {
+        self.tally.counts.sent < self.quota && now_ns < self.plan.last_send_ns
+    }
+
+    fn is_finished(&self, now_ns: u64) -> bool {
+        let counts = self.tally.counts;
+        !self.is_sending(now_ns)
+            && counts.sent == counts.answered + counts.timed_out + counts.broken
+    }
+
+    fn send_due(&mut self, now_ns: u64) {
+        if !self.is_sending(now_ns) {
+            return;
+        }
+        let offered = self.offered_by(now_ns).unwrap_or(self.quota);
+        while self.tally.counts.sent < offered
+            && let Some(slot) = self.with_room.pop_front()
+        {
+            self.connections[slot].queued = false;
+            match self.send(slot, offered, now_ns) {
+                Ok(()) => self.queue_if_room(slot),
+                Err(error) => self.fail(slot, &error),
+            }
+        }
+        self.backlogged = self.tally.counts.sent < offered;
+    }
+
+    /// Fills one connection and writes it once.
+    fn send(&mut self, slot: usize, offered: u64, now_ns: u64) -> io::Result<()> {
+        while self.tally.counts.sent < offered
+            && self.connections[slot].in_flight.len() < self.depth
+        {
+            let planned_ns = self.planned_ns(self.tally.counts.sent);
+            if let Some(planned_ns) = planned_ns.filter(|_| !self.backlogged) {
+                self.tally.send_lag.record(now_ns.saturating_sub(planned_ns));
+            }
+            let connection = &mut self.connections[slot];
+            connection.in_flight.push_back(InFlight {
+                planned_ns: planned_ns.unwrap_or(now_ns),
+                sent_ns: now_ns,
+                awaits_pass: self.requests.write_next(&mut connection.outgoing),
+            });
+            self.tally.counts.sent += 1;
+        }
+        let connection = &mut self.connections[slot];
+        if !connection.is_open() {
+            connection.open(TcpStream::connect(self.address)?, self.poll.registry(), slot)?;
+        }
+        connection.flush()
+    }
+
+    fn serve(
+        &mut self,
+        slot: usize,
+        event: &mio::event::Event,
+        buffer: &mut [u8],
+    ) -> io::Result<()> {
+        let ending = event.is_read_closed() || event.is_error();
+        while (event.is_readable() || ending)
+            && let Some(length) = self.connections[slot].read(buffer)?
+        {
+            self.receive(slot, &buffer[..length])?;
+            // A short read emptied the socket, and more data will bring another event.
+            if length < buffer.len() && !ending {
+                break;
+            }
+        }
+        self.connections[slot].flush()?;
+        self.queue_if_room(slot);
+        Ok(())
+    }
+
+    fn receive(&mut self, slot: usize, fresh: &[u8]) -> io::Result<()> {
+        let now_ns = self.now_ns();
+        self.tally.advance_to(now_ns);
+        let connection = &mut self.connections[slot];
+        let joined;
+        let mut bytes = fresh;
+        if !connection.partial.is_empty() {
+            connection.partial.extend_from_slice(fresh);
+            joined = std::mem::take(&mut connection.partial);
+            bytes = &joined;
+        }
+        while !bytes.is_empty()
+            && let Some(reply) = self.replies.split(bytes)?
+        {
+            bytes = &bytes[reply.head.reply_length()..];
+            let request =
+                *connection.in_flight.front().ok_or_else(|| unreadable("not asked for"))?;
+            let mut closes = reply.head.closes;
+            if let (Some(shopper), 200) = (request.awaits_pass, reply.head.status) {
+                let pass = serde_json::from_slice(reply.body)?;
+                self.requests.write_purchase(shopper, Some(&pass), &mut connection.outgoing);
+                connection.in_flight.push_back(InFlight {
+                    sent_ns: now_ns,
+                    awaits_pass: None,
+                    ..request
+                });
+            } else {
+                let outcome = self.replies.outcome(&reply, &mut self.tally);
+                self.tally.answer(outcome, now_ns.saturating_sub(request.planned_ns));
+                closes |= self.new_connections;
+            }
+            connection.in_flight.pop_front();
+            if closes {
+                self.fail(slot, &"the server closed the connection with requests in its pipeline");
+                return Ok(());
+            }
+        }
+        connection.partial.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn queue_if_room(&mut self, slot: usize) {
+        let connection = &mut self.connections[slot];
+        if !connection.queued && connection.in_flight.len() < self.depth {
+            connection.queued = true;
+            self.with_room.push_back(slot);
+        }
+    }
+
+    /// Closes a connection. Unless it is queued again it rests until the next tick, so a dead
+    /// server causes no spinning.
+    fn fail(&mut self, slot: usize, cause: &dyn std::fmt::Display) {
+        let broken = self.connections[slot].close().len() as u64;
+        if broken > 0 {
+            self.tally.counts.broken += broken;
+            self.tally.last_error = Some(cause.to_string());
+        }
+    }
+
+    fn tick(&mut self, now_ns: u64, interrupted: bool) {
+        if interrupted {
+            self.quota = self.offered_by(now_ns).unwrap_or(self.quota);
+            self.plan.last_send_ns = 0;
+            self.plan.timeout_ns = self.plan.timeout_ns.min(PATIENCE_AFTER_INTERRUPT_NS);
+        }
+        self.requests.tokens.renew_if_stale();
+        for slot in 0..self.connections.len() {
+            let connection = &mut self.connections[slot];
+            let oldest = connection.in_flight.front();
+            if oldest.is_some_and(|oldest| now_ns - oldest.sent_ns > self.plan.timeout_ns) {
+                for request in connection.close() {
+                    self.tally.counts.timed_out += 1;
+                    self.tally.timeouts.record(now_ns.saturating_sub(request.planned_ns));
+                }
+            }
+            self.queue_if_room(slot);
+        }
+    }
+
+    fn finish(mut self, now_ns: u64, cpu_ns: u64) -> Tally {
+        let counts = &mut self.tally.counts;
+        counts.offered = if self.plan.schedule.is_some() { self.quota } else { counts.sent };
+        counts.unsent = counts.offered - counts.sent;
+        // The last request of a schedule stands for the gap after it too.
+        let planned_end_ns = self.plan.last_send_ns.saturating_sub(self.plan.timeout_ns);
+        self.tally.elapsed_ns = now_ns.max(self.plan.schedule.map_or(1, |_| planned_end_ns));
+        self.tally.cpu_ns = cpu_ns;
+        self.tally.busiest_thread = cpu_ns as f64 / self.tally.elapsed_ns as f64;
+        self.tally.signed_late = self.requests.tokens.signed_late;
+        self.tally
+    }
+}
+
+fn thread_cpu_ns() -> u64 {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().map_or(0, nanos)
+}
