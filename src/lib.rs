@@ -1,15 +1,26 @@
 //! A flash-sale server that sells exactly the stock and loses no confirmed order.
-#![allow(dead_code, unused_imports)]
+//!
+//! The product is the `doorbuster` command. This library holds only what a companion tool, such as
+//! the load generator, needs: the config and a token signer.
 
+mod api;
 mod auth;
+mod cli;
 mod clock;
 mod config;
 mod event;
 mod guard;
+mod http;
 mod id;
 mod journal;
+mod metrics;
+mod net;
+mod sale;
+mod server;
+mod stock;
 mod terms;
 
 pub use auth::{Secret, Signer};
+pub use cli::run_command_line;
 pub use config::{AdminConfig, AuthConfig, Config, ConfigError};
 pub use terms::{Deduct, ItemTerms, Moment, Period, SaleTerms};

@@ -1,1 +1,5 @@
-fn main() {}
+//! The `doorbuster` command.
+
+fn main() -> std::process::ExitCode {
+    doorbuster::run_command_line()
+}

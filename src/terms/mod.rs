@@ -84,6 +84,11 @@ impl SaleTerms {
         self.max_orders.unwrap_or(default.max(100_000)).min(MAX_ORDERS)
     }
 
+    /// When the draw stops taking entries, if there is one.
+    pub(crate) fn draw_closes_at(&self) -> Option<u64> {
+        self.draw.map(|window| self.starts_at.ms() + window.ms())
+    }
+
     pub(crate) fn to_json(&self) -> String {
         // Only maps with non-string keys can fail to serialize, and there are none.
         serde_json::to_string(self).unwrap_or_default()

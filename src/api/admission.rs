@@ -1,0 +1,99 @@
+//! What a shopper's request must pass before it reaches the stock.
+
+use super::Node;
+use super::exchange::Exchange;
+use super::order_json::push_string;
+use super::outcome::Outcome;
+use super::problem::{Detail, Problem};
+use crate::auth::{Shopper, TokenScratch};
+use crate::clock::Millis;
+use crate::guard::{LimitedRoute, Throttle, Visit, client_address};
+use crate::http::Request;
+use crate::sale::{Admission, Catalog, Refusal};
+use crate::terms::SaleTerms;
+
+impl Exchange<'_> {
+    /// The address's limits, the token, then the shopper's limits: cheapest first.
+    /// `sale` is where to find the challenge that a rule may ask for.
+    pub fn identify<'t>(
+        &mut self,
+        (route, sale): (LimitedRoute, Option<&str>),
+        scratch: &'t mut TokenScratch,
+    ) -> Result<Shopper<'t>, Problem> {
+        let (node, request, now) = (self.node, self.request, self.call.now);
+        let verify = |scratch| request.bearer.and_then(|t| node.verifier.verify(t, now, scratch));
+        let Some(limiter) = &node.limiter else {
+            return verify(scratch).ok_or_else(|| Outcome::Unauthorized.into());
+        };
+        let client =
+            client_address(self.peer, request.all("x-forwarded-for"), &node.trusted_proxies);
+        let (visit, evictions) =
+            (Visit { route, client, shopper: None, now }, &self.metrics.limiter_evictions);
+        limiter.admit(visit, || evictions.add_one()).map_err(|t| self.throttled(t, None))?;
+        let shopper = verify(scratch).ok_or(Outcome::Unauthorized)?;
+        let visit = Visit { shopper: Some(&shopper), ..visit };
+        limiter.admit(visit, || evictions.add_one()).map_err(|t| self.throttled(t, sale))?;
+        Ok(shopper)
+    }
+
+    fn throttled(&mut self, throttle: Throttle, sale: Option<&str>) -> Problem {
+        let wait = |ms| Outcome::RateLimited.with(Detail::RetryAfterMs(ms));
+        match throttle {
+            Throttle::Wait { ms } => wait(ms),
+            Throttle::Challenge { or_wait_ms } => {
+                sale.and_then(|sale| self.challenge(sale)).unwrap_or(wait(or_wait_ms))
+            }
+        }
+    }
+
+    /// `challenge_required` with the sale's URL, if it has one.
+    pub fn challenge(&mut self, sale: &str) -> Option<Problem> {
+        let rules = self.role.catalog.with_sale(sale, |sale| Ok(sale.rules())).ok()?;
+        let url = rules.terms.challenge_url.as_ref()?;
+        self.body.extend_from_slice(b",\"challenge_url\":");
+        push_string(url, self.body);
+        Some(Outcome::ChallengeRequired.with(Detail::InBody))
+    }
+}
+
+/// The checks for a purchase that is not a repeat.
+pub struct Doorman<'a> {
+    pub node: &'a Node,
+    pub catalog: &'a Catalog,
+    pub request: &'a Request<'a>,
+    pub shopper: Shopper<'a>,
+    pub now: Millis,
+}
+
+impl Admission for Doorman<'_> {
+    fn screen(&self, terms: &SaleTerms) -> Result<(), Refusal> {
+        let Self { request, shopper, now, .. } = *self;
+        let is_signed = |header| {
+            self.node.verifier.is_signed(
+                terms,
+                shopper.user,
+                (request.path, request.body),
+                header,
+                now,
+            )
+        };
+        if terms.signed && !request.header("doorbuster-signature").is_some_and(is_signed) {
+            // Nobody can have a pass yet, so say what is really in the way.
+            let early = now < terms.starts_at.ms();
+            return Err(if early { Refusal::NotStarted } else { Refusal::BadSignature });
+        }
+        if terms.challenge.is_some_and(|window| !shopper.challenged_within(window.ms(), now)) {
+            return Err(Refusal::ChallengeRequired);
+        }
+        if shopper.level < terms.min_level || self.catalog.is_blocked(shopper.user) {
+            return Err(Refusal::NotEligible);
+        }
+        Ok(())
+    }
+
+    fn make_room(&self) -> Result<(), Refusal> {
+        let admitted = self.catalog.journal().admits_purchases(self.now)
+            && self.node.purchase_cap.as_ref().is_none_or(|cap| cap.admit(self.now));
+        if admitted { Ok(()) } else { Err(Refusal::Overloaded) }
+    }
+}

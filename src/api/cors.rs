@@ -1,0 +1,34 @@
+//! The allow-list that lets a sale page on another origin call the public API.
+
+use crate::http::Request;
+
+pub const PREFLIGHT_HEADERS: &[u8] = b"Access-Control-Allow-Methods: GET, POST\r\n\
+    Access-Control-Allow-Headers: Authorization, Content-Type, Idempotency-Key, Doorbuster-Signature\r\n\
+    Access-Control-Max-Age: 7200\r\n";
+
+/// Each allowed origin with the header lines that admit it.
+pub struct Cors(Vec<(String, String)>);
+
+impl Cors {
+    pub fn new(origins: &[String]) -> Self {
+        let with_headers = |origin: &String| {
+            let origin = origin.to_ascii_lowercase();
+            let headers = format!(
+                "Vary: Origin\r\nAccess-Control-Allow-Origin: {origin}\r\n\
+                 Access-Control-Expose-Headers: Retry-After\r\n"
+            );
+            (origin, headers)
+        };
+        Self(origins.iter().map(with_headers).collect())
+    }
+
+    pub fn headers_for(&self, request: &Request<'_>) -> &[u8] {
+        if self.0.is_empty() {
+            return b"";
+        }
+        let origin = request.header("origin");
+        let allowed = self.0.iter().find(|(allowed, _)| Some(allowed.as_bytes()) == origin);
+        // A cache must not hand a stranger's reply to an allowed origin either.
+        allowed.map_or(b"Vary: Origin\r\n", |(_, headers)| headers.as_bytes())
+    }
+}

@@ -1,0 +1,19 @@
+//! The routes of both listeners: requests in, replies out. docs/api.md is their reference.
+
+mod admin;
+mod admission;
+mod assets;
+mod cors;
+mod exchange;
+mod handler;
+mod node;
+mod order_json;
+mod outcome;
+mod problem;
+mod route;
+mod sale_json;
+mod shopper;
+mod stats;
+
+pub use handler::{Handled, Handler, Listener};
+pub use node::{Node, Role};

@@ -1,0 +1,57 @@
+//! What all of one server's handlers share.
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+
+use super::assets::Assets;
+use super::cors::Cors;
+use crate::auth::{Secret, Verifier};
+use crate::clock::Clock;
+use crate::config::Config;
+use crate::guard::{AddressRange, Limiter, RateCap};
+use crate::journal::History;
+use crate::metrics::Metrics;
+use crate::sale::Catalog;
+
+pub struct Node {
+    pub role: ArcSwap<Role>,
+    pub clock: Arc<Clock>,
+    pub metrics: Metrics,
+    pub(super) verifier: Verifier,
+    pub(super) admin_token: Secret,
+    pub(super) trusted_proxies: Vec<AddressRange>,
+    pub(super) limiter: Option<Limiter>,
+    pub(super) purchase_cap: Option<RateCap>,
+    pub(super) cors: Cors,
+    pub(super) assets: Assets,
+}
+
+/// The state that a node answers from. Only in a cluster is it ever replaced.
+pub struct Role {
+    pub catalog: Arc<Catalog>,
+    /// Read it no further than the catalog's journal says is durable.
+    pub history: Arc<dyn History>,
+}
+
+impl Node {
+    pub fn new(
+        config: &Config,
+        role: Role,
+        clock: Arc<Clock>,
+        workers: usize,
+    ) -> anyhow::Result<Self> {
+        Ok(Self {
+            role: ArcSwap::from_pointee(role),
+            clock,
+            metrics: Metrics::new(workers),
+            verifier: Verifier::new(&config.auth.secrets, config.auth.audience.clone()),
+            admin_token: config.admin.token.clone(),
+            trusted_proxies: config.trusted_proxies.clone(),
+            limiter: Limiter::new(&config.rate_limits, config.rate_limit_capacity),
+            purchase_cap: config.max_purchase_rate.map(RateCap::per_second),
+            cors: Cors::new(&config.cors_origins),
+            assets: Assets::new(config)?,
+        })
+    }
+}

@@ -1,0 +1,103 @@
+//! ORDER, written straight as bytes.
+
+use crate::clock::{Millis, rfc3339_bytes};
+use crate::sale::OrderView;
+
+/// Formats orders. Within one loop turn nearly all of them carry the same two times.
+#[derive(Default)]
+pub struct OrderWriter {
+    recent: TimeText,
+    deadline: TimeText,
+}
+
+#[derive(Default)]
+struct TimeText(Option<(Millis, [u8; 24])>);
+
+impl TimeText {
+    fn of(&mut self, at: Millis) -> &[u8; 24] {
+        self.0.take_if(|(cached, _)| *cached != at);
+        &self.0.get_or_insert_with(|| (at, rfc3339_bytes(at))).1
+    }
+}
+
+impl OrderWriter {
+    pub fn write(&mut self, view: &OrderView<'_>, out: &mut Vec<u8>) {
+        let (order, mut digits) = (&view.record, itoa::Buffer::new());
+        // Sale ids and SKUs hold nothing that needs escaping.
+        push(out, b"{\"id\":\"", &order.id.text());
+        push(out, b"\",\"sale\":\"", order.sale.as_bytes());
+        push(out, b"\",\"sku\":\"", order.sku.as_bytes());
+        out.extend_from_slice(b"\",\"user\":");
+        push_string(order.user, out);
+        push(out, b",\"quantity\":", digits.format(order.quantity).as_bytes());
+        if let Some(price) = order.price {
+            push(out, b",\"price\":", digits.format(price).as_bytes());
+        }
+        push(out, b",\"state\":\"", order.state.name().as_bytes());
+        push(out, b"\",\"created_at\":\"", self.recent.of(order.created_at));
+        push(out, b"\",\"updated_at\":\"", self.recent.of(order.updated_at));
+        if let Some(expires_at) = order.expires_at {
+            push(out, b"\",\"expires_at\":\"", self.deadline.of(expires_at));
+        }
+        if let Some(waiting_for) = order.state.waiting_for() {
+            push(out, b"\",\"waiting_for\":\"", waiting_for.as_bytes());
+        }
+        if let Some(estimated_at) = view.estimated_at {
+            push(out, b"\",\"estimated_at\":\"", &rfc3339_bytes(estimated_at));
+        }
+        if let Some(entry) = view.entry {
+            let mut text = [0; 32];
+            // The lengths match, so encoding cannot fail.
+            let _ = hex::encode_to_slice(entry, &mut text);
+            push(out, b"\",\"entry\":\"", &text);
+        }
+        out.push(b'"');
+        if let Some(place) = view.place {
+            push(out, b",\"place\":", digits.format(place).as_bytes());
+        }
+        if let Some(payment_id) = order.payment_id {
+            out.extend_from_slice(b",\"payment_id\":");
+            push_string(payment_id, out);
+        }
+        out.push(b'}');
+    }
+
+    /// The admin API's ORDER.
+    pub fn write_with_payments(&mut self, view: &OrderView<'_>, out: &mut Vec<u8>) {
+        self.write(view, out);
+        out.pop();
+        out.extend_from_slice(b",\"payments\":");
+        push_json(&view.payments().collect::<Vec<_>>(), out);
+        out.push(b'}');
+    }
+}
+
+/// Writes `{"orders":[...]}`. `fill` calls [`next_in_list`] before each order.
+pub fn write_list<T>(out: &mut Vec<u8>, fill: impl FnOnce(&mut Vec<u8>) -> T) -> T {
+    out.extend_from_slice(b"{\"orders\":[");
+    let filled = fill(out);
+    out.extend_from_slice(b"]}");
+    filled
+}
+
+pub fn next_in_list(out: &mut Vec<u8>) -> &mut Vec<u8> {
+    if out.last() != Some(&b'[') {
+        out.push(b',');
+    }
+    out
+}
+
+#[inline(always)]
+fn push(out: &mut Vec<u8>, label: &[u8], value: &[u8]) {
+    out.extend_from_slice(label);
+    out.extend_from_slice(value);
+}
+
+pub fn push_string(text: &str, out: &mut Vec<u8>) {
+    push_json(text, out);
+}
+
+pub fn push_json(value: &(impl serde::Serialize + ?Sized), out: &mut Vec<u8>) {
+    // Writing to memory cannot fail, and no map here has keys other than strings.
+    let _ = serde_json::to_writer(out, value);
+}

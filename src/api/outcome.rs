@@ -1,0 +1,63 @@
+//! Every way a request can end, with its name and its usual status.
+
+use crate::http::Status;
+use crate::metrics::OUTCOME_SLOTS;
+
+macro_rules! outcomes {
+    ($($variant:ident $name:literal $status:ident,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Outcome {
+            $($variant,)*
+        }
+
+        impl Outcome {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            /// Its label in the metrics and, for an error, its code.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+
+            pub fn status(self) -> Status {
+                match self {
+                    $(Self::$variant => Status::$status,)*
+                }
+            }
+        }
+    };
+}
+
+outcomes! {
+    Ok "ok" OK,
+    Created "created" CREATED,
+    Repeat "repeat" OK,
+    Waiting "waiting" ACCEPTED,
+    BadRequest "bad_request" BAD_REQUEST,
+    Unauthorized "unauthorized" UNAUTHORIZED,
+    NotEligible "not_eligible" FORBIDDEN,
+    BadSignature "bad_signature" FORBIDDEN,
+    ChallengeRequired "challenge_required" FORBIDDEN,
+    NotFound "not_found" NOT_FOUND,
+    MethodNotAllowed "method_not_allowed" METHOD_NOT_ALLOWED,
+    Timeout "timeout" REQUEST_TIMEOUT,
+    NotStarted "not_started" CONFLICT,
+    Paused "paused" CONFLICT,
+    Ended "ended" CONFLICT,
+    LimitReached "limit_reached" CONFLICT,
+    InsufficientStock "insufficient_stock" CONFLICT,
+    SoldOut "sold_out" CONFLICT,
+    AlreadyPaid "already_paid" CONFLICT,
+    RefundDue "refund_due" CONFLICT,
+    SaleFull "sale_full" CONFLICT,
+    Archived "archived" GONE,
+    TooLarge "too_large" CONTENT_TOO_LARGE,
+    KeyReused "key_reused" UNPROCESSABLE,
+    RateLimited "rate_limited" TOO_MANY_REQUESTS,
+    NotImplemented "not_implemented" NOT_IMPLEMENTED,
+    Overloaded "overloaded" UNAVAILABLE,
+    Unavailable "unavailable" UNAVAILABLE,
+}
+
+const _: () = assert!(Outcome::ALL.len() <= OUTCOME_SLOTS);

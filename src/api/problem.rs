@@ -1,0 +1,152 @@
+//! Error replies. Those that a crowd can cause are written without allocating.
+
+use std::borrow::Cow;
+
+use super::exchange::JSON_NO_STORE;
+use super::order_json::push_string;
+use super::outcome::Outcome;
+use crate::http::{Fault, Reply, Status};
+use crate::sale::{EditError, Refusal};
+
+#[derive(Debug)]
+pub struct Problem {
+    pub outcome: Outcome,
+    status: Status,
+    detail: Detail,
+}
+
+#[derive(Debug)]
+pub enum Detail {
+    None,
+    Message(Cow<'static, str>),
+    MayReturn(bool),
+    RetryAfterMs(u64),
+    /// The methods that the route does take.
+    Allow(&'static str),
+    /// A field that the route has already written to the body, with its leading comma.
+    InBody,
+}
+
+impl Outcome {
+    pub fn with(self, detail: Detail) -> Problem {
+        Problem { outcome: self, status: self.status(), detail }
+    }
+
+    pub fn because(self, message: impl Into<Cow<'static, str>>) -> Problem {
+        self.with(Detail::Message(message.into()))
+    }
+}
+
+impl Problem {
+    pub fn send(&self, body: &mut Vec<u8>, reply: &mut Reply<'_>) {
+        let start = if matches!(self.detail, Detail::InBody) { body.len() } else { 0 };
+        body.truncate(start);
+        body.extend_from_slice(b"{\"error\":\"");
+        body.extend_from_slice(self.outcome.name().as_bytes());
+        body.push(b'"');
+        body.rotate_left(start);
+        let mut digits = itoa::Buffer::new();
+        let (name, value) = match (&self.detail, self.outcome) {
+            (Detail::RetryAfterMs(ms), _) => {
+                ("Retry-After: ", digits.format(ms.div_ceil(1000).max(1)))
+            }
+            (Detail::Allow(methods), _) => ("Allow: ", *methods),
+            (_, Outcome::Overloaded | Outcome::Unavailable) => ("Retry-After: ", "1"),
+            (_, Outcome::Unauthorized) => ("WWW-Authenticate: ", "Bearer"),
+            _ => ("", ""),
+        };
+        match &self.detail {
+            Detail::MayReturn(true) => body.extend_from_slice(b",\"may_return\":true"),
+            Detail::MayReturn(false) => body.extend_from_slice(b",\"may_return\":false"),
+            Detail::Message(message) => {
+                body.extend_from_slice(b",\"message\":");
+                push_string(message, body);
+            }
+            _ => {}
+        }
+        body.push(b'}');
+        match name {
+            "" => reply.send(self.status, &[JSON_NO_STORE], body),
+            _ => reply.send(
+                self.status,
+                &[JSON_NO_STORE, name.as_bytes(), value.as_bytes(), b"\r\n"],
+                body,
+            ),
+        }
+    }
+}
+
+impl From<Outcome> for Problem {
+    fn from(outcome: Outcome) -> Self {
+        outcome.with(Detail::None)
+    }
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        use Outcome as O;
+        match refusal {
+            Refusal::SoldOut { may_return } => O::SoldOut.with(Detail::MayReturn(may_return)),
+            Refusal::NotFound => O::NotFound.into(),
+            Refusal::Archived => O::Archived.into(),
+            Refusal::UnknownSku => O::BadRequest.because("this sale has no such sku"),
+            Refusal::SkuRequired => {
+                O::BadRequest.because("this sale has several items; name a sku")
+            }
+            Refusal::KeyReused => {
+                O::KeyReused.because("this Idempotency-Key was used for a different request")
+            }
+            Refusal::BadSignature => O::BadSignature
+                .because("fetch a pass and sign the purchase with it, at the server's time"),
+            Refusal::ChallengeRequired => O::ChallengeRequired.into(),
+            Refusal::NotEligible => O::NotEligible.into(),
+            Refusal::NotStarted => O::NotStarted.into(),
+            Refusal::Paused => O::Paused.into(),
+            Refusal::Ended => O::Ended.into(),
+            Refusal::LimitReached => O::LimitReached.into(),
+            Refusal::InsufficientStock => O::InsufficientStock.into(),
+            Refusal::SaleFull => O::SaleFull.into(),
+            Refusal::AlreadyPaid => O::AlreadyPaid.into(),
+            Refusal::UnknownPayment => O::NotFound.because("this order has no such payment"),
+            Refusal::ListFull => O::LimitReached.because("the list that this would add to is full"),
+            Refusal::Drawing => O::Unavailable.because("the draw is being settled"),
+            Refusal::Overloaded => O::Overloaded.into(),
+        }
+    }
+}
+
+impl From<EditError> for Problem {
+    fn from(error: EditError) -> Self {
+        match error {
+            EditError::Invalid(mistake) => Outcome::BadRequest.because(mistake.to_string()),
+            EditError::Refused(refusal) => refusal.into(),
+        }
+    }
+}
+
+impl From<Fault> for Problem {
+    fn from(fault: Fault) -> Self {
+        use {Outcome as O, Status as S};
+        let (outcome, status, message) = match fault {
+            Fault::Malformed(message) => (O::BadRequest, S::BAD_REQUEST, message),
+            Fault::Timeout => {
+                (O::Timeout, S::REQUEST_TIMEOUT, "the request took too long to arrive")
+            }
+            Fault::BodyTooLarge => (O::TooLarge, S::CONTENT_TOO_LARGE, "the body is too large"),
+            Fault::TargetTooLong => (O::TooLarge, S::URI_TOO_LONG, "the target is over 32 KiB"),
+            Fault::HeadTooLarge => {
+                (O::TooLarge, S::HEADERS_TOO_LARGE, "the head is over 32 KiB or 128 headers")
+            }
+            Fault::UnknownExpectation => {
+                (O::BadRequest, S::EXPECTATION_FAILED, "the only expectation known is 100-continue")
+            }
+            Fault::UnknownCoding => {
+                (O::NotImplemented, S::NOT_IMPLEMENTED, "the only transfer coding known is chunked")
+            }
+            Fault::UnknownVersion => {
+                (O::NotImplemented, S::VERSION_NOT_SUPPORTED, "use HTTP/1.1 or HTTP/1.0")
+            }
+        };
+        Self { status, ..outcome.because(message) }
+    }
+}

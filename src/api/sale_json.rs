@@ -1,0 +1,145 @@
+//! SALE.
+
+use serde::Serialize;
+
+use crate::clock::rfc3339;
+use crate::sale::{DrawPhase, Rules, SaleStatus, commitment};
+use crate::terms::{Deduct, Moment, Period};
+
+/// Which of an item's counts to show.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Counts {
+    Hidden,
+    Public,
+    Admin,
+}
+
+#[derive(Serialize)]
+pub struct SaleJson<'a> {
+    id: &'a str,
+    title: &'a str,
+    state: &'a str,
+    starts_at: Moment,
+    ends_at: Moment,
+    per_user: u64,
+    deduct: Deduct,
+    hold_ms: u64,
+    waitlist: u64,
+    min_level: i64,
+    signed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    currency: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    challenge_ms: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    challenge_url: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sign_in_url: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    checkout_url: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    release_rate: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    draw: Option<DrawJson>,
+    items: Vec<ItemJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct ItemJson<'a> {
+    sku: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    title: Option<&'a str>,
+    price: Option<u64>,
+    stock: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    available: Option<u64>,
+    #[serde(flatten)]
+    admin: Option<AdminCounts>,
+}
+
+#[derive(Serialize)]
+struct AdminCounts {
+    held: u64,
+    paid: u64,
+    waiting: u64,
+}
+
+#[derive(Serialize)]
+struct DrawJson {
+    closes_at: String,
+    commitment: String,
+    state: &'static str,
+    #[serde(flatten)]
+    closed: Option<ClosedDraw>,
+}
+
+#[derive(Serialize)]
+struct ClosedDraw {
+    seed: String,
+    entries: u32,
+}
+
+impl<'a> SaleJson<'a> {
+    pub fn new(status: &'a SaleStatus, counts: Counts) -> Self {
+        let terms = &*status.rules.terms;
+        let items = terms.items.iter().zip(&status.items).map(|(item, count)| ItemJson {
+            sku: &item.sku,
+            title: item.title.as_deref(),
+            price: item.price,
+            stock: count.stock,
+            available: (counts != Counts::Hidden).then_some(count.available),
+            admin: (counts == Counts::Admin).then_some(AdminCounts {
+                held: count.held,
+                paid: count.paid,
+                waiting: count.waiting,
+            }),
+        });
+        Self {
+            id: &terms.id,
+            title: terms.title.as_ref().unwrap_or(&terms.id),
+            state: status.state,
+            starts_at: terms.starts_at,
+            ends_at: terms.ends_at,
+            per_user: terms.per_user,
+            deduct: terms.deduct,
+            hold_ms: terms.hold.ms(),
+            waitlist: terms.waitlist,
+            min_level: terms.min_level,
+            signed: terms.signed,
+            currency: terms.currency.as_deref(),
+            challenge_ms: terms.challenge.map(Period::ms),
+            challenge_url: terms.challenge_url.as_deref(),
+            sign_in_url: terms.sign_in_url.as_deref(),
+            checkout_url: terms.checkout_url.as_deref(),
+            release_rate: terms.release_rate,
+            draw: draw_json(&status.rules),
+            items: items.collect(),
+        }
+    }
+}
+
+/// `{"sales": [SALE]}`.
+pub fn sale_list(statuses: &[SaleStatus], counts: Counts) -> impl Serialize {
+    #[derive(Serialize)]
+    struct List<'a> {
+        sales: Vec<SaleJson<'a>>,
+    }
+    List { sales: statuses.iter().map(|status| SaleJson::new(status, counts)).collect() }
+}
+
+/// The reply that carries this waits for the rules' event, so the seed never leaves before the
+/// closed entry list is durable.
+fn draw_json(rules: &Rules) -> Option<DrawJson> {
+    let draw = rules.draw.as_ref()?;
+    Some(DrawJson {
+        closes_at: rfc3339(rules.terms.draw_closes_at()?),
+        commitment: hex::encode(commitment(&draw.secret.seed)),
+        state: match draw.phase {
+            DrawPhase::Open => "open",
+            DrawPhase::Settling => "settling",
+            DrawPhase::Settled => "settled",
+        },
+        closed: (draw.phase != DrawPhase::Open)
+            .then(|| ClosedDraw { seed: hex::encode(draw.secret.seed), entries: draw.entries }),
+    })
+}

@@ -1,0 +1,27 @@
+//! `doorbuster check`.
+
+use std::io::Write;
+
+use crate::clock::wall_ms;
+use crate::config::Config;
+
+pub fn run(config: &Config) -> anyhow::Result<()> {
+    let mut out = std::io::stdout().lock();
+    for sale in &config.sales {
+        let stock: u64 = sale.items.iter().map(|item| item.stock).sum();
+        let title = sale.title.as_ref().map(|title| format!(" {title:?}")).unwrap_or_default();
+        writeln!(out, "sale {}{title}: stock {stock}, {} per shopper", sale.id, sale.per_user)?;
+        for (label, moment) in [("starts", sale.starts_at), ("ends  ", sale.ends_at)] {
+            let utc = jiff::Timestamp::from_millisecond(moment.ms() as i64)?;
+            writeln!(out, "  {label} {utc}  ({moment})")?;
+        }
+        for item in &sale.items {
+            let price = item.price.map(|price| format!(", price {price}")).unwrap_or_default();
+            writeln!(out, "  item {}: stock {}{price}", item.sku, item.stock)?;
+        }
+        if sale.ends_at.ms() <= wall_ms() {
+            eprintln!("warning: the sale {} is already over", sale.id);
+        }
+    }
+    Ok(writeln!(out, "The config is valid.")?)
+}

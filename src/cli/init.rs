@@ -1,0 +1,45 @@
+//! `doorbuster init`.
+
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use anyhow::{Context, bail};
+
+use crate::clock::wall_ms;
+use crate::server::random;
+use crate::terms::Moment;
+
+const DAY_MS: u64 = 86_400_000;
+
+pub fn run(path: &Path) -> anyhow::Result<()> {
+    let this_minute = wall_ms() / 60_000 * 60_000;
+    let text = include_str!("init.toml")
+        .replace("{admin_token}", &new_secret()?)
+        .replace("{auth_secret}", &new_secret()?)
+        .replace("{starts_at}", &Moment::from_ms(this_minute).to_string())
+        .replace("{ends_at}", &Moment::from_ms(this_minute + DAY_MS).to_string());
+    write_private(path, &text)?;
+    let next = "Its sample sale is open for a day. Edit it, then run `doorbuster check` and `doorbuster serve`.";
+    Ok(writeln!(std::io::stdout(), "Wrote {}. {next}", path.display())?)
+}
+
+pub fn new_secret() -> anyhow::Result<String> {
+    Ok(hex::encode(random::<32>()?))
+}
+
+/// Writes a new file that only its owner can read.
+pub fn write_private(path: &Path, text: &str) -> anyhow::Result<()> {
+    match File::options().write(true).create_new(true).mode(0o600).open(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            bail!(
+                "{} already exists; move it away, or name another file with --config",
+                path.display()
+            )
+        }
+        file => file
+            .and_then(|mut file| file.write_all(text.as_bytes()))
+            .with_context(|| format!("cannot write {}", path.display())),
+    }
+}

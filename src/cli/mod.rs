@@ -1,0 +1,87 @@
+//! The command line.
+
+mod check;
+mod demo;
+mod export;
+mod history;
+mod init;
+mod serve;
+mod token;
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::config::Config;
+
+const EXAMPLES: &str = "\
+Examples:
+  doorbuster demo                    Try a sample sale
+  doorbuster init                    Write doorbuster.toml, then edit its sale
+  doorbuster check                   See that the times are what you meant
+  doorbuster serve                   Sell
+  doorbuster token --user alice      Get a shopper token to test with
+  doorbuster export --format csv     List every order";
+
+/// A flash-sale server that sells exactly the stock and loses no confirmed order.
+#[derive(Parser)]
+#[command(name = "doorbuster", version, after_help = EXAMPLES)]
+struct CommandLine {
+    /// The config file
+    #[arg(long, global = true, value_name = "FILE", default_value = "doorbuster.toml")]
+    config: PathBuf,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a sample sale on loopback, with throwaway secrets and data
+    Demo(demo::Options),
+    /// Write a commented config with fresh secrets
+    Init,
+    /// Validate the config and print each sale's window
+    Check,
+    /// Recover the journal, then sell until SIGTERM or SIGINT
+    Serve,
+    /// Print a shopper token
+    Token(token::Options),
+    /// Print every order's latest state
+    Export(export::Options),
+}
+
+/// Runs the `doorbuster` command with this process's arguments.
+pub fn run_command_line() -> ExitCode {
+    let CommandLine { config, command } = CommandLine::parse();
+    let logs = tracing_subscriber::fmt().with_target(false).with_writer(std::io::stderr);
+    logs.log_internal_errors(false).init();
+    match run(command, &config) {
+        Ok(()) => ExitCode::SUCCESS,
+        // Whoever was reading, such as `head`, has seen enough.
+        Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command, path: &std::path::Path) -> anyhow::Result<()> {
+    let config = || Config::load(path);
+    match command {
+        Command::Demo(options) => demo::run(&options),
+        Command::Init => init::run(path),
+        Command::Check => check::run(&config()?),
+        Command::Serve => serve::run(&config()?, |_| Ok(())),
+        Command::Token(options) => token::run(&config()?, &options),
+        Command::Export(options) => export::run(&config()?, &options),
+    }
+}
+
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+}

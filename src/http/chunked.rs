@@ -1,0 +1,76 @@
+//! Chunked bodies. Line ends must be CRLF exactly: leniency here is how requests get smuggled.
+
+use super::Fault;
+
+const MAX_LINE_BYTES: usize = 4096;
+/// Room for chunk sizes, extensions and trailers, as a multiple of the body's limit.
+const MAX_OVERHEAD: usize = 8;
+
+/// How far a body has been checked, so that bytes arriving one by one are not read again and again.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Chunks {
+    checked: usize,
+    body_length: usize,
+    in_trailers: bool,
+}
+
+impl Chunks {
+    /// Carries on through `wire`, handing `take` each whole chunk. Returns the length of the
+    /// encoded body once it is all there.
+    pub fn advance(
+        &mut self,
+        wire: &[u8],
+        limit: usize,
+        mut take: impl FnMut(&[u8]),
+    ) -> Result<Option<usize>, Fault> {
+        while let Some(line) = next_line(&wire[self.checked..])? {
+            let mut end = self.checked + line.len() + 2;
+            if end > limit * MAX_OVERHEAD {
+                return Err(Fault::BodyTooLarge);
+            }
+            if self.in_trailers {
+                if line.is_empty() {
+                    return Ok(Some(end));
+                }
+                check_trailer(line)?;
+            } else if let size @ 1.. = chunk_size(line)? {
+                if size > limit - self.body_length {
+                    return Err(Fault::BodyTooLarge);
+                }
+                let Some(chunk) = wire.get(end..end + size + 2) else { return Ok(None) };
+                take(chunk.strip_suffix(b"\r\n").ok_or(MALFORMED)?);
+                (end, self.body_length) = (end + size + 2, self.body_length + size);
+            } else {
+                self.in_trailers = true;
+            }
+            self.checked = end;
+        }
+        Ok(None)
+    }
+}
+
+const MALFORMED: Fault = Fault::Malformed("the chunked body is malformed");
+
+fn next_line(wire: &[u8]) -> Result<Option<&[u8]>, Fault> {
+    let window = &wire[..wire.len().min(MAX_LINE_BYTES)];
+    let Some(end) = memchr::memchr(b'\n', window) else {
+        return if window.len() < MAX_LINE_BYTES { Ok(None) } else { Err(MALFORMED) };
+    };
+    let is_text = |line: &&[u8]| line.iter().all(|&byte| byte == b'\t' || !byte.is_ascii_control());
+    window[..end].strip_suffix(b"\r").filter(is_text).map(Some).ok_or(MALFORMED)
+}
+
+fn chunk_size(line: &[u8]) -> Result<usize, Fault> {
+    let (digits, rest) = line.split_at(line.iter().take_while(|b| b.is_ascii_hexdigit()).count());
+    if digits.is_empty() || !(rest.is_empty() || rest.trim_ascii_start().starts_with(b";")) {
+        return Err(MALFORMED);
+    }
+    let size =
+        str::from_utf8(digits).ok().and_then(|digits| usize::from_str_radix(digits, 16).ok());
+    size.ok_or(Fault::BodyTooLarge)
+}
+
+fn check_trailer(line: &[u8]) -> Result<(), Fault> {
+    let name = &line[..memchr::memchr(b':', line).unwrap_or(0)];
+    if !name.is_empty() && name.iter().all(u8::is_ascii_graphic) { Ok(()) } else { Err(MALFORMED) }
+}

@@ -1,0 +1,123 @@
+//! Finding where one request ends and the next begins.
+
+use std::mem::MaybeUninit;
+
+use super::chunked::Chunks;
+use super::head::BodyFraming;
+use super::{Fault, Request};
+
+const MAX_HEAD_BYTES: usize = 32 << 10;
+const MAX_HEADERS: usize = 128;
+
+/// Whoever the requests are for.
+pub trait Responder {
+    /// The largest body to accept with this head.
+    fn body_limit(&self, head: &Request<'_>) -> usize;
+
+    fn respond(&mut self, request: &Request<'_>);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// This many bytes are dealt with.
+    Took(usize),
+    NeedsMore,
+    /// As `NeedsMore`, but the client waits for `100 Continue` first.
+    NeedsContinue,
+}
+
+/// What is known of a request that has not all arrived.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Framing {
+    /// The head is not complete within this many bytes.
+    head_exceeds: usize,
+    /// The request is at least this long.
+    at_least: usize,
+    chunks: Chunks,
+    continued: bool,
+}
+
+impl Framing {
+    /// Hands the request at the start of `input` to `responder`, if it is whole. Until it is,
+    /// call again with the same bytes and more.
+    pub fn next(&mut self, input: &[u8], responder: &mut impl Responder) -> Result<Step, Fault> {
+        // Old clients follow a body with an empty line.
+        if let [b'\r', b'\n', ..] | [b'\n', ..] = input {
+            *self = Self::default();
+            return Ok(Step::Took(1 + usize::from(input[0] == b'\r')));
+        }
+        if input.len() < self.at_least || self.head_still_open(input) {
+            return Ok(Step::NeedsMore);
+        }
+        let mut headers = [const { MaybeUninit::uninit() }; MAX_HEADERS];
+        let mut head = httparse::Request::new(&mut []);
+        let window = &input[..input.len().min(MAX_HEAD_BYTES)];
+        let head_length = match head.parse_with_uninit_headers(window, &mut headers) {
+            Ok(httparse::Status::Complete(length)) => length,
+            Ok(httparse::Status::Partial) if window.len() < MAX_HEAD_BYTES => {
+                self.head_exceeds = window.len();
+                return Ok(Step::NeedsMore);
+            }
+            Ok(httparse::Status::Partial) if head.version.is_none() => {
+                return Err(Fault::TargetTooLong);
+            }
+            Ok(httparse::Status::Partial) => return Err(Fault::HeadTooLarge),
+            Err(error) => return Err(fault(error, head.path, window)),
+        };
+        self.head_exceeds = 0;
+        let line = (head.method.unwrap_or_default(), head.path.unwrap_or_default());
+        let mut request = Request::new(line, head.version == Some(1), head.headers)?;
+        let (wire, limit) = (&input[head_length..], responder.body_limit(&request));
+        let mut joined = Vec::new();
+        let body_length = match request.framing {
+            BodyFraming::Length(length) if length > limit as u64 => {
+                return Err(Fault::BodyTooLarge);
+            }
+            BodyFraming::Length(length) => {
+                self.at_least = head_length + length as usize;
+                wire.get(..length as usize).inspect(|body| request.body = body).map(<[u8]>::len)
+            }
+            BodyFraming::Chunked => {
+                let length = self.chunks.advance(wire, limit, |_| {})?;
+                if length.is_some() {
+                    Chunks::default()
+                        .advance(wire, limit, |chunk| joined.extend_from_slice(chunk))?;
+                    request.body = &joined;
+                }
+                length
+            }
+        };
+        let Some(body_length) = body_length else {
+            let owed = request.expects_continue && !std::mem::replace(&mut self.continued, true);
+            return Ok(if owed { Step::NeedsContinue } else { Step::NeedsMore });
+        };
+        *self = Self::default();
+        responder.respond(&request);
+        Ok(Step::Took(head_length + body_length))
+    }
+
+    /// A head ends at a line end, so a dribbled one is parsed once a line and not once a byte.
+    fn head_still_open(&mut self, input: &[u8]) -> bool {
+        let still_open = self.head_exceeds > 0
+            && input.len() < MAX_HEAD_BYTES
+            && memchr::memchr(b'\n', &input[self.head_exceeds..]).is_none();
+        if still_open {
+            self.head_exceeds = input.len();
+        }
+        still_open
+    }
+}
+
+fn fault(error: httparse::Error, target: Option<&str>, input: &[u8]) -> Fault {
+    let names_a_version = || {
+        let version = input.splitn(3, |&byte| byte == b' ').nth(2);
+        matches!(version, Some([b'H', b'T', b'T', b'P', b'/', b'0'..=b'9', b'.', b'0'..=b'9', ..]))
+    };
+    match error {
+        httparse::Error::TooManyHeaders => Fault::HeadTooLarge,
+        httparse::Error::Version if target.is_some() && names_a_version() => Fault::UnknownVersion,
+        httparse::Error::HeaderName => Fault::Malformed("a header's name is malformed"),
+        httparse::Error::HeaderValue => Fault::Malformed("a header's value is malformed"),
+        _ => Fault::Malformed("this is not an HTTP/1 request"),
+    }
+}

@@ -1,0 +1,10 @@
+//! HTTP/1.1 as bytes in and bytes out (RFC 9110 and RFC 9112). No sockets here.
+
+mod chunked;
+mod framing;
+mod head;
+mod reply;
+
+pub use framing::{Framing, Responder, Step};
+pub use head::{Fault, Method, Request};
+pub use reply::{HttpDate, Manner, Reply, Status};

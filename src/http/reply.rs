@@ -1,0 +1,114 @@
+//! Writing a reply as bytes.
+
+use std::io::Write;
+use std::time::{Duration, UNIX_EPOCH};
+
+use bytes::BytesMut;
+
+use crate::clock::{LATEST, Millis};
+
+/// A status line, up to the value of the `Date` header that always comes next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Status(&'static [u8]);
+
+macro_rules! statuses {
+    ($($name:ident $text:literal,)*) => {
+        impl Status {
+            $(pub const $name: Self = Self(concat!("HTTP/1.1 ", $text, "\r\nDate: ").as_bytes());)*
+        }
+    };
+}
+
+statuses! {
+    OK "200 OK",
+    CREATED "201 Created",
+    ACCEPTED "202 Accepted",
+    NO_CONTENT "204 No Content",
+    NOT_MODIFIED "304 Not Modified",
+    BAD_REQUEST "400 Bad Request",
+    UNAUTHORIZED "401 Unauthorized",
+    FORBIDDEN "403 Forbidden",
+    NOT_FOUND "404 Not Found",
+    METHOD_NOT_ALLOWED "405 Method Not Allowed",
+    REQUEST_TIMEOUT "408 Request Timeout",
+    CONFLICT "409 Conflict",
+    GONE "410 Gone",
+    CONTENT_TOO_LARGE "413 Content Too Large",
+    URI_TOO_LONG "414 URI Too Long",
+    EXPECTATION_FAILED "417 Expectation Failed",
+    UNPROCESSABLE "422 Unprocessable Content",
+    TOO_MANY_REQUESTS "429 Too Many Requests",
+    HEADERS_TOO_LARGE "431 Request Header Fields Too Large",
+    NOT_IMPLEMENTED "501 Not Implemented",
+    UNAVAILABLE "503 Service Unavailable",
+    VERSION_NOT_SUPPORTED "505 HTTP Version Not Supported",
+}
+
+/// What a request says about the form of its reply.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Manner {
+    pub head_only: bool,
+    pub close: bool,
+    pub is_1_0: bool,
+}
+
+impl Manner {
+    pub const LAST_WORD: Self = Self { head_only: false, close: true, is_1_0: false };
+}
+
+/// The `Date` header's value, formatted once a second.
+#[derive(Default)]
+pub struct HttpDate {
+    second: Option<u64>,
+    text: [u8; 29],
+}
+
+impl HttpDate {
+    pub fn set(&mut self, now: Millis) {
+        let second = now.min(LATEST) / 1000;
+        if self.second.replace(second) != Some(second) {
+            let date = httpdate::HttpDate::from(UNIX_EPOCH + Duration::from_secs(second));
+            // The format has a fixed width, so the write cannot fail.
+            let _ = write!(&mut self.text[..], "{date}");
+        }
+    }
+}
+
+/// Where one reply goes.
+pub struct Reply<'a> {
+    pub out: &'a mut BytesMut,
+    pub date: &'a HttpDate,
+    pub manner: Manner,
+    /// Header lines that go on whatever the reply turns out to be.
+    pub common_headers: &'a [u8],
+}
+
+impl Reply<'_> {
+    /// `headers`, joined up, are whole lines.
+    pub fn send(&mut self, status: Status, headers: &[&[u8]], body: &[u8]) {
+        let out = &mut *self.out;
+        out.extend_from_slice(status.0);
+        out.extend_from_slice(&self.date.text);
+        out.extend_from_slice(b"\r\n");
+        for part in headers {
+            out.extend_from_slice(part);
+        }
+        if !self.common_headers.is_empty() {
+            out.extend_from_slice(self.common_headers);
+        }
+        if self.manner.close {
+            out.extend_from_slice(b"Connection: close\r\n");
+        } else if self.manner.is_1_0 {
+            out.extend_from_slice(b"Connection: keep-alive\r\n");
+        }
+        if body.is_empty() && [Status::NO_CONTENT, Status::NOT_MODIFIED].contains(&status) {
+            return out.extend_from_slice(b"\r\n");
+        }
+        out.extend_from_slice(b"Content-Length: ");
+        out.extend_from_slice(itoa::Buffer::new().format(body.len()).as_bytes());
+        out.extend_from_slice(b"\r\n\r\n");
+        if !self.manner.head_only {
+            out.extend_from_slice(body);
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Counters and histograms. Each thread writes its own, and a reader adds them up.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use crossbeam_utils::CachePadded;
+use hdrhistogram::Histogram;
+use parking_lot::Mutex;
+
+/// More than there are kinds of outcome.
+pub const OUTCOME_SLOTS: usize = 40;
+
+pub struct Metrics {
+    pub workers: Vec<Arc<CachePadded<WorkerMetrics>>>,
+    pub sync_time_us: Mutex<Spread>,
+    pub batch_events: Mutex<Spread>,
+    pub sinks: Mutex<Vec<Arc<SinkMetrics>>>,
+}
+
+pub struct WorkerMetrics {
+    pub outcomes: [Counter; OUTCOME_SLOTS],
+    pub connections: AtomicU64,
+    pub limiter_evictions: Counter,
+    /// From reading a request to writing its reply.
+    pub latency_us: Mutex<Spread>,
+}
+
+pub struct SinkMetrics {
+    /// Holds no password.
+    pub name: String,
+    /// The last event that the database has committed.
+    pub cursor: AtomicU64,
+    pub connected: AtomicBool,
+}
+
+/// A count with one writer, which therefore needs no locked instruction.
+#[derive(Default)]
+pub struct Counter(AtomicU64);
+
+impl Counter {
+    pub fn add_one(&self) {
+        self.0.store(self.get() + 1, Relaxed);
+    }
+
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+/// A distribution, to two significant digits, and its exact sum.
+#[derive(Clone)]
+pub struct Spread {
+    histogram: Histogram<u64>,
+    pub sum: u64,
+}
+
+impl Default for Spread {
+    fn default() -> Self {
+        let histogram =
+            Histogram::new_with_max(1 << 32, 2).expect("the bounds are constant and valid");
+        Self { histogram, sum: 0 }
+    }
+}
+
+impl Spread {
+    pub fn record(&mut self, value: u64, times: u64) {
+        self.histogram.saturating_record_n(value, times);
+        self.sum = self.sum.saturating_add(value.saturating_mul(times));
+    }
+
+    pub fn count(&self) -> u64 {
+        self.histogram.len()
+    }
+
+    pub fn count_up_to(&self, bound: u64) -> u64 {
+        self.histogram.count_between(0, bound)
+    }
+}
+
+impl Default for WorkerMetrics {
+    fn default() -> Self {
+        Self {
+            outcomes: std::array::from_fn(|_| Counter::default()),
+            connections: 0.into(),
+            limiter_evictions: Counter::default(),
+            latency_us: Mutex::default(),
+        }
+    }
+}
+
+impl Metrics {
+    pub fn new(workers: usize) -> Self {
+        Self {
+            workers: (0..workers).map(|_| Arc::default()).collect(),
+            sync_time_us: Mutex::default(),
+            batch_events: Mutex::default(),
+            sinks: Mutex::default(),
+        }
+    }
+
+    pub fn outcome_count(&self, slot: usize) -> u64 {
+        self.workers.iter().map(|worker| worker.outcomes[slot].get()).sum()
+    }
+
+    pub fn latency_us(&self) -> Spread {
+        let mut total = Spread::default();
+        for worker in &self.workers {
+            let latency = worker.latency_us.lock();
+            // All spreads have the same bounds, so adding cannot fail.
+            let _ = total.histogram.add(&latency.histogram);
+            total.sum = total.sum.saturating_add(latency.sum);
+        }
+        total
+    }
+}

@@ -1,0 +1,62 @@
+//! Binding one port for several workers, and for no second server.
+
+use std::io::{self, ErrorKind};
+use std::net::{SocketAddr, TcpListener};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr as UnixAddr, UnixDatagram};
+
+use anyhow::Context;
+use socket2::{Domain, Socket, Type};
+
+/// The kernel lowers this to `net.core.somaxconn`.
+const BACKLOG: i32 = 65_535;
+
+/// `count` listeners that share `address` through `SO_REUSEPORT`.
+///
+/// That option would also let a second server join in silently and sell the same stock again.
+/// So the port is first bound without it, which fails if anyone listens there, and a lock named
+/// for the port keeps two servers from both passing that test at once.
+pub fn bind(address: SocketAddr, count: usize) -> anyhow::Result<Vec<TcpListener>> {
+    let listeners = || {
+        let _lock = (address.port() != 0).then(|| lock_port(address.port())).transpose()?;
+        let probe = open(address, false)?;
+        if count == 1 {
+            return Ok(vec![listen(probe)?]);
+        }
+        // The probe stays bound but never listens, which keeps a chosen port from being taken.
+        let address = probe.local_addr()?.as_socket().unwrap_or(address);
+        (0..count).map(|_| listen(open(address, true)?)).collect::<io::Result<_>>()
+    };
+    listeners().with_context(|| format!("cannot listen on {address}")).map_err(|error| match error
+        .downcast_ref::<io::Error>()
+        .map(io::Error::kind)
+    {
+        Some(ErrorKind::AddrInUse) => {
+            anyhow::anyhow!(
+                "{address} is already in use; stop the other server or choose another port"
+            )
+        }
+        _ => error,
+    })
+}
+
+/// An abstract socket: it needs no file, and goes when its holder does.
+fn lock_port(port: u16) -> io::Result<UnixDatagram> {
+    UnixDatagram::bind_addr(&UnixAddr::from_abstract_name(format!("doorbuster-port-{port}"))?)
+}
+
+fn open(address: SocketAddr, shared: bool) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    socket.set_reuse_address(true)?;
+    socket.set_reuse_port(shared)?;
+    socket.bind(&address.into())?;
+    Ok(socket)
+}
+
+fn listen(socket: Socket) -> io::Result<TcpListener> {
+    // Accepted sockets inherit this, which saves a system call on each.
+    socket.set_tcp_nodelay(true)?;
+    socket.set_nonblocking(true)?;
+    socket.listen(BACKLOG)?;
+    Ok(socket.into())
+}

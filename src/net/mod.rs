@@ -1,0 +1,10 @@
+//! Sockets: listeners, and the event loop that each worker runs.
+
+mod connection;
+mod listener;
+mod session;
+mod worker;
+
+pub use listener::bind;
+pub use session::Session;
+pub use worker::{Limits, Remote, Worker};

@@ -1,0 +1,275 @@
+//! One thread's event loop: its own poll, its own listener, its own connections.
+
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::time::Duration;
+
+use mio::net::TcpListener;
+use mio::{Events, Interest, Poll, Token, Waker};
+use slab::Slab;
+
+use super::connection::{Bench, Connection, Next};
+use crate::api::Handler;
+use crate::clock::Millis;
+use crate::event::Seq;
+
+const LISTENER: Token = Token(usize::MAX);
+const WAKER: Token = Token(usize::MAX - 1);
+/// Small, so that the writer starts on one turn's orders while the next turn's are being made.
+const EVENTS_PER_TURN: usize = 64;
+const ACCEPTS_PER_TURN: usize = 64;
+const SWEEP_MS: u64 = 250;
+const DRAIN_MS: u64 = 10_000;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub connections: usize,
+    pub request_ms: u64,
+    pub idle_ms: u64,
+}
+
+/// How other threads reach a worker.
+pub struct Remote {
+    waker: Waker,
+    /// Set while the worker sleeps with replies waiting for the journal.
+    awaits_journal: AtomicBool,
+    stopping: AtomicBool,
+}
+
+impl Remote {
+    /// Call it after the watermark has moved.
+    pub fn journal_advanced(&self) {
+        if self.awaits_journal.swap(false, SeqCst) {
+            self.wake();
+        }
+    }
+
+    /// Has the worker stop accepting, send what it owes and return.
+    pub fn stop(&self) {
+        self.stopping.store(true, SeqCst);
+        self.wake();
+    }
+
+    pub fn wake(&self) {
+        // Should this ever fail, the worker still wakes for its next sweep.
+        let _ = self.waker.wake();
+    }
+}
+
+pub struct Worker {
+    poll: Poll,
+    listener: Option<TcpListener>,
+    may_accept: bool,
+    /// The process ran out of descriptors, so accepting waits for a close or the next sweep.
+    starved: bool,
+    remote: Arc<Remote>,
+    limits: Limits,
+    bench: Bench,
+    /// A connection on either list below is `parked`, and is only ever closed after being taken
+    /// off. So a listed slot is never reused, and no reply can reach the wrong client.
+    connections: Slab<Connection>,
+    wanting_turn: Vec<usize>,
+    wanting_journal: Vec<(usize, Seq)>,
+    due: Vec<usize>,
+    next_sweep: Millis,
+}
+
+impl Worker {
+    pub fn new(
+        listener: std::net::TcpListener,
+        handler: Handler,
+        limits: Limits,
+    ) -> io::Result<Self> {
+        let (poll, mut listener) = (Poll::new()?, TcpListener::from_std(listener));
+        poll.registry().register(&mut listener, LISTENER, Interest::READABLE)?;
+        let waker = Waker::new(poll.registry(), WAKER)?;
+        Ok(Self {
+            poll,
+            listener: Some(listener),
+            may_accept: false,
+            starved: false,
+            remote: Arc::new(Remote {
+                waker,
+                awaits_journal: false.into(),
+                stopping: false.into(),
+            }),
+            limits,
+            bench: Bench::new(handler),
+            connections: Slab::new(),
+            wanting_turn: Vec::new(),
+            wanting_journal: Vec::new(),
+            due: Vec::new(),
+            next_sweep: 0,
+        })
+    }
+
+    pub fn remote(&self) -> Arc<Remote> {
+        self.remote.clone()
+    }
+
+    pub fn run(mut self) -> io::Result<()> {
+        let mut events = Events::with_capacity(EVENTS_PER_TURN);
+        while !self.remote.stopping.load(Relaxed) {
+            self.turn(&mut events)?;
+        }
+        self.listener = None;
+        let slots: Vec<usize> = self.connections.iter().map(|(slot, _)| slot).collect();
+        for slot in slots {
+            self.connections[slot].drain();
+            self.serve(slot);
+        }
+        let give_up_at = self.bench.now() + DRAIN_MS;
+        while !self.connections.is_empty() && self.bench.now() < give_up_at {
+            self.turn(&mut events)?;
+        }
+        Ok(())
+    }
+
+    fn turn(&mut self, events: &mut Events) -> io::Result<()> {
+        let patience = self.patience();
+        match self.poll.poll(events, Some(patience)) {
+            Err(error) if error.kind() != ErrorKind::Interrupted => return Err(error),
+            _ => self.remote.awaits_journal.store(false, Relaxed),
+        }
+        self.bench.now_us = self.bench.handler.node().clock.now_us();
+        self.bench.handler.begin_turn(self.bench.now());
+        for event in &*events {
+            match (event.token(), self.connections.get_mut(event.token().0)) {
+                (Token(slot), Some(connection)) => {
+                    connection.note(event);
+                    self.serve(slot);
+                }
+                (token, None) => self.may_accept |= token == LISTENER,
+            }
+        }
+        self.bench.handler.journal().flush();
+        self.serve_parked();
+        self.accept();
+        if self.bench.now() >= self.next_sweep {
+            self.sweep();
+        }
+        self.publish_metrics();
+        Ok(())
+    }
+
+    /// How long the next poll may sleep.
+    fn patience(&self) -> Duration {
+        if !self.wanting_turn.is_empty() || self.can_accept() {
+            return Duration::ZERO;
+        }
+        if let Some(first) = self.wanting_journal.iter().map(|&(_, seq)| seq).min() {
+            // The flag goes up before the look, so either we see the sync or the writer sees us.
+            self.remote.awaits_journal.store(true, SeqCst);
+            if self.bench.handler.journal().durable() >= first {
+                return Duration::ZERO;
+            }
+        }
+        Duration::from_millis(self.next_sweep.saturating_sub(self.bench.now()))
+    }
+
+    fn serve_parked(&mut self) {
+        let mut due = std::mem::replace(&mut self.wanting_turn, std::mem::take(&mut self.due));
+        let durable = self.bench.handler.journal().durable();
+        due.extend(
+            self.wanting_journal
+                .extract_if(.., |&mut (_, seq)| seq <= durable)
+                .map(|(slot, _)| slot),
+        );
+        for &slot in &due {
+            self.connections[slot].parked = false;
+            self.serve(slot);
+        }
+        if !due.is_empty() {
+            self.bench.handler.journal().flush();
+        }
+        due.clear();
+        self.due = due;
+    }
+
+    fn serve(&mut self, slot: usize) {
+        let connection = &mut self.connections[slot];
+        if !connection.parked {
+            let next = connection.advance(&mut self.bench);
+            self.follow_up(slot, next);
+        }
+    }
+
+    fn follow_up(&mut self, slot: usize, next: Next) {
+        let connection = &mut self.connections[slot];
+        connection.parked = next != Next::Socket;
+        match next {
+            Next::Socket => {}
+            Next::Turn => self.wanting_turn.push(slot),
+            Next::Journal => {
+                self.wanting_journal.push((slot, connection.session.waits_for().unwrap_or(0)))
+            }
+            Next::Close => {
+                // Closing a descriptor also takes it out of the poll.
+                self.connections.remove(slot);
+                self.starved = false;
+            }
+        }
+    }
+
+    fn is_crowded(&self) -> bool {
+        self.starved || self.connections.len() >= self.limits.connections
+    }
+
+    /// At the cap, newcomers wait in the kernel's queue until there is room.
+    fn can_accept(&self) -> bool {
+        self.may_accept && self.listener.is_some() && !self.is_crowded()
+    }
+
+    fn accept(&mut self) {
+        for _ in 0..ACCEPTS_PER_TURN {
+            let Some(listener) = self.listener.as_ref().filter(|_| self.can_accept()) else {
+                return;
+            };
+            match listener.accept() {
+                Ok((mut stream, peer)) => {
+                    let slot = self.connections.vacant_entry();
+                    let interest = Interest::READABLE | Interest::WRITABLE;
+                    if self
+                        .poll
+                        .registry()
+                        .register(&mut stream, Token(slot.key()), interest)
+                        .is_ok()
+                    {
+                        slot.insert(Connection::new(stream, peer.ip(), self.bench.now()));
+                    }
+                }
+                Err(error) => match error.kind() {
+                    ErrorKind::WouldBlock => self.may_accept = false,
+                    ErrorKind::ConnectionAborted | ErrorKind::Interrupted => {}
+                    _ => self.starved = true,
+                },
+            }
+        }
+    }
+
+    fn sweep(&mut self) {
+        let crowded = self.is_crowded() && self.may_accept;
+        for slot in 0..self.connections.capacity() {
+            if let Some(connection) = self.connections.get_mut(slot).filter(|c| !c.parked) {
+                let next = connection.check_deadline(&self.limits, crowded, &mut self.bench);
+                self.follow_up(slot, next);
+            }
+        }
+        self.starved = false;
+        self.next_sweep = self.bench.now() + SWEEP_MS;
+    }
+
+    fn publish_metrics(&mut self) {
+        let Bench { handler, answered, .. } = &mut self.bench;
+        handler.metrics().connections.store(self.connections.len() as u64, Relaxed);
+        if !answered.is_empty() {
+            let (now_us, mut latency) =
+                (handler.node().clock.now_us(), handler.metrics().latency_us.lock());
+            for (read_at_us, replies) in answered.drain(..) {
+                latency.record(now_us.saturating_sub(read_at_us), replies.into());
+            }
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! What every operation on a sale is given, and how it can be refused.
+
+use crate::clock::Millis;
+use crate::event::Seq;
+
+/// One caller's context.
+#[derive(Debug)]
+pub struct Call {
+    pub now: Millis,
+    /// The stock shard to try first.
+    pub shard: usize,
+    /// Raised by the operation: its answer must not leave until this event is durable.
+    pub gate: Seq,
+}
+
+impl Call {
+    pub fn new(now: Millis, shard: usize) -> Self {
+        Self { now, shard, gate: 0 }
+    }
+
+    pub(super) fn reveal(&mut self, seq: Seq) {
+        self.gate = self.gate.max(seq);
+    }
+}
+
+/// Why an operation changed nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    NotFound,
+    Archived,
+    UnknownSku,
+    SkuRequired,
+    KeyReused,
+    BadSignature,
+    ChallengeRequired,
+    NotEligible,
+    NotStarted,
+    Paused,
+    Ended,
+    LimitReached,
+    InsufficientStock,
+    SoldOut {
+        may_return: bool,
+    },
+    SaleFull,
+    AlreadyPaid,
+    UnknownPayment,
+    /// A bounded list, such as an order's payments or the block list, has no room.
+    ListFull,
+    /// The draw is placing its entries, which takes a moment.
+    Drawing,
+    Overloaded,
+}

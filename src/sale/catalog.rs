@@ -1,0 +1,246 @@
+//! All the sales, and what applies across them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use arc_swap::ArcSwap;
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+use serde_json::{Map, Value};
+
+use super::blocklist::Blocklist;
+use super::edit::new_draw_secret;
+use super::{Call, EditError, Refusal, Rules, Sale, SaleStatus, Setup, Switch};
+use crate::clock::Millis;
+use crate::event::Event;
+use crate::id::OrderId;
+use crate::journal::Journal;
+use crate::terms::{Mistake, SaleTerms};
+
+const MAX_SALES: usize = 1000;
+const MAX_RESTOCKS: usize = 1_000_000;
+
+pub struct Catalog {
+    pub(super) setup: Arc<Setup>,
+    pub(super) index: ArcSwap<Index>,
+    /// Held for the whole of any edit, which makes edits one at a time.
+    pub(super) edits: Mutex<Edits>,
+    pub(super) blocked: Blocklist,
+    pub(super) switches: [AtomicBool; Switch::ALL.len()],
+}
+
+/// `None` stands for an archived sale.
+#[derive(Clone, Default)]
+pub(super) struct Index {
+    pub by_id: HashMap<String, Option<Arc<Sale>>>,
+    pub by_number: BTreeMap<u32, Option<Arc<Sale>>>,
+}
+
+#[derive(Default)]
+pub(super) struct Edits {
+    /// Each sale's definition in the config file, as last seen.
+    pub files: HashMap<String, SaleTerms>,
+    /// For each sale and idempotency key, the SKU and delta it was used for.
+    pub restocks: HashMap<(String, String), (String, i64)>,
+}
+
+fn live(entry: Option<&Option<Arc<Sale>>>) -> Result<&Arc<Sale>, Refusal> {
+    entry.ok_or(Refusal::NotFound)?.as_ref().ok_or(Refusal::Archived)
+}
+
+impl Catalog {
+    /// An empty catalog, to be filled by [`Self::replay`].
+    pub fn new(setup: Setup) -> Self {
+        Self {
+            setup: Arc::new(setup),
+            index: ArcSwap::default(),
+            edits: Mutex::default(),
+            blocked: Blocklist::new(),
+            switches: Switch::ALL.map(|_| true.into()),
+        }
+    }
+
+    pub fn journal(&self) -> &Arc<Journal> {
+        &self.setup.journal
+    }
+
+    /// Lends out a sale without touching its reference count, which all the cores would share.
+    pub fn with_sale<T>(
+        &self,
+        id: &str,
+        act: impl FnOnce(&Sale) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        act(live(self.index.load().by_id.get(id))?)
+    }
+
+    pub fn sale_of(&self, order: OrderId) -> Result<Arc<Sale>, Refusal> {
+        live(self.index.load().by_number.get(&order.sale)).cloned()
+    }
+
+    /// The sales that are not archived, oldest first.
+    pub fn sales(&self) -> Vec<Arc<Sale>> {
+        self.index.load().by_number.values().flatten().cloned().collect()
+    }
+
+    pub fn statuses(&self, call: &mut Call) -> Vec<SaleStatus> {
+        self.sales().iter().map(|sale| sale.status(call)).collect()
+    }
+
+    /// Call it once replay is done and before the first request.
+    pub fn resume(&self, call: &mut Call) {
+        self.sales().iter().for_each(|sale| sale.resume(call));
+    }
+
+    /// Does a bounded share of whatever time has made due. Returns whether to call again soon.
+    pub fn tick(&self, now: Millis) -> bool {
+        let mut more = false;
+        for sale in self.index.load().by_number.values().flatten() {
+            more |= !self.journal().is_keeping_up() || sale.tick(&mut Call::new(now, 0));
+        }
+        more
+    }
+
+    /// Creates the sale, or applies the fields that changed in the file since it was last seen.
+    pub fn define_from_file(&self, terms: &SaleTerms, call: &mut Call) -> Result<(), EditError> {
+        let mut edits = self.edits.lock();
+        let (seen, file) = (edits.files.get(&terms.id), terms.to_json());
+        match live(self.index.load().by_id.get(&terms.id)) {
+            Err(Refusal::NotFound) => self.create(terms.clone(), Some(&file), call)?,
+            Ok(sale) if seen != Some(terms) => {
+                let current = &sale.rules().terms;
+                let edit = terms.changes_since(seen.unwrap_or(current));
+                // A sale made through the API keeps its terms when the file first names it.
+                let edit = edit.into_iter().filter(|(key, _)| seen.is_some() || key == "items");
+                sale.redefine(
+                    SaleTerms::edited(Some(current), edit.collect())?,
+                    Some(&file),
+                    call,
+                )?;
+            }
+            _ => return Ok(()),
+        }
+        edits.files.insert(terms.id.clone(), terms.clone());
+        Ok(())
+    }
+
+    /// Creates the sale or lays `edit` over its terms. Returns whether it is new.
+    pub fn define(
+        &self,
+        id: &str,
+        mut edit: Map<String, Value>,
+        call: &mut Call,
+    ) -> Result<bool, EditError> {
+        let named = edit.insert("id".into(), id.into());
+        Mistake::unless(named.is_none_or(|named| named == id), "id", "must match the path")?;
+        let _edits = self.edits.lock();
+        let is_new = match live(self.index.load().by_id.get(id)) {
+            Err(Refusal::NotFound) => {
+                self.create(SaleTerms::edited(None, edit)?, None, call)?;
+                true
+            }
+            found => {
+                let sale = found?;
+                sale.redefine(SaleTerms::edited(Some(&sale.rules().terms), edit)?, None, call)?;
+                false
+            }
+        };
+        live(self.index.load().by_id.get(id))?.warm(call.now);
+        Ok(is_new)
+    }
+
+    fn create(
+        &self,
+        terms: SaleTerms,
+        file: Option<&str>,
+        call: &mut Call,
+    ) -> Result<(), EditError> {
+        let fix = "would make more than 1000 sales; archive finished ones first";
+        Mistake::unless(self.sales().len() < MAX_SALES, "id", fix)?;
+        let number = self.index.load().by_number.last_key_value().map_or(1, |(last, _)| last + 1);
+        let (draw, json) = (new_draw_secret(&self.setup, &terms, 0), &terms.to_json());
+        let event =
+            Event::SaleDefined { at: call.now, sale: &terms.id, number, terms: json, file, draw };
+        let seq = self.log(&event, call)?;
+        let mut rules = Rules::new(terms, draw, self.setup.shards);
+        rules.seq = seq;
+        self.add_sale(number, rules);
+        Ok(())
+    }
+
+    pub(super) fn add_sale(&self, number: u32, rules: Rules) {
+        let id = rules.terms.id.clone();
+        self.put(id, number, Some(Arc::new(Sale::new(number, rules, self.setup.clone()))));
+    }
+
+    pub(super) fn put(&self, id: String, number: u32, sale: Option<Arc<Sale>>) {
+        let mut index = Index::clone(&self.index.load());
+        index.by_id.insert(id, sale.clone());
+        index.by_number.insert(number, sale);
+        self.index.store(Arc::new(index));
+    }
+
+    /// Adds or withdraws units, once for each `key`.
+    pub fn restock(
+        &self,
+        id: &str,
+        (sku, delta): (&str, i64),
+        key: &str,
+        call: &mut Call,
+    ) -> Result<(), EditError> {
+        let mut edits = self.edits.lock();
+        let sale = live(self.index.load().by_id.get(id))?.clone();
+        let (key_in_sale, use_of_key) = ((id.to_owned(), key.to_owned()), (sku.to_owned(), delta));
+        call.reveal(sale.rules().seq);
+        match edits.restocks.get(&key_in_sale) {
+            Some(earlier) if *earlier == use_of_key => return Ok(()),
+            Some(_) => return Err(Refusal::KeyReused.into()),
+            None if edits.restocks.len() >= MAX_RESTOCKS => return Err(Refusal::ListFull.into()),
+            None => sale.restock(sku, delta, key, call)?,
+        }
+        edits.restocks.insert(key_in_sale, use_of_key);
+        Ok(())
+    }
+
+    pub fn is_blocked(&self, user: &str) -> bool {
+        self.blocked.contains(user)
+    }
+
+    pub fn block(&self, user: &str, blocked: bool, call: &mut Call) -> Result<(), Refusal> {
+        let _edits = self.edits.lock();
+        if self.blocked.contains(user) != blocked {
+            if blocked && self.blocked.is_full() {
+                return Err(Refusal::ListFull);
+            }
+            self.log(&Event::Blocked { at: call.now, user, blocked }, call)?;
+            self.blocked.set(user, blocked);
+        }
+        // A repeat must not be confirmed before the first is durable.
+        call.reveal(self.journal().last_seq());
+        Ok(())
+    }
+
+    pub fn is_on(&self, switch: Switch) -> bool {
+        self.switches[switch as usize].load(Relaxed)
+    }
+
+    pub fn switch(&self, switch: Switch, on: bool, call: &mut Call) -> Result<(), Refusal> {
+        let _edits = self.edits.lock();
+        if self.is_on(switch) != on {
+            self.log(&Event::Switched { at: call.now, name: switch.name(), on }, call)?;
+            self.switches[switch as usize].store(on, Relaxed);
+        }
+        call.reveal(self.journal().last_seq());
+        Ok(())
+    }
+
+    fn log(&self, event: &Event<'_>, call: &mut Call) -> Result<u64, Refusal> {
+        if !self.journal().admits_changes() {
+            return Err(Refusal::Overloaded);
+        }
+        let seq = self.journal().append(event);
+        call.reveal(seq);
+        Ok(seq)
+    }
+}

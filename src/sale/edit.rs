@@ -1,0 +1,207 @@
+//! Changing a sale's rules: new terms, pause, resume, close, restock and the draw's phases.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::waiters::Line;
+use super::{Call, DrawPhase, Refusal, Rules, Sale, Setup};
+use crate::event::{Control, DrawSecret, Event, Seq};
+use crate::terms::{MAX_STOCK, Mistake, SaleTerms};
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum EditError {
+    Invalid(Mistake),
+    Refused(Refusal),
+}
+
+impl From<Mistake> for EditError {
+    fn from(mistake: Mistake) -> Self {
+        Self::Invalid(mistake)
+    }
+}
+
+impl From<Refusal> for EditError {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+/// Secrets for the draw in `terms`, if it has one. `salt` tells one definition from the next.
+pub(super) fn new_draw_secret(setup: &Setup, terms: &SaleTerms, salt: Seq) -> Option<DrawSecret> {
+    let derive = |purpose: &str| setup.derive(&format!("{purpose} {} {salt}", terms.id));
+    terms.draw.map(|_| DrawSecret { seed: derive("seed"), salt: derive("salt") })
+}
+
+impl Sale {
+    pub fn control(&self, control: Control, call: &mut Call) -> Result<(), Refusal> {
+        let (mut line, rules) = (self.line.lock(), self.rules());
+        call.reveal(rules.seq);
+        let changes = match control {
+            Control::Pause => !rules.paused,
+            Control::Resume => rules.paused,
+            Control::Close => true,
+        };
+        if changes && !rules.closed {
+            self.check_room()?;
+            let event = Event::SaleControlled { at: call.now, sale: &rules.terms.id, control };
+            self.log_and_apply(&mut line, &event, call);
+            self.serve_all_lines(&mut line, call);
+        }
+        Ok(())
+    }
+
+    /// Adds or withdraws units. The catalog has made sure that `key` is new.
+    pub(super) fn restock(
+        &self,
+        sku: &str,
+        delta: i64,
+        key: &str,
+        call: &mut Call,
+    ) -> Result<(), EditError> {
+        let (mut line, rules) = (self.line.lock(), self.rules());
+        let item = rules.find_item(Some(sku))?;
+        rules.check_not_drawing()?;
+        self.check_room()?;
+        let stock =
+            rules.item(item).stock.checked_add_signed(delta).ok_or(Refusal::InsufficientStock)?;
+        let fix = "would take the item past 1,000,000,000 units";
+        Mistake::unless(stock <= MAX_STOCK, "delta", fix)?;
+        let units = delta.unsigned_abs();
+        if delta < 0
+            && rules.item(item).counters.free.take(call.shard, units).is_err()
+            && !self.cooling.lock().take(item, units)
+        {
+            return Err(Refusal::InsufficientStock.into());
+        }
+        let event =
+            Event::StockChanged { at: call.now, sale: &rules.terms.id, sku, delta, stock, key };
+        self.rewrite(&mut line, |rules| {
+            rules.seq = self.setup.journal.append(&event);
+            rules.set_stock(item, stock);
+            // Under every stripe's lock, so that no refusal sees the total without the units.
+            if delta > 0 {
+                self.give_back(rules, item, units, rules.seq, call.shard);
+            }
+            call.reveal(rules.seq);
+        });
+        self.serve_line(&mut line, item, call);
+        Ok(())
+    }
+
+    /// Puts `terms` in force. `file` is the config file's version, where that is their source.
+    pub(super) fn redefine(
+        &self,
+        mut terms: SaleTerms,
+        file: Option<&str>,
+        call: &mut Call,
+    ) -> Result<(), EditError> {
+        let mut line = self.line.lock();
+        self.rewrite(&mut line, |rules| {
+            let has_orders = self.next_order.load(Relaxed) > 0;
+            keep_what_is_fixed(rules, &mut terms, has_orders)?;
+            if terms != *rules.terms || file.is_some() {
+                self.check_room()?;
+                let draw = self.draw_secret(rules, &terms, has_orders);
+                let (at, sale, number, json) = (call.now, &terms.id, self.number, &terms.to_json());
+                let event = Event::SaleDefined { at, sale, number, terms: json, file, draw };
+                rules.seq = self.setup.journal.append(&event);
+                rules.redefine(terms, draw, self.setup.shards);
+            }
+            call.reveal(rules.seq);
+            Ok::<_, EditError>(())
+        })?;
+        self.serve_all_lines(&mut line, call);
+        Ok(())
+    }
+
+    /// A draw that closed with nobody in it and is then moved must not reuse its revealed seed.
+    fn draw_secret(
+        &self,
+        rules: &Rules,
+        terms: &SaleTerms,
+        has_orders: bool,
+    ) -> Option<DrawSecret> {
+        let moved = terms.draw_closes_at() != rules.terms.draw_closes_at();
+        match rules.draw.filter(|_| terms.draw.is_some()) {
+            Some(draw) if draw.phase == DrawPhase::Open || has_orders || !moved => {
+                Some(draw.secret)
+            }
+            _ => new_draw_secret(&self.setup, terms, rules.seq),
+        }
+    }
+
+    pub(super) fn log_and_apply(&self, line: &mut Line, event: &Event<'_>, call: &mut Call) {
+        call.reveal(self.apply_to_rules(line, event, || self.setup.journal.append(event)));
+    }
+
+    /// Applies a control or a draw's event, whose sequence number `seq` makes or knows.
+    pub(super) fn apply_to_rules(
+        &self,
+        line: &mut Line,
+        event: &Event<'_>,
+        seq: impl FnOnce() -> Seq,
+    ) -> Seq {
+        if let Event::DrawSettled { .. } = event {
+            (line.tickets, line.tickets_sorted) = (Vec::new(), false);
+        }
+        self.rewrite(line, |rules| {
+            match (event, &mut rules.draw) {
+                (Event::SaleControlled { control: Control::Close, .. }, _) => rules.closed = true,
+                (Event::SaleControlled { control, .. }, _) => {
+                    rules.paused = *control == Control::Pause
+                }
+                (Event::DrawClosed { entries, .. }, Some(draw)) => {
+                    (draw.phase, draw.entries) = (DrawPhase::Settling, *entries);
+                    draw.places = rules.terms.waitlist;
+                }
+                (Event::DrawSettled { .. }, Some(draw)) => draw.phase = DrawPhase::Settled,
+                _ => {}
+            }
+            rules.seq = seq();
+            rules.seq
+        })
+    }
+
+    /// Replaces the rules while no order can change, so that in the journal every order falls on
+    /// the side of the edit whose rules it met. `_line` shows that the caller holds that lock.
+    pub(super) fn rewrite<T>(&self, _line: &mut Line, edit: impl FnOnce(&mut Rules) -> T) -> T {
+        let mut stripes = self.book.lock_all();
+        let mut rules = Rules::clone(&self.rules.load());
+        let outcome = edit(&mut rules);
+        let rules = Arc::new(rules);
+        for stripe in &mut stripes {
+            stripe.rules = rules.clone();
+        }
+        self.rules.store(rules);
+        outcome
+    }
+
+    pub(super) fn serve_all_lines(&self, line: &mut Line, call: &mut Call) {
+        for item in 0..self.rules.load().items.len() {
+            self.serve_line(line, item as u16, call);
+        }
+    }
+}
+
+/// An item's `stock` may be given as it was at first or as it is now: both mean "no change".
+fn keep_what_is_fixed(
+    rules: &Rules,
+    terms: &mut SaleTerms,
+    has_orders: bool,
+) -> Result<(), Mistake> {
+    let old = &rules.terms;
+    for ((new, first), now) in terms.items.iter_mut().zip(&old.items).zip(&rules.items) {
+        if new.stock != first.stock && new.stock != now.stock {
+            let (sku, was) = (&new.sku, first.stock);
+            let problem = format!(
+                "an edit cannot change the stock of \"{sku}\"; put it back to {was}, and use \
+                 `doorbuster restock` to add or withdraw units"
+            );
+            return Err(Mistake::new("stock", problem));
+        }
+        new.stock = first.stock;
+    }
+    let fixed = "cannot change once the sale has an order; put it back, or start a new sale";
+    Mistake::unless(!has_orders || terms.deduct == old.deduct, "deduct", fixed)?;
+    Mistake::unless(!has_orders || terms.draw == old.draw, "draw", fixed)
+}

@@ -1,0 +1,87 @@
+//! What happens to a sale as time passes.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::ledger::Change;
+use super::{Call, DrawPhase, Sale};
+use crate::clock::Millis;
+use crate::event::{Cause, State};
+
+const MAX_GRACE_MS: u64 = 30_000;
+/// Rows warmed beyond this would cost more start-up time and memory than they save.
+const MAX_WARM_ORDERS: u64 = 4 << 20;
+
+impl Sale {
+    /// Gets ready to sell, after replay or creation.
+    pub(super) fn resume(&self, call: &mut Call) {
+        self.resumed_at.store(call.now, Relaxed);
+        self.warm(call.now);
+        // A crash can fall between a unit's return and the promotion it led to.
+        self.serve_all_lines(&mut self.line.lock(), call);
+    }
+
+    pub(super) fn warm(&self, now: Millis) {
+        let rules = self.rules.load();
+        if !rules.has_ended(now) {
+            let expected = rules.total_stock() + rules.terms.waitlist * rules.items.len() as u64;
+            let orders = expected.min(rules.order_cap.into()).min(MAX_WARM_ORDERS) as u32;
+            self.rows.warm(orders);
+            self.book.warm(orders);
+        }
+    }
+
+    /// Does a bounded share of what is due. Returns whether to call again soon.
+    pub(super) fn tick(&self, call: &mut Call) -> bool {
+        self.free_cooled_units(call);
+        let mut more = false;
+        if self.rules.load().lined {
+            let mut line = self.line.lock();
+            if self.run_draw(&mut line, call) {
+                // Without a fair unlock this thread would take the lock straight back.
+                parking_lot::MutexGuard::unlock_fair(line);
+                return true;
+            }
+            let rules = self.rules.load();
+            more |= rules.has_ended(call.now) && self.dismiss_waiters(&mut line, &rules, call);
+            more |= self.release_winners(&mut line, &rules, call);
+        }
+        let (count, now) = (self.next_order.load(Relaxed), call.now);
+        let keeping_up = || self.setup.journal.is_keeping_up();
+        more | !self.rows.sweep(count, now, keeping_up, |number| self.expire(number, call))
+    }
+
+    /// Returns when to look at the order again, if it still has a deadline.
+    fn expire(&self, number: u32, call: &mut Call) -> Option<Millis> {
+        let (mut line, mut stripe) = self.lock(self.rows.stripe_of(number)?);
+        let mut order = self.rows.get(number)?;
+        let (mut deadline, resumed_at) = (order.expires_at?, self.resumed_at.load(Relaxed));
+        let waits = order.state == State::Queued;
+        if !waits && deadline <= resumed_at {
+            // Its payment may have been knocking while the server was down.
+            deadline = resumed_at + stripe.rules.terms.hold.ms().min(MAX_GRACE_MS);
+        }
+        if call.now < deadline || stripe.rules.draw_phase() == DrawPhase::Settling {
+            return Some(deadline);
+        }
+        let change = Change::to(if waits { State::Lost } else { State::Expired }, Cause::TimedOut);
+        self.change((line.as_deref_mut(), &mut stripe), &mut order, change, call);
+        drop(stripe);
+        if let Some(line) = line.as_deref_mut().filter(|_| !waits) {
+            self.serve_line(line, order.item, call);
+        }
+        None
+    }
+
+    fn free_cooled_units(&self, call: &mut Call) {
+        if self.cooling.lock().is_empty() {
+            return;
+        }
+        let (mut line, setup) = (self.line.lock(), &self.setup);
+        let durable = setup.journal.durable();
+        let cooled = self.cooling.lock().take_cooled(durable, setup.return_delay_ms, call.now);
+        for (item, units) in cooled {
+            self.rules.load().item(item).counters.free.give(call.shard, units);
+            self.serve_line(&mut line, item, call);
+        }
+    }
+}

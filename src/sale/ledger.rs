@@ -1,0 +1,243 @@
+//! A sale's state, and the one function through which every order changes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use arc_swap::ArcSwap;
+use crossbeam_utils::CachePadded;
+use parking_lot::{Mutex, MutexGuard};
+use sha2::{Digest, Sha256};
+
+use super::book::{Book, Stripe};
+use super::cooling::Cooling;
+use super::draw::ticket;
+use super::rows::{Order, Rows};
+use super::waiters::Line;
+use super::{Call, Rules};
+use crate::clock::Millis;
+use crate::event::{Cause, Event, OrderEvent, OrderRecord, PaymentRecord, Seq, State};
+use crate::id::OrderId;
+use crate::journal::Journal;
+
+/// What all of a catalog's sales share.
+pub struct Setup {
+    pub journal: Arc<Journal>,
+    /// Stock shards for each item: one for each worker.
+    pub shards: usize,
+    /// Secret, and fresh at each start. Order tags and draws' seeds derive from it.
+    pub entropy: [u8; 32],
+    /// How long units cool before they return to a sold-out item. 0 outside a cluster.
+    pub return_delay_ms: u64,
+}
+
+impl Setup {
+    pub(super) fn derive(&self, purpose: &str) -> [u8; 32] {
+        Sha256::new_with_prefix(self.entropy).chain_update(purpose).finalize().into()
+    }
+}
+
+pub struct Sale {
+    pub(super) number: u32,
+    pub(super) setup: Arc<Setup>,
+    /// Steady while the line's lock or any stripe's is held.
+    pub(super) rules: ArcSwap<Rules>,
+    pub(super) book: Book,
+    pub(super) rows: Rows,
+    pub(super) next_order: CachePadded<AtomicU32>,
+    pub(super) tag_seed: u64,
+    pub(super) pending: CachePadded<AtomicU64>,
+    pub(super) line: CachePadded<Mutex<Line>>,
+    pub(super) cooling: Mutex<Cooling>,
+    /// For each order that has any, how many payments wait to be refunded.
+    pub(super) refunds_due: Mutex<BTreeMap<u32, u32>>,
+    /// When this process began to answer for the sale.
+    pub(super) resumed_at: AtomicU64,
+}
+
+/// The line, where the caller holds its lock.
+pub(super) type HeldLine<'a> = Option<MutexGuard<'a, Line>>;
+
+/// What [`Sale::change`] does to an order.
+pub(super) struct Change<'a> {
+    pub cause: Cause,
+    pub state: State,
+    pub expires_at: Option<Millis>,
+    pub payment: Option<PaymentRecord<'a>>,
+}
+
+impl Change<'_> {
+    pub fn to(state: State, cause: Cause) -> Self {
+        Self { cause, state, expires_at: None, payment: None }
+    }
+
+    pub fn until(self, expires_at: Option<Millis>) -> Self {
+        Self { expires_at, ..self }
+    }
+}
+
+/// Whether an order in this state has units out of stock.
+pub(super) fn has_units(state: State) -> bool {
+    matches!(state, State::Reserved | State::Held | State::Paid | State::WrittenOff)
+}
+
+/// Whether an order in this state counts against its shopper's limit.
+pub(super) fn is_live(state: State) -> bool {
+    use State::{Entered, Held, Paid, Pending, Queued, Reserved};
+    matches!(state, Entered | Queued | Reserved | Pending | Held | Paid)
+}
+
+impl Sale {
+    pub(super) fn new(number: u32, rules: Rules, setup: Arc<Setup>) -> Self {
+        let rules = Arc::new(rules);
+        let tag_seed = xxhash_rust::xxh3::xxh3_64(&setup.derive(&format!("tags {number}")));
+        Self {
+            number,
+            setup,
+            book: Book::new(&rules),
+            rules: ArcSwap::new(rules),
+            rows: Rows::new(),
+            next_order: CachePadded::default(),
+            tag_seed,
+            pending: CachePadded::default(),
+            line: CachePadded::default(),
+            cooling: Mutex::default(),
+            refunds_due: Mutex::default(),
+            resumed_at: 0.into(),
+        }
+    }
+
+    pub fn rules(&self) -> Arc<Rules> {
+        self.rules.load_full()
+    }
+
+    /// Locks a stripe, and before it the line if the sale has one.
+    pub(super) fn lock(&self, stripe: u8) -> (HeldLine<'_>, MutexGuard<'_, Stripe>) {
+        let guard = self.book.lock(stripe);
+        if !guard.rules.lined {
+            return (None, guard);
+        }
+        drop(guard);
+        let line = self.line.lock();
+        (Some(line), self.book.lock(stripe))
+    }
+
+    /// Logs a change and carries it out. Where the new state has units and the old had none, the
+    /// caller has already taken them. A new order comes with [`Cause::Created`].
+    pub(super) fn change(
+        &self,
+        (line, stripe): (Option<&mut Line>, &mut Stripe),
+        order: &mut Order,
+        change: Change<'_>,
+        call: &mut Call,
+    ) {
+        let Change { cause, state, expires_at, payment } = change;
+        let before = (cause != Cause::Created).then_some(order.state);
+        if let Some(payment) = payment {
+            self.note_payment(stripe, order, payment, before != Some(state));
+        }
+        (order.state, order.expires_at) = (state, expires_at);
+        order.updated_at = order.updated_at.max(call.now);
+        let key_hash = Some(order.key_hash).filter(|&hash| before.is_none() && hash != 0);
+        let event = OrderEvent { cause, order: self.record(stripe, order), key_hash, payment };
+        order.seq = self.setup.journal.append(&Event::Order(event));
+        call.reveal(order.seq);
+        self.account((line, stripe), before, order);
+        if before.is_some_and(has_units) && !has_units(state) {
+            self.give_back(&stripe.rules, order.item, order.quantity.into(), order.seq, call.shard);
+        }
+    }
+
+    /// Stores `order` and brings the counters and queues up to date. Replay shares this.
+    pub(super) fn account(
+        &self,
+        (line, stripe): (Option<&mut Line>, &Stripe),
+        before: Option<State>,
+        order: &mut Order,
+    ) {
+        let counters = &stripe.rules.item(order.item).counters;
+        let is_paid = |state| matches!(state, State::Paid | State::WrittenOff);
+        let is_pending = |state| state == State::Pending;
+        let shift = |counter: &AtomicU64, amount: u64, counts: fn(State) -> bool| match (
+            before.is_some_and(counts),
+            counts(order.state),
+        ) {
+            (false, true) => counter.fetch_add(amount, Relaxed),
+            (true, false) => counter.fetch_sub(amount, Relaxed),
+            _ => 0,
+        };
+        shift(&counters.paid, order.quantity.into(), is_paid);
+        shift(&self.pending, 1, is_pending);
+        if let Some(line) = line
+            && before != Some(order.state)
+        {
+            requeue(line, stripe, before, order);
+            counters.waiting.store(line.for_stock(order.item).len(), Relaxed);
+        }
+        self.rows.put(order);
+    }
+
+    pub(super) fn note_payment(
+        &self,
+        stripe: &mut Stripe,
+        order: &Order,
+        payment: PaymentRecord<'_>,
+        decisive: bool,
+    ) {
+        stripe.put_payment(order.number, payment, decisive);
+        if !payment.accepted {
+            let due = stripe.payments(order).iter().filter(|p| !p.accepted && !p.refunded).count();
+            match due {
+                0 => self.refunds_due.lock().remove(&order.number),
+                due => self.refunds_due.lock().insert(order.number, due as u32),
+            };
+        }
+    }
+
+    /// Frees units whose return is logged as `seq`.
+    pub(super) fn give_back(&self, rules: &Rules, item: u16, units: u64, seq: Seq, shard: usize) {
+        let free = &rules.item(item).counters.free;
+        if self.setup.return_delay_ms > 0 && free.available() == 0 {
+            self.cooling.lock().add(item, units, seq);
+        } else {
+            free.give(shard, units);
+        }
+    }
+
+    pub(super) fn record<'a>(&self, stripe: &'a Stripe, order: &Order) -> OrderRecord<'a> {
+        let terms = &stripe.rules.terms;
+        OrderRecord {
+            id: OrderId { sale: self.number, number: order.number, tag: order.tag },
+            sale: &terms.id,
+            sku: &terms.items[usize::from(order.item)].sku,
+            user: stripe.user(order),
+            quantity: order.quantity,
+            price: order.price,
+            state: order.state,
+            created_at: order.created_at,
+            updated_at: order.updated_at,
+            expires_at: order.expires_at,
+            payment_id: stripe.decisive_payment(order),
+        }
+    }
+}
+
+fn requeue(line: &mut Line, stripe: &Stripe, before: Option<State>, order: &mut Order) {
+    match before {
+        Some(State::Entered) => line.entries -= 1,
+        Some(State::Queued) => line.for_stock(order.item).leave(order),
+        Some(State::Reserved) => line.for_release.leave(order),
+        _ => {}
+    }
+    match order.state {
+        State::Entered => {
+            line.entries += 1;
+            let draw = stripe.rules.draw.as_ref();
+            line.tickets.extend(draw.map(|draw| ticket(&draw.secret, stripe.user(order), order)));
+        }
+        State::Queued => line.for_stock(order.item).join(order),
+        State::Reserved => line.for_release.join(order),
+        _ => {}
+    }
+}

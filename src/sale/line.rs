@@ -1,0 +1,137 @@
+//! The waiting line and the pace: who gets returned units, and when winners are let through.
+
+use super::ledger::Change;
+use super::rows::Order;
+use super::waiters::Line;
+use super::{Call, DrawPhase, Rules, Sale};
+use crate::clock::Millis;
+use crate::event::{Cause, State};
+
+/// How many orders background work changes before it lets go of the line.
+pub(super) const SLICE: usize = 2048;
+
+impl Sale {
+    /// The state for an order that has just got its units.
+    pub(super) fn grant(
+        line: Option<&mut Line>,
+        rules: &Rules,
+        cause: Cause,
+        now: Millis,
+    ) -> Change<'static> {
+        let must_wait = line.zip(rules.terms.release_rate).is_some_and(|(line, per_second)| {
+            line.for_release.len() > 0 || !line.try_release(per_second, now)
+        });
+        if must_wait {
+            Change::to(State::Reserved, cause)
+        } else {
+            Change::to(State::Held, cause).until(rules.pay_by(now))
+        }
+    }
+
+    pub(super) fn enqueue(rules: &Rules, cause: Cause, now: Millis) -> Change<'static> {
+        Change::to(State::Queued, cause).until(Some(now + rules.terms.waitlist_timeout.ms()))
+    }
+
+    /// Changes someone else's order, if `decide` wants to. The caller holds no stripe.
+    pub(super) fn change_waiter(
+        &self,
+        line: &mut Line,
+        number: u32,
+        call: &mut Call,
+        decide: impl FnOnce(&mut Line, &Order) -> Option<Change<'static>>,
+    ) {
+        let Some(mut stripe) = self.rows.stripe_of(number).map(|at| self.book.lock(at)) else {
+            return;
+        };
+        if let Some(mut order) = self.rows.get(number)
+            && let Some(change) = decide(line, &order)
+        {
+            self.change((Some(line), &mut stripe), &mut order, change, call);
+        }
+    }
+
+    /// Hands an item's free units to its earliest waiters, and lets go of those who wait for more
+    /// than can return. Called before the line is unlocked whenever either may have changed, so a
+    /// newcomer only ever finds units that no waiter can use.
+    pub(super) fn serve_line(&self, line: &mut Line, item: u16, call: &mut Call) {
+        let rules = self.rules.load();
+        if line.for_stock(item).len() == 0 || rules.draw_phase() != DrawPhase::Settled {
+            return;
+        }
+        if !rules.paused && !rules.has_ended(call.now) {
+            self.promote(line, &rules, item, call);
+        }
+        let possible = rules.item(item).unpaid();
+        if u64::from(line.for_stock(item).largest) > possible {
+            let mut index = 0;
+            while let Some(waiter) = line.for_stock(item).get(index) {
+                if u64::from(waiter.quantity) > possible {
+                    self.give_up(line, waiter.order, call);
+                } else {
+                    index += 1;
+                }
+            }
+            line.for_stock(item).largest = possible as u32;
+        }
+    }
+
+    fn promote(&self, line: &mut Line, rules: &Rules, item: u16, call: &mut Call) {
+        let (free, now, shard) = (&rules.item(item).counters.free, call.now, call.shard);
+        let (mut available, mut index) = (free.available(), 0);
+        while let Some(waiter) = line.for_stock(item).get(index).filter(|_| available > 0) {
+            if u64::from(waiter.quantity) > available {
+                index += 1;
+                continue;
+            }
+            self.change_waiter(line, waiter.order, call, |line, order| {
+                if order.expires_at <= Some(now) {
+                    return Some(Change::to(State::Lost, Cause::TimedOut));
+                }
+                free.take(shard, order.quantity.into()).ok()?;
+                Some(Self::grant(Some(line), rules, Cause::Promoted, now))
+            });
+            available = free.available();
+        }
+    }
+
+    pub(super) fn give_up(&self, line: &mut Line, number: u32, call: &mut Call) {
+        self.change_waiter(line, number, call, |_, order| {
+            let waits = matches!(order.state, State::Entered | State::Queued);
+            waits.then(|| Change::to(State::Lost, Cause::GivenUp))
+        });
+    }
+
+    /// Lets a slice of the waiters of an ended sale go. Returns whether more may be left.
+    pub(super) fn dismiss_waiters(&self, line: &mut Line, rules: &Rules, call: &mut Call) -> bool {
+        let mut item = 0;
+        for _ in 0..SLICE {
+            while usize::from(item) + 1 < rules.items.len() && line.for_stock(item).len() == 0 {
+                item += 1;
+            }
+            let queued = line.for_stock(item).get(0).map(|waiter| waiter.order);
+            let Some(number) = queued.or_else(|| line.tickets.pop().map(|t| t.order)) else {
+                return false;
+            };
+            self.give_up(line, number, call);
+        }
+        true
+    }
+
+    /// Lets through the winners whose turn has come. Returns whether more may be due.
+    /// They keep their units whatever happens, so the pace goes on after the sale has ended.
+    pub(super) fn release_winners(&self, line: &mut Line, rules: &Rules, call: &mut Call) -> bool {
+        let now = call.now;
+        if rules.paused && !rules.has_ended(now) {
+            return false;
+        }
+        for _ in 0..SLICE {
+            let Some(waiter) = line.for_release.get(0) else { return false };
+            if rules.terms.release_rate.is_some_and(|rate| !line.try_release(rate, now)) {
+                return false;
+            }
+            let held = Change::to(State::Held, Cause::Released).until(rules.pay_by(now));
+            self.change_waiter(line, waiter.order, call, |_, _| Some(held));
+        }
+        true
+    }
+}

@@ -1,0 +1,158 @@
+//! Paying, cancelling and refunding.
+
+use super::book::Stripe;
+use super::ledger::{Change, is_live};
+use super::rows::Order;
+use super::waiters::Line;
+use super::{Call, DrawPhase, OrderView, Refusal, Sale};
+use crate::event::{Cause, PaymentRecord, State};
+use crate::id::OrderId;
+
+const MAX_PAYMENTS_PER_ORDER: usize = 100;
+
+impl Sale {
+    /// Gives the payment its verdict, or finds the one it has. The order's view tells which.
+    pub fn pay<T>(
+        &self,
+        id: OrderId,
+        payment_id: &str,
+        call: &mut Call,
+        show: impl FnOnce(&OrderView<'_>) -> T,
+    ) -> Result<T, Refusal> {
+        self.amend((id, None), call, show, |line, stripe, order, call| {
+            let payments = stripe.payments(order);
+            if payments.iter().any(|payment| *payment.id == *payment_id) {
+                return Ok(None);
+            }
+            if payments.len() >= MAX_PAYMENTS_PER_ORDER {
+                return Err(Refusal::ListFull);
+            }
+            self.check_room()?;
+            let (state, expires_at) = match order.state {
+                State::Held => (State::Paid, None),
+                State::Pending | State::Expired | State::Cancelled => {
+                    let took = self.within_limit(stripe, order)
+                        && self.take_spare(line, stripe, order, call);
+                    (if took { State::Paid } else { State::RefundDue }, None)
+                }
+                unchanged => (unchanged, order.expires_at),
+            };
+            let accepted = state == State::Paid && order.state != State::Paid;
+            let payment = Some(PaymentRecord { id: payment_id, accepted, refunded: false });
+            Ok(Some(Change { cause: Cause::Payment, state, expires_at, payment }))
+        })
+    }
+
+    /// `owner` is the shopper who asks, or `None` for the shop.
+    pub fn cancel<T>(
+        &self,
+        id: OrderId,
+        owner: Option<&str>,
+        call: &mut Call,
+        show: impl FnOnce(&OrderView<'_>) -> T,
+    ) -> Result<T, Refusal> {
+        self.amend((id, owner), call, show, |_, stripe, order, _| match order.state {
+            State::Paid => Err(Refusal::AlreadyPaid),
+            state if is_live(state) => {
+                stripe.rules.check_not_drawing()?;
+                self.check_room()?;
+                Ok(Some(Change::to(State::Cancelled, Cause::Cancelled)))
+            }
+            _ => Ok(None),
+        })
+    }
+
+    pub fn refund<T>(
+        &self,
+        id: OrderId,
+        (payment_id, restock): (&str, bool),
+        call: &mut Call,
+        show: impl FnOnce(&OrderView<'_>) -> T,
+    ) -> Result<T, Refusal> {
+        self.amend((id, None), call, show, |_, stripe, order, _| {
+            let known = stripe.payments(order).iter().find(|payment| *payment.id == *payment_id);
+            let known = known.ok_or(Refusal::UnknownPayment)?;
+            let state = match order.state {
+                State::Paid | State::WrittenOff if known.accepted && restock => {
+                    stripe.rules.check_not_drawing()?;
+                    State::Refunded
+                }
+                State::Paid if known.accepted => State::WrittenOff,
+                State::RefundDue if known.decisive => State::Refunded,
+                unchanged => unchanged,
+            };
+            if known.refunded && state == order.state {
+                return Ok(None);
+            }
+            self.check_room()?;
+            let payment =
+                PaymentRecord { id: payment_id, accepted: known.accepted, refunded: true };
+            let expires_at = order.expires_at;
+            Ok(Some(Change { cause: Cause::Refund, state, expires_at, payment: Some(payment) }))
+        })
+    }
+
+    /// Locks an order, makes the change that `decide` asks for, and shows the result.
+    fn amend<'a, T>(
+        &self,
+        (id, owner): (OrderId, Option<&str>),
+        call: &mut Call,
+        show: impl FnOnce(&OrderView<'_>) -> T,
+        decide: impl FnOnce(
+            Option<&mut Line>,
+            &Stripe,
+            &Order,
+            &Call,
+        ) -> Result<Option<Change<'a>>, Refusal>,
+    ) -> Result<T, Refusal> {
+        let (mut line, mut stripe, mut order) = self.lock_order(id, owner, call)?;
+        let change = decide(line.as_deref_mut(), &stripe, &order, call)?;
+        let changed = change.is_some();
+        if let Some(change) = change {
+            self.change((line.as_deref_mut(), &mut stripe), &mut order, change, call);
+        }
+        let shown = show(&self.view((line.as_deref_mut(), &stripe), &order, call));
+        drop(stripe);
+        if let Some(line) = line.as_deref_mut().filter(|_| changed) {
+            self.serve_line(line, order.item, call);
+        }
+        Ok(shown)
+    }
+
+    pub(super) fn check_room(&self) -> Result<(), Refusal> {
+        if self.setup.journal.admits_changes() { Ok(()) } else { Err(Refusal::Overloaded) }
+    }
+
+    /// Whether the shopper's limit has room for `order` to be live.
+    fn within_limit(&self, stripe: &Stripe, order: &Order) -> bool {
+        let orders = stripe.orders_of(self.book.key(stripe.user(order)), &self.rows);
+        let live_units: u64 =
+            orders.filter(|o| is_live(o.state)).map(|o| u64::from(o.quantity)).sum();
+        is_live(order.state)
+            || live_units + u64::from(order.quantity) <= stripe.rules.terms.per_user
+    }
+
+    /// Takes the order's units from those that neither the draw nor a waiter has a claim to.
+    fn take_spare(
+        &self,
+        line: Option<&mut Line>,
+        stripe: &Stripe,
+        order: &Order,
+        call: &Call,
+    ) -> bool {
+        let (rules, quantity) = (&stripe.rules, u64::from(order.quantity));
+        let free = &rules.item(order.item).counters.free;
+        let waiters = line.map(|line| line.for_stock(order.item));
+        match waiters.filter(|waiters| waiters.len() > 0 && !rules.has_ended(call.now)) {
+            _ if rules.draw_phase() != DrawPhase::Settled => false,
+            Some(waiters) => {
+                waiters.leaves_over(free.available()) >= quantity
+                    && free.take(call.shard, quantity).is_ok()
+            }
+            None => {
+                free.take(call.shard, quantity).is_ok()
+                    || self.cooling.lock().take(order.item, quantity)
+            }
+        }
+    }
+}

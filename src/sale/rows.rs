@@ -1,0 +1,180 @@
+//! A sale's orders, in fixed-size rows indexed by order number.
+//!
+//! Rows live in chunks that never move, so growth never copies, and new orders are written side by
+//! side. A row is read and written under the lock of its shopper's stripe. Its words are atomic
+//! only so that this needs no `unsafe`, and so that one word can be read to learn which stripe.
+
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+use crate::clock::{LATEST, Millis};
+use crate::event::{Seq, State};
+
+const FAN: usize = 1024;
+const TIME_MASK: u64 = (1 << 48) - 1;
+const NO_PRICE: u64 = u64::MAX;
+const NO_ORDER: u32 = u32::MAX;
+/// The word with the deadline, the stripe and this bit.
+const HEAD: usize = 8;
+const WRITTEN: u64 = 1 << 56;
+
+/// One row, unpacked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Order {
+    pub number: u32,
+    pub tag: u64,
+    /// The hash of its idempotency key, or 0.
+    pub key_hash: u64,
+    pub price: Option<u64>,
+    /// Its latest event.
+    pub seq: Seq,
+    pub created_at: Millis,
+    pub updated_at: Millis,
+    pub expires_at: Option<Millis>,
+    pub quantity: u32,
+    pub item: u16,
+    pub state: State,
+    pub owner: Owner,
+    /// Its ticket in the queue it waits in, if any.
+    pub turn: u32,
+}
+
+/// Where to find an order's shopper, and that shopper's other orders.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Owner {
+    pub stripe: u8,
+    pub name_start: u32,
+    pub name_length: u8,
+    pub previous_order: Option<u32>,
+}
+
+type Row = [AtomicU64; 9];
+
+struct Chunk {
+    rows: Box<[Row]>,
+    /// No row here has an earlier deadline. This spares the purchase path a timer queue.
+    earliest_deadline: AtomicU64,
+}
+
+type Level<T> = Box<[OnceLock<T>]>;
+
+fn level<T>() -> Level<T> {
+    (0..FAN).map(|_| OnceLock::new()).collect()
+}
+
+pub struct Rows(Level<Level<Chunk>>);
+
+impl Rows {
+    pub const CAPACITY: u32 = (FAN * FAN * FAN) as u32;
+
+    pub fn new() -> Self {
+        Self(level())
+    }
+
+    /// Allocates and touches the first `count` rows, so that a purchase meets no page fault.
+    pub fn warm(&self, count: u32) {
+        for number in (0..count.min(Self::CAPACITY)).step_by(FAN) {
+            for row in &self.chunk_or_new(number).rows {
+                row[HEAD].fetch_or(0, Relaxed);
+            }
+        }
+    }
+
+    /// The stripe whose lock guards order `number`, if there is such an order.
+    pub fn stripe_of(&self, number: u32) -> Option<u8> {
+        let head = self.chunk(number)?.rows[number as usize % FAN][HEAD].load(Acquire);
+        (head & WRITTEN != 0).then_some((head >> 48) as u8)
+    }
+
+    pub fn get(&self, number: u32) -> Option<Order> {
+        let row = &self.chunk(number)?.rows[number as usize % FAN];
+        let [tag, key_hash, price, seq, created, updated, links, amounts, head] =
+            row.each_ref().map(|word| word.load(Relaxed));
+        (head & WRITTEN != 0).then_some(Order {
+            number,
+            tag,
+            key_hash,
+            price: Some(price).filter(|&price| price != NO_PRICE),
+            seq,
+            created_at: created & TIME_MASK,
+            updated_at: updated & TIME_MASK,
+            expires_at: Some(head & TIME_MASK).filter(|&at| at != TIME_MASK),
+            quantity: amounts as u32,
+            item: (created >> 48) as u16,
+            state: State::from_code((updated >> 48) as u8)?,
+            owner: Owner {
+                stripe: (head >> 48) as u8,
+                name_start: links as u32,
+                name_length: (updated >> 56) as u8,
+                previous_order: Some((links >> 32) as u32).filter(|&number| number != NO_ORDER),
+            },
+            turn: (amounts >> 32) as u32,
+        })
+    }
+
+    /// `order.number` is below [`Self::CAPACITY`].
+    pub fn put(&self, order: &Order) {
+        let (chunk, owner) = (self.chunk_or_new(order.number), order.owner);
+        let deadline = order.expires_at.map_or(TIME_MASK, |at| at.min(LATEST));
+        let words = [
+            order.tag,
+            order.key_hash,
+            order.price.unwrap_or(NO_PRICE),
+            order.seq,
+            order.created_at | u64::from(order.item) << 48,
+            order.updated_at | (order.state as u64) << 48 | u64::from(owner.name_length) << 56,
+            u64::from(owner.name_start) | u64::from(owner.previous_order.unwrap_or(NO_ORDER)) << 32,
+            u64::from(order.quantity) | u64::from(order.turn) << 32,
+            deadline | u64::from(owner.stripe) << 48 | WRITTEN,
+        ];
+        for (word, value) in chunk.rows[order.number as usize % FAN].iter().zip(words) {
+            word.store(value, Release);
+        }
+        if order.expires_at.is_some() {
+            chunk.earliest_deadline.fetch_min(deadline, AcqRel);
+        }
+    }
+
+    /// Calls `expire` for each of the first `count` orders whose deadline has passed, a chunk at a
+    /// time while `may_continue` says so. `expire` returns when to ask again, if it must.
+    /// Returns whether it got through them all.
+    pub fn sweep(
+        &self,
+        count: u32,
+        now: Millis,
+        mut may_continue: impl FnMut() -> bool,
+        mut expire: impl FnMut(u32) -> Option<Millis>,
+    ) -> bool {
+        for first in (0..count).step_by(FAN) {
+            let Some(chunk) = self.chunk(first) else { continue };
+            if chunk.earliest_deadline.load(Relaxed) > now {
+                continue;
+            }
+            if !may_continue() {
+                return false;
+            }
+            // A row written from here on lowers the mark again by itself.
+            chunk.earliest_deadline.swap(TIME_MASK, AcqRel);
+            let next_deadlines = chunk.rows.iter().zip(first..).filter_map(|(row, number)| {
+                let head = Some(row[HEAD].load(Acquire)).filter(|head| head & WRITTEN != 0)?;
+                if head & TIME_MASK <= now { expire(number) } else { Some(head & TIME_MASK) }
+            });
+            chunk.earliest_deadline.fetch_min(next_deadlines.min().unwrap_or(TIME_MASK), AcqRel);
+        }
+        true
+    }
+
+    fn chunk(&self, number: u32) -> Option<&Chunk> {
+        let index = number as usize / FAN;
+        self.0.get(index / FAN)?.get()?[index % FAN].get()
+    }
+
+    fn chunk_or_new(&self, number: u32) -> &Chunk {
+        let index = number as usize / FAN;
+        self.0[index / FAN].get_or_init(level)[index % FAN].get_or_init(|| Chunk {
+            rows: (0..FAN).map(|_| Row::default()).collect(),
+            earliest_deadline: TIME_MASK.into(),
+        })
+    }
+}

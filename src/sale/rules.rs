@@ -1,0 +1,158 @@
+//! Everything about a sale that only an edit changes. It is replaced whole, never mutated in place.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use hashbrown::HashMap;
+
+use super::Refusal;
+use crate::clock::Millis;
+use crate::event::{DrawSecret, Seq};
+use crate::stock::Stock;
+use crate::terms::{Deduct, SaleTerms};
+
+#[derive(Clone)]
+pub struct Rules {
+    pub terms: Arc<SaleTerms>,
+    pub draw: Option<Draw>,
+    /// Parallel to `terms.items`, which only ever grows.
+    pub(super) items: Vec<Item>,
+    skus: Arc<HashMap<String, u16>>,
+    pub(super) paused: bool,
+    pub(super) closed: bool,
+    /// Whether changes go through the line. It stays set, so that a line switched off still drains.
+    pub(super) lined: bool,
+    pub(super) order_cap: u32,
+    /// The event that made these rules.
+    pub(super) seq: Seq,
+}
+
+#[derive(Clone)]
+pub struct Item {
+    /// All its units, free or not, after restocks.
+    pub stock: u64,
+    pub counters: Arc<Counters>,
+}
+
+pub struct Counters {
+    pub free: Stock,
+    /// Units of orders that were paid and never restocked.
+    pub paid: AtomicU64,
+    /// The length of the item's waiting line, for refusals to read without its lock.
+    pub waiting: AtomicU64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Draw {
+    pub secret: DrawSecret,
+    pub phase: DrawPhase,
+    /// How many entries stood when it closed.
+    pub entries: u32,
+    /// The `waitlist` in force when it closed.
+    pub(super) places: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DrawPhase {
+    Open,
+    Settling,
+    Settled,
+}
+
+impl Rules {
+    pub(super) fn new(terms: SaleTerms, secret: Option<DrawSecret>, shards: usize) -> Self {
+        let mut rules = Self {
+            terms: Arc::new(terms.clone()),
+            draw: None,
+            items: Vec::new(),
+            skus: Arc::default(),
+            paused: false,
+            closed: false,
+            lined: false,
+            order_cap: 0,
+            seq: 0,
+        };
+        rules.redefine(terms, secret, shards);
+        rules
+    }
+
+    /// `terms` lists the known items first, in their order.
+    pub(super) fn redefine(&mut self, terms: SaleTerms, secret: Option<DrawSecret>, shards: usize) {
+        for item in terms.items.iter().skip(self.items.len()) {
+            let free = Stock::new(item.stock, shards);
+            let counters = Arc::new(Counters { free, paid: 0.into(), waiting: 0.into() });
+            self.items.push(Item { stock: item.stock, counters });
+        }
+        self.skus = Arc::new(terms.items.iter().map(|item| item.sku.clone()).zip(0..).collect());
+        self.draw = secret.map(|secret| {
+            let new = Draw { secret, phase: DrawPhase::Open, entries: 0, places: 0 };
+            self.draw.filter(|draw| draw.secret == secret).unwrap_or(new)
+        });
+        self.lined |= terms.waitlist > 0 || terms.release_rate.is_some() || secret.is_some();
+        self.terms = Arc::new(terms);
+        self.recount();
+    }
+
+    pub(super) fn set_stock(&mut self, item: u16, stock: u64) {
+        self.items[usize::from(item)].stock = stock;
+        self.recount();
+    }
+
+    fn recount(&mut self) {
+        self.order_cap = self.terms.order_cap(self.total_stock()) as u32;
+    }
+
+    pub(super) fn total_stock(&self) -> u64 {
+        self.items.iter().map(|item| item.stock).sum()
+    }
+
+    pub(super) fn find_item(&self, sku: Option<&str>) -> Result<u16, Refusal> {
+        match sku {
+            Some(sku) => self.skus.get(sku).copied().ok_or(Refusal::UnknownSku),
+            None if self.items.len() == 1 => Ok(0),
+            None => Err(Refusal::SkuRequired),
+        }
+    }
+
+    pub(super) fn item(&self, item: u16) -> &Item {
+        &self.items[usize::from(item)]
+    }
+
+    pub fn has_ended(&self, now: Millis) -> bool {
+        self.closed || now >= self.terms.ends_at.ms()
+    }
+
+    pub(super) fn check_open(&self, now: Millis) -> Result<(), Refusal> {
+        if self.has_ended(now) {
+            Err(Refusal::Ended)
+        } else if now < self.terms.starts_at.ms() {
+            Err(Refusal::NotStarted)
+        } else if self.paused {
+            Err(Refusal::Paused)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) fn draw_phase(&self) -> DrawPhase {
+        self.draw.map_or(DrawPhase::Settled, |draw| draw.phase)
+    }
+
+    /// Nothing may move units while the draw hands them out, or nobody could recompute it.
+    pub(super) fn check_not_drawing(&self) -> Result<(), Refusal> {
+        if self.draw_phase() == DrawPhase::Settling { Err(Refusal::Drawing) } else { Ok(()) }
+    }
+
+    /// The deadline of a hold, or of a pending order, that starts now.
+    pub(super) fn pay_by(&self, now: Millis) -> Option<Millis> {
+        (self.terms.deduct != Deduct::Order).then(|| now + self.terms.hold.ms())
+    }
+}
+
+impl Item {
+    /// The units that are free or may yet return.
+    pub fn unpaid(&self) -> u64 {
+        self.stock.saturating_sub(self.counters.paid.load(Relaxed))
+    }
+}

@@ -1,0 +1,51 @@
+//! A sale's state and counts, for showing.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Call, Refusal, Rules, Sale};
+
+pub struct SaleStatus {
+    pub rules: Arc<Rules>,
+    pub state: &'static str,
+    /// Parallel to the terms' items.
+    pub items: Vec<ItemCounts>,
+}
+
+/// At rest, `stock = available + held + paid`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ItemCounts {
+    pub stock: u64,
+    pub available: u64,
+    pub held: u64,
+    pub paid: u64,
+    /// Orders in the item's waiting line.
+    pub waiting: u64,
+    pub steals: u64,
+}
+
+impl Sale {
+    pub fn status(&self, call: &mut Call) -> SaleStatus {
+        let rules = self.rules();
+        call.reveal(rules.seq);
+        let items: Vec<ItemCounts> = (rules.items.iter())
+            .map(|item| {
+                let (counters, stock) = (&item.counters, item.stock);
+                let (paid, available) = (counters.paid.load(Relaxed), counters.free.available());
+                // Derived, so that a purchase has no shared counter to raise.
+                let held = stock.saturating_sub(paid + available);
+                let (waiting, steals) = (counters.waiting.load(Relaxed), counters.free.steals());
+                ItemCounts { stock, available, held, paid, waiting, steals }
+            })
+            .collect();
+        let state = match rules.check_open(call.now) {
+            Err(Refusal::NotStarted) => "scheduled",
+            Err(Refusal::Paused) => "paused",
+            Err(_) => "ended",
+            Ok(()) if items.iter().any(|item| item.available > 0) => "open",
+            Ok(()) if items.iter().any(|item| item.held > 0) => "all_held",
+            Ok(()) => "sold_out",
+        };
+        SaleStatus { rules, state, items }
+    }
+}

@@ -1,0 +1,157 @@
+//! A server whose journal is in its data directory.
+
+use std::fs::{self, File, TryLockError};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::SyncSender;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+
+use super::threads::{Background, spawn};
+use super::{define_sales, random};
+use crate::api::{Node, Role};
+use crate::clock::Clock;
+use crate::config::Config;
+use crate::event::Event;
+use crate::journal::files::{self, Disk, FileHistory, FileStore, Folder, Spare};
+use crate::journal::{Journal, JournalId, Writer};
+use crate::net::Remote;
+use crate::sale::{Call, Catalog};
+
+/// How often an idle writer looks whether it should stop.
+const IDLE_WAIT: Duration = Duration::from_millis(50);
+const SPARE_RETRY: Duration = Duration::from_secs(30);
+
+pub fn journal_folder(config: &Config) -> Arc<dyn Disk> {
+    Arc::new(Folder(config.data_dir.join("journal")))
+}
+
+/// The directory is this process's alone for as long as the file stays open.
+pub fn lock_data_dir(data_dir: &Path) -> anyhow::Result<File> {
+    let place = data_dir.display();
+    let lock =
+        File::create(data_dir.join("lock")).with_context(|| format!("cannot write in {place}"))?;
+    match lock.try_lock() {
+        Err(TryLockError::WouldBlock) => {
+            bail!(
+                "the data directory {place} is in use by another doorbuster; stop it or set another data_dir"
+            )
+        }
+        locked => locked.with_context(|| format!("cannot lock {place}"))?,
+    }
+    Ok(lock)
+}
+
+/// Creates the folder and makes its name durable, with any parents that were missing.
+fn create_durably(folder: &Path) -> std::io::Result<()> {
+    let folder = std::path::absolute(folder)?;
+    let missing = folder.ancestors().take_while(|path| !path.exists()).count();
+    fs::create_dir_all(&folder)?;
+    folder
+        .ancestors()
+        .skip(1)
+        .take(missing.max(1))
+        .try_for_each(|parent| File::open(parent)?.sync_all())
+}
+
+pub struct Recovered {
+    store: FileStore,
+    disk: Arc<dyn Disk>,
+    lock: File,
+}
+
+/// Replays the journal into `catalog`, and queues what the config changes.
+pub fn recover(
+    config: &Config,
+    catalog: Catalog,
+    clock: &Clock,
+) -> anyhow::Result<(Role, Recovered)> {
+    let (started, data_dir) = (Instant::now(), &config.data_dir);
+    create_durably(&data_dir.join("journal"))
+        .with_context(|| format!("cannot create {}", data_dir.display()))?;
+    let (lock, disk) = (lock_data_dir(data_dir)?, journal_folder(config));
+    let store = files::recover(disk.clone(), JournalId(random()?), &mut |seq, event| {
+        catalog.replay(seq, event)
+    })?;
+    catalog.journal().advance_to(store.end().seq);
+    tracing::info!(
+        events = store.end().seq,
+        ms = started.elapsed().as_millis() as u64,
+        "replayed the journal"
+    );
+    let mut call = Call::new(clock.now(), 0);
+    define_sales(config, &catalog, &mut call)?;
+    catalog.resume(&mut call);
+    let role =
+        Role { catalog: Arc::new(catalog), history: Arc::new(FileHistory::open(disk.clone())?) };
+    Ok((role, Recovered { store, disk, lock }))
+}
+
+impl Recovered {
+    /// Commits what start-up queued, then hands the store to the writer's thread.
+    pub fn start_writing(
+        self,
+        node: &Arc<Node>,
+        workers: Vec<Arc<Remote>>,
+    ) -> anyhow::Result<Background> {
+        let Self { mut store, disk, lock } = self;
+        let (spares, id, end) = (store.take_spares(0), store.id(), store.end());
+        let (node, mut writer) = (node.clone(), Writer::new(Box::new(store), id, end));
+        let journal = node.role.load().catalog.journal().clone();
+        seal(&mut writer, &journal, &node)?;
+        spawn("spares", move || {
+            supply_spares(&*disk, &spares);
+            Ok(())
+        })?;
+        Background::start("writer", move |stopping| {
+            while !stopping.load(Relaxed) {
+                journal.wait_for_events(IDLE_WAIT);
+                commit(&mut writer, &journal, &node, &workers)?;
+            }
+            commit(&mut writer, &journal, &node, &workers)?;
+            seal(&mut writer, &journal, &node)?;
+            drop(lock);
+            Ok(())
+        })
+    }
+}
+
+/// Ends the journal with a frame that holds no order. Damage to the frame before it can then be
+/// told from a torn write, and is never cut off as one.
+fn seal(writer: &mut Writer, journal: &Journal, node: &Node) -> anyhow::Result<()> {
+    journal.append(&Event::Skip { count: 1 });
+    commit(writer, journal, node, &[])
+}
+
+pub fn commit(
+    writer: &mut Writer,
+    journal: &Journal,
+    node: &Node,
+    workers: &[Arc<Remote>],
+) -> anyhow::Result<()> {
+    let started_us = node.clock.now_us();
+    let events = writer.commit(journal, started_us / 1000)?;
+    if events > 0 {
+        workers.iter().for_each(|worker| worker.journal_advanced());
+        node.metrics.sync_time_us.lock().record(node.clock.now_us().saturating_sub(started_us), 1);
+        node.metrics.batch_events.lock().record(events, 1);
+    }
+    Ok(())
+}
+
+/// Keeps one spare ready, until the store is gone.
+fn supply_spares(disk: &dyn Disk, store: &SyncSender<Spare>) {
+    for count in 0.. {
+        match Spare::prepare(disk, count, Spare::usual_length(count)).map(|spare| store.send(spare))
+        {
+            Ok(Ok(())) => {}
+            Ok(Err(_)) => return,
+            Err(error) => {
+                tracing::warn!(%error, "cannot prepare the next journal segment; is the disk full?");
+                std::thread::sleep(SPARE_RETRY);
+            }
+        }
+    }
+}

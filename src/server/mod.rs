@@ -1,0 +1,79 @@
+//! Wiring: lock, recover, bind, spawn, drain.
+
+mod housekeeper;
+mod local;
+mod threads;
+mod workers;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow};
+
+pub use local::{journal_folder, lock_data_dir};
+use threads::Background;
+use workers::Workers;
+
+use crate::api::Node;
+use crate::clock::Clock;
+use crate::config::Config;
+use crate::journal::{Journal, QueueLimits};
+use crate::sale::{Call, Catalog, EditError, Setup};
+
+pub struct Server {
+    pub public: SocketAddr,
+    pub admin: SocketAddr,
+    workers: Workers,
+    /// Stopped from the last to the first.
+    background: Vec<Background>,
+}
+
+impl Server {
+    /// Returns once both listeners are answering.
+    pub fn start(config: &Config) -> anyhow::Result<Self> {
+        threads::exit_on_panic();
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let worker_count = config.workers.map_or(cores, |count| count as usize);
+        let clock = Arc::new(Clock::start());
+        let (role, recovered) =
+            local::recover(config, new_catalog(config, worker_count, 0)?, &clock)?;
+        let node = Arc::new(Node::new(config, role, clock, worker_count)?);
+        // Nothing new has been written so far, so a port in use leaves the journal as it was.
+        let unstarted = workers::bind(config, &node)?;
+        let (public, admin) = (unstarted.public, unstarted.admin);
+        let mut background = vec![recovered.start_writing(&node, unstarted.remotes())?];
+        background.push(housekeeper::start(node.clone())?);
+        let workers = unstarted.start(config.pin_workers)?;
+        Ok(Self { public, admin, workers, background })
+    }
+
+    /// Stops accepting, sends the replies that are owed, and closes the journal.
+    pub fn drain(self) -> anyhow::Result<()> {
+        self.workers.drain();
+        self.background.into_iter().rev().try_for_each(Background::stop)
+    }
+}
+
+pub fn random<const N: usize>() -> anyhow::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).map_err(|error| anyhow!("cannot get random bytes: {error}"))?;
+    Ok(bytes)
+}
+
+fn new_catalog(config: &Config, shards: usize, return_delay_ms: u64) -> anyhow::Result<Catalog> {
+    let (bytes, delay_ms) = (config.journal.queue_bytes as usize, config.journal.max_delay.ms());
+    let journal = Arc::new(Journal::after(0, QueueLimits { bytes, delay_ms }));
+    Ok(Catalog::new(Setup { journal, shards, entropy: random()?, return_delay_ms }))
+}
+
+fn define_sales(config: &Config, catalog: &Catalog, call: &mut Call) -> anyhow::Result<()> {
+    config.sales.iter().try_for_each(|terms| {
+        let defined = catalog.define_from_file(terms, call).map_err(|error| match error {
+            EditError::Invalid(mistake) => anyhow!(mistake),
+            EditError::Refused(_) => {
+                anyhow!("it does not fit the journal's queue; raise journal.queue_bytes")
+            }
+        });
+        defined.with_context(|| format!("the config's sale \"{}\" cannot be applied", terms.id))
+    })
+}

@@ -1,0 +1,101 @@
+//! The threads that own sockets: the pinned workers, and one for the admin listener.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use anyhow::Context;
+
+use super::threads::spawn;
+use crate::api::{Handler, Listener, Node};
+use crate::config::Config;
+use crate::net::{self, Limits, Remote, Worker};
+
+/// For the journal, its readers, the standard streams and the admin listener.
+const RESERVED_DESCRIPTORS: u64 = 20;
+/// A worker's listener, poll and waker, and its link to a cluster's leader.
+const DESCRIPTORS_PER_WORKER: u64 = 5;
+const MAX_ADMIN_CONNECTIONS: u64 = 1024;
+
+pub struct Unstarted {
+    pub public: SocketAddr,
+    pub admin: SocketAddr,
+    workers: Vec<Worker>,
+    admin_worker: Worker,
+}
+
+pub struct Workers(Vec<(Arc<Remote>, JoinHandle<()>)>);
+
+pub fn bind(config: &Config, node: &Arc<Node>) -> anyhow::Result<Unstarted> {
+    let count = node.metrics.workers.len();
+    let (public_cap, admin_cap) = connection_caps(config, count as u64)?;
+    let worker = |socket, listener, connections: u64| {
+        let (request_ms, idle_ms) = (config.request_timeout.ms(), config.idle_timeout.ms());
+        let limits = Limits { connections: connections.max(1) as usize, request_ms, idle_ms };
+        Worker::new(socket, Handler::new(node.clone(), listener), limits)
+            .context("cannot create a poll")
+    };
+    let sockets = net::bind(config.listen, count)?;
+    let admin_socket = net::bind(config.admin.listen, 1)?.remove(0);
+    Ok(Unstarted {
+        public: sockets[0].local_addr()?,
+        admin: admin_socket.local_addr()?,
+        workers: (sockets.into_iter().enumerate())
+            .map(|(index, socket)| {
+                worker(socket, Listener::Public { worker: index }, public_cap / count as u64)
+            })
+            .collect::<anyhow::Result<_>>()?,
+        admin_worker: worker(admin_socket, Listener::Admin, admin_cap)?,
+    })
+}
+
+/// Shoppers' connections never use up the descriptors that the journal and the payments need.
+fn connection_caps(config: &Config, workers: u64) -> anyhow::Result<(u64, u64)> {
+    let limit =
+        rlimit::increase_nofile_limit(u64::MAX).context("cannot read the descriptor limit")?;
+    let reserved =
+        RESERVED_DESCRIPTORS + DESCRIPTORS_PER_WORKER * (workers + config.sinks.len() as u64);
+    let spare = limit.saturating_sub(reserved);
+    let admin = (spare / 16).clamp(2, MAX_ADMIN_CONNECTIONS);
+    let public = spare.saturating_sub(admin).min(config.max_connections.unwrap_or(u64::MAX));
+    tracing::info!(workers, max_connections = public, descriptor_limit = limit, "starting");
+    Ok((public, admin))
+}
+
+impl Unstarted {
+    pub fn remotes(&self) -> Vec<Arc<Remote>> {
+        self.workers.iter().chain([&self.admin_worker]).map(Worker::remote).collect()
+    }
+
+    pub fn start(self, pin: bool) -> anyhow::Result<Workers> {
+        let cores = core_affinity::get_core_ids().filter(|_| pin).unwrap_or_default();
+        let mut cores = cores.into_iter().cycle();
+        let named = self
+            .workers
+            .into_iter()
+            .enumerate()
+            .map(|(index, worker)| (format!("worker-{index}"), worker, cores.next()));
+        let threads =
+            named.chain([("admin".into(), self.admin_worker, None)]).map(|(name, worker, core)| {
+                let remote = worker.remote();
+                let thread = spawn(&name, move || {
+                    if let Some(core) = core.filter(|&core| !core_affinity::set_for_current(core)) {
+                        tracing::warn!(core = core.id, "cannot pin a worker");
+                    }
+                    worker.run().context("a worker's poll failed")
+                })?;
+                Ok((remote, thread))
+            });
+        threads.collect::<anyhow::Result<_>>().map(Workers)
+    }
+}
+
+impl Workers {
+    pub fn drain(self) {
+        self.0.iter().for_each(|(remote, _)| remote.stop());
+        for (_, thread) in self.0 {
+            // A thread that panics ends the process, so there is no error to see here.
+            let _ = thread.join();
+        }
+    }
+}

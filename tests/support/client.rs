@@ -1,0 +1,138 @@
+//! A plain HTTP/1.1 client that sends exactly the bytes it is told to.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpStream};
+
+use serde_json::Value;
+
+use super::PATIENCE;
+
+pub struct Client {
+    reader: BufReader<TcpStream>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Response {
+    pub status: u16,
+    pub headers: Vec<(String, String)>,
+    pub body: Vec<u8>,
+}
+
+pub fn request_text(method: &str, path: &str, headers: &[(&str, &str)], body: &str) -> String {
+    let headers: String =
+        headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+    let length = body.len();
+    format!(
+        "{method} {path} HTTP/1.1\r\nHost: test\r\n{headers}Content-Length: {length}\r\n\r\n{body}"
+    )
+}
+
+impl Client {
+    pub fn connect(address: SocketAddr) -> Self {
+        Self::try_connect(address).unwrap()
+    }
+
+    pub fn try_connect(address: SocketAddr) -> io::Result<Self> {
+        let stream = TcpStream::connect(address)?;
+        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_nodelay(true)?;
+        Ok(Self { reader: BufReader::new(stream) })
+    }
+
+    pub fn stream(&self) -> &TcpStream {
+        self.reader.get_ref()
+    }
+
+    pub fn write(&mut self, bytes: impl AsRef<[u8]>) {
+        self.stream().write_all(bytes.as_ref()).unwrap();
+    }
+
+    pub fn request(
+        &mut self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> Response {
+        self.try_request(method, path, headers, body).unwrap()
+    }
+
+    pub fn try_request(
+        &mut self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> io::Result<Response> {
+        self.stream().write_all(request_text(method, path, headers, body).as_bytes())?;
+        if method == "HEAD" { self.try_read_head() } else { self.try_read() }
+    }
+
+    pub fn read(&mut self) -> Response {
+        self.try_read().unwrap()
+    }
+
+    pub fn try_read(&mut self) -> io::Result<Response> {
+        let mut response = self.try_read_head()?;
+        response.body =
+            vec![0; response.header("content-length").map_or(0, |n| n.parse().unwrap())];
+        self.reader.read_exact(&mut response.body)?;
+        Ok(response)
+    }
+
+    pub fn try_read_head(&mut self) -> io::Result<Response> {
+        let status = self.line()?.split(' ').nth(1).unwrap().parse().unwrap();
+        let mut headers = Vec::new();
+        while let Some((name, value)) = self.line()?.split_once(": ") {
+            headers.push((name.to_lowercase(), value.to_owned()));
+        }
+        Ok(Response { status, headers, body: Vec::new() })
+    }
+
+    /// Waits for the next byte, and says whether a clean close came instead.
+    pub fn is_closed(&mut self) -> bool {
+        self.reader.fill_buf().unwrap().is_empty()
+    }
+
+    fn line(&mut self) -> io::Result<String> {
+        let mut line = String::new();
+        self.reader.read_line(&mut line)?;
+        line.strip_suffix("\r\n").map(str::to_owned).ok_or(io::ErrorKind::UnexpectedEof.into())
+    }
+}
+
+impl Response {
+    /// `name` is in lower case.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(found, _)| found == name).map(|(_, value)| value.as_str())
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.body).into_owned()
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_slice(&self.body).unwrap_or_else(|_| panic!("not JSON: {}", self.text()))
+    }
+
+    /// The JSON of a reply that must have this status.
+    #[track_caller]
+    pub fn expect(&self, status: u16) -> Value {
+        assert_eq!(self.status, status, "{}", self.text());
+        self.json()
+    }
+
+    #[track_caller]
+    pub fn expect_error(&self, status: u16, code: &str) -> Value {
+        let json = self.expect(status);
+        assert_eq!(json["error"], code, "{json}");
+        json
+    }
+
+    /// The id of the order in the reply.
+    #[track_caller]
+    pub fn id(&self) -> String {
+        self.json()["id"].as_str().unwrap_or_else(|| panic!("no order: {}", self.text())).to_owned()
+    }
+}

@@ -1,0 +1,42 @@
+//! Drives the real binary over TCP, for all the integration tests.
+#![allow(dead_code, unused_imports, reason = "each test binary uses its own part")]
+
+mod client;
+mod shop;
+
+use std::time::{Duration, Instant, SystemTime};
+
+pub use client::{Client, Response, request_text};
+pub use shop::{ADMIN_TOKEN, SECRET, Server, Shop, sale, token, token_with};
+
+/// Generous, because it only runs out when a test fails.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < PATIENCE, "timed out waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+pub fn now_ms() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64
+}
+
+/// An RFC 3339 time this far from now.
+pub fn from_now(ms: i64) -> String {
+    jiff::Timestamp::from_millisecond(now_ms() as i64 + ms).unwrap().to_string()
+}
+
+/// A loopback port that was free a moment ago, for programs that cannot be given port 0.
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// Sends a signal, such as "TERM" or "STOP", to a process that the test started.
+pub fn signal(pid: u32, name: &str) {
+    let command = format!("kill -{name} {pid}");
+    assert!(std::process::Command::new("sh").args(["-c", &command]).status().unwrap().success());
+}

@@ -1,0 +1,220 @@
+//! A config in a temporary folder, and servers started from it.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{Client, Response, signal, wait_until};
+
+pub const SECRET: &str = "a test secret of thirty-two bytes or more";
+pub const ADMIN_TOKEN: &str = "the test admin token";
+
+/// An open sale `drop` with one item `a`. `options` are further lines of its table.
+pub fn sale(stock: u64, options: &str) -> String {
+    format!(
+        "[[sale]]\nid = 'drop'\nstarts_at = 2020-01-01T00:00:00Z\nends_at = 2100-01-01T00:00:00Z\n\
+         {options}\n[[sale.item]]\nsku = 'a'\nstock = {stock}\nprice = 1000\n"
+    )
+}
+
+pub fn token(user: &str) -> String {
+    token_with(&json!({ "sub": user, "exp": 4_000_000_000_u64 }))
+}
+
+/// Minted by an ordinary JWT library, as a shop's would be.
+pub fn token_with(claims: &Value) -> String {
+    let key = jsonwebtoken::EncodingKey::from_secret(SECRET.as_bytes());
+    jsonwebtoken::encode(&Default::default(), claims, &key).unwrap()
+}
+
+pub struct Shop {
+    folder: TempDir,
+}
+
+impl Shop {
+    /// `config` may start with top-level keys. Listeners, secrets and two workers are added.
+    pub fn new(config: &str) -> Self {
+        let shop = Self { folder: TempDir::new().unwrap() };
+        shop.configure(config);
+        shop
+    }
+
+    pub fn configure(&self, config: &str) {
+        let unless_set = |key: &str, value: &str| {
+            let is_set =
+                config.lines().any(|line| line.trim_start().starts_with(&format!("{key} =")));
+            if is_set { String::new() } else { format!("{key} = {value}\n") }
+        };
+        let text = [
+            unless_set("listen", "'127.0.0.1:0'"),
+            unless_set("workers", "2"),
+            unless_set("pin_workers", "false"),
+            unless_set("admin.listen", "'127.0.0.1:0'"),
+            unless_set("admin.token", &format!("'{ADMIN_TOKEN}'")),
+            unless_set("auth.secrets", &format!("['{SECRET}']")),
+        ];
+        fs::write(self.config_path(), text.concat() + config).unwrap();
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn config_path(&self) -> PathBuf {
+        self.path().join("doorbuster.toml")
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_doorbuster"));
+        command.args(arguments).current_dir(self.path());
+        command.env_remove("DOORBUSTER_ADMIN_TOKEN").env_remove("DOORBUSTER_AUTH_SECRETS");
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Output {
+        self.command(arguments).output().unwrap()
+    }
+
+    /// The stdout of a command that must succeed.
+    #[track_caller]
+    pub fn succeeds(&self, arguments: &[&str]) -> String {
+        let output = self.run(arguments);
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// The stderr of a command that must exit with 1.
+    #[track_caller]
+    pub fn fails(&self, arguments: &[&str]) -> String {
+        let output = self.run(arguments);
+        assert_eq!(output.status.code(), Some(1), "{}", String::from_utf8_lossy(&output.stdout));
+        String::from_utf8(output.stderr).unwrap()
+    }
+
+    #[track_caller]
+    pub fn export(&self) -> Vec<Value> {
+        let lines = self.succeeds(&["export", "--format", "jsonl"]);
+        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    #[track_caller]
+    pub fn serve(&self) -> Server {
+        self.serve_with(self.command(&["serve"]))
+    }
+
+    /// For a `serve` that is wrapped, say in a shell that sets a limit and then execs it.
+    #[track_caller]
+    pub fn serve_with(&self, mut command: Command) -> Server {
+        let log = self.path().join("server.log");
+        let stderr = File::options().create(true).append(true).open(&log).unwrap();
+        let mut child = command.stdout(Stdio::piped()).stderr(stderr).spawn().unwrap();
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+        let mut address = || match lines.next() {
+            Some(line) => line.unwrap().rsplit_once("//").unwrap().1.parse().unwrap(),
+            None => panic!("the server did not start: {}", fs::read_to_string(&log).unwrap()),
+        };
+        let (public, admin) = (address(), address());
+        Server { child, public, admin, log }
+    }
+}
+
+/// Dropping it is `kill -9`.
+pub struct Server {
+    child: Child,
+    pub public: SocketAddr,
+    pub admin: SocketAddr,
+    log: PathBuf,
+}
+
+impl Server {
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(&self.log).unwrap()
+    }
+
+    pub fn terminate(mut self) -> ExitStatus {
+        signal(self.pid(), "TERM");
+        self.wait()
+    }
+
+    pub fn wait(&mut self) -> ExitStatus {
+        wait_until("the server exits", || self.child.try_wait().unwrap().is_some());
+        self.child.wait().unwrap()
+    }
+
+    pub fn connect(&self) -> Client {
+        Client::connect(self.public)
+    }
+
+    pub fn get(&self, path: &str) -> Response {
+        self.connect().request("GET", path, &[], "")
+    }
+
+    pub fn as_shopper(&self, user: &str, method: &str, path: &str, body: &str) -> Response {
+        let bearer = format!("Bearer {}", token(user));
+        self.connect().request(method, path, &[("Authorization", &bearer)], body)
+    }
+
+    pub fn as_admin(&self, method: &str, path: &str, body: &str) -> Response {
+        self.as_admin_with(method, path, &[], body)
+    }
+
+    pub fn as_admin_with(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> Response {
+        let bearer = format!("Bearer {ADMIN_TOKEN}");
+        let headers = [&[("Authorization", bearer.as_str())], headers].concat();
+        Client::connect(self.admin).request(method, path, &headers, body)
+    }
+
+    /// One unit of the only item of the sale `drop`.
+    pub fn buy(&self, user: &str) -> Response {
+        self.buy_with(user, &[], "")
+    }
+
+    pub fn buy_with(&self, user: &str, headers: &[(&str, &str)], body: &str) -> Response {
+        let bearer = format!("Bearer {}", token(user));
+        let headers = [&[("Authorization", bearer.as_str())], headers].concat();
+        self.connect().request("POST", "/v1/sales/drop/orders", &headers, body)
+    }
+
+    pub fn pay(&self, order: &str, payment_id: &str) -> Response {
+        let body = json!({ "payment_id": payment_id }).to_string();
+        self.as_admin("POST", &format!("/v1/orders/{order}/pay"), &body)
+    }
+
+    pub fn cancel(&self, user: &str, order: &str) -> Response {
+        self.as_shopper(user, "POST", &format!("/v1/orders/{order}/cancel"), "")
+    }
+
+    #[track_caller]
+    pub fn order(&self, id: &str) -> Value {
+        self.as_admin("GET", &format!("/v1/orders/{id}"), "").expect(200)
+    }
+
+    /// Available, held and paid, for the first item of the sale `drop`.
+    #[track_caller]
+    pub fn counts(&self) -> [u64; 3] {
+        let sale = self.as_admin("GET", "/v1/sales/drop", "").expect(200);
+        ["available", "held", "paid"].map(|count| sale["items"][0][count].as_u64().unwrap())
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
