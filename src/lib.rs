@@ -8,6 +8,7 @@ mod auth;
 mod cli;
 mod clock;
 mod config;
+mod database;
 mod event;
 mod guard;
 mod http;

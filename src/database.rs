@@ -1,0 +1,198 @@
+//! From a database URL to a connection, with TLS as the URL asks and no password in any message.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use percent_encoding::percent_decode_str;
+use postgres::config::SslMode;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
+use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::auth::Secret;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a peer that acknowledges nothing is waited for.
+const TCP_TIMEOUT: Duration = Duration::from_secs(15);
+const KEEPALIVE: Duration = Duration::from_secs(5);
+
+/// The URL without its user, password and options: fit for a log or a metric's label.
+pub fn display_name(url: &Secret) -> String {
+    let Some((scheme, rest)) = url.expose().split_once("://") else { return "database".into() };
+    // Up to the last `@`, so that a password with a stray `@`, `/` or `?` is dropped whole.
+    let (credentials, place) = rest.rsplit_once('@').unwrap_or(("", rest));
+    let place = if credentials.contains("password=") { "" } else { place };
+    format!("{scheme}://{}", place.split(['?', '#']).next().unwrap_or_default())
+}
+
+/// Connects to the first of the URL's hosts that will do. `tune` has the last word on the settings.
+pub fn connect_postgres(
+    url: &Secret,
+    tune: impl FnOnce(&mut postgres::Config),
+) -> anyhow::Result<postgres::Client> {
+    let connect = || {
+        let (mut config, tls) = postgres_settings(url)?;
+        tune(&mut config);
+        anyhow::Ok(config.connect(MakeRustlsConnect::new(tls))?)
+    };
+    connect().with_context(|| format!("cannot connect to {}", display_name(url)))
+}
+
+fn postgres_settings(url: &Secret) -> anyhow::Result<(postgres::Config, ClientConfig)> {
+    let mut url = Options::of(url)?;
+    let (mode, root_file) = (url.take("sslmode"), url.take("sslrootcert"));
+    // libpq counts this one in milliseconds, and the driver would read it as seconds.
+    let tcp_timeout = url.take("tcp_user_timeout").map(|ms| ms.parse().map(Duration::from_millis));
+    let mut config: postgres::Config = url.rest().parse()?;
+    config.tcp_user_timeout(
+        tcp_timeout.unwrap_or(Ok(TCP_TIMEOUT)).context("tcp_user_timeout is not a number")?,
+    );
+    if !url.has("connect_timeout") {
+        config.connect_timeout(CONNECT_TIMEOUT);
+    }
+    if !url.has("keepalives_idle") {
+        config.keepalives_idle(KEEPALIVE);
+    }
+    if !url.has("keepalives_interval") {
+        config.keepalives_interval(KEEPALIVE);
+    }
+    if !url.has("application_name") {
+        config.application_name("doorbuster");
+    }
+
+    let public_roots = root_file.as_deref() == Some("system");
+    let mode = mode.as_deref().unwrap_or(if public_roots { "verify-full" } else { "prefer" });
+    config.ssl_mode(match mode {
+        "disable" => SslMode::Disable,
+        "allow" | "prefer" => SslMode::Prefer,
+        "require" | "verify-ca" | "verify-full" => SslMode::Require,
+        _ => bail!("sslmode must be disable, allow, prefer, require, verify-ca or verify-full"),
+    });
+    let roots = match (mode, root_file.filter(|_| !public_roots)) {
+        ("disable", _) => None,
+        (_, Some(path)) => {
+            Some(read_roots(&path).with_context(|| format!("cannot use sslrootcert {path}"))?)
+        }
+        ("verify-full", None) => Some(webpki_roots::TLS_SERVER_ROOTS.iter().cloned().collect()),
+        // Anybody can get some certificate from a public authority.
+        (_, None) if public_roots || mode == "verify-ca" => {
+            bail!("sslmode={mode} needs a file as sslrootcert")
+        }
+        (_, None) => None,
+    };
+    let provider = rustls::crypto::ring::default_provider();
+    let algorithms = provider.signature_verification_algorithms;
+    let verifier = Verifier { roots, check_name: mode == "verify-full", algorithms };
+    let tls = ClientConfig::builder_with_provider(Arc::new(provider))
+        .with_safe_default_protocol_versions()?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
+        .with_no_client_auth();
+    Ok((config, tls))
+}
+
+fn read_roots(path: &str) -> anyhow::Result<RootCertStore> {
+    let mut roots = RootCertStore::empty();
+    for certificate in CertificateDer::pem_file_iter(path)? {
+        roots.add(certificate?)?;
+    }
+    anyhow::ensure!(!roots.is_empty(), "it holds no PEM certificate");
+    Ok(roots)
+}
+
+/// A URL's query, from which the options that a driver lacks can be taken out.
+struct Options<'a> {
+    base: &'a str,
+    pairs: Vec<&'a str>,
+}
+
+impl<'a> Options<'a> {
+    fn of(url: &'a Secret) -> anyhow::Result<Self> {
+        let (base, query) = url.expose().split_once('?').unwrap_or((url.expose(), ""));
+        // A driver would take part of such a password for a host or an option, and quote it in its error.
+        if query.contains('@') || base.matches('@').count() > 1 {
+            bail!("write `@` as %40 and `?` as %3F in a URL's user, password and options");
+        }
+        Ok(Self { base, pairs: query.split('&').filter(|pair| !pair.is_empty()).collect() })
+    }
+
+    fn value(pair: &'a str, name: &str) -> Option<&'a str> {
+        pair.strip_prefix(name)?.strip_prefix('=')
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.pairs.iter().any(|pair| Self::value(pair, name).is_some())
+    }
+
+    fn take(&mut self, name: &str) -> Option<String> {
+        let value = self.pairs.iter().rev().find_map(|pair| Self::value(pair, name))?;
+        self.pairs.retain(|pair| Self::value(pair, name).is_none());
+        Some(percent_decode_str(value).decode_utf8_lossy().into_owned())
+    }
+
+    fn rest(&self) -> String {
+        format!("{}?{}", self.base, self.pairs.join("&"))
+    }
+}
+
+/// Checks as much of a server's certificate as `sslmode` asks for.
+#[derive(Debug)]
+struct Verifier {
+    roots: Option<RootCertStore>,
+    check_name: bool,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        certificate: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        _ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        if let Some(roots) = &self.roots {
+            let parsed = ParsedCertificate::try_from(certificate)?;
+            verify_server_cert_signed_by_trust_anchor(
+                &parsed,
+                roots,
+                intermediates,
+                now,
+                self.algorithms.all,
+            )?;
+            if self.check_name {
+                verify_server_name(&parsed, name)?;
+            }
+        }
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls12_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}
