@@ -4,6 +4,7 @@
 //! the load generator, needs: the config and a token signer.
 
 mod api;
+mod audit;
 mod auth;
 mod cli;
 mod clock;

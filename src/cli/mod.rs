@@ -1,7 +1,9 @@
 //! The command line.
 
+mod audit;
 mod check;
 mod demo;
+mod draw;
 mod export;
 mod history;
 mod init;
@@ -50,6 +52,12 @@ enum Command {
     Token(token::Options),
     /// Print every order's latest state
     Export(export::Options),
+    /// Replay the journal and check every selling rule at every step
+    Audit,
+    /// Print a settled draw's public record, which holds no user ids
+    ExportDraw(draw::ExportOptions),
+    /// Recompute a draw from its public record; needs no config or journal
+    VerifyDraw(draw::VerifyOptions),
 }
 
 /// Runs the `doorbuster` command with this process's arguments.
@@ -77,6 +85,9 @@ fn run(command: Command, path: &std::path::Path) -> anyhow::Result<()> {
         Command::Serve => serve::run(&config()?, |_| Ok(())),
         Command::Token(options) => token::run(&config()?, &options),
         Command::Export(options) => export::run(&config()?, &options),
+        Command::Audit => audit::run(&config()?),
+        Command::ExportDraw(options) => draw::export(&config()?, &options),
+        Command::VerifyDraw(options) => draw::verify(&options),
     }
 }
 

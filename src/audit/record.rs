@@ -1,0 +1,101 @@
+//! A draw's public record, and the method of docs/draw.md that recomputes it.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::Checked;
+
+/// All that is needed to recompute a draw. It holds no user id.
+#[derive(Serialize, Deserialize)]
+pub struct DrawRecord {
+    pub sale: String,
+    #[serde(with = "hex")]
+    pub commitment: [u8; 32],
+    #[serde(with = "hex")]
+    pub seed: [u8; 32],
+    /// The places in each item's waiting line.
+    pub waitlist: u64,
+    pub items: Vec<DrawItem>,
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DrawItem {
+    pub sku: String,
+    pub stock: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Entry {
+    /// The shopper's public name.
+    #[serde(with = "hex")]
+    pub entry: [u8; 16],
+    pub sku: String,
+    pub quantity: u32,
+    pub result: Outcome,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Won,
+    /// Took a place in the waiting line.
+    Waiting,
+    Lost,
+}
+
+impl std::fmt::Display for Outcome {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+pub fn ticket(seed: &[u8; 32], entry: &[u8; 16]) -> [u8; 32] {
+    Sha256::digest([&seed[..], &entry[..]].concat()).into()
+}
+
+impl DrawRecord {
+    /// Checks the seed against the commitment, and every entry's place and result against the seed.
+    pub fn verify(&self) -> Checked {
+        require!(
+            Sha256::digest(self.seed)[..] == self.commitment,
+            "the seed does not match the commitment"
+        );
+        let mut skus = HashSet::new();
+        require!(self.items.iter().all(|item| skus.insert(&item.sku)), "an item is listed twice");
+        let mut previous = None;
+        for (entry, due) in self.entries.iter().zip(self.outcomes()?) {
+            let (name, ticket) = (hex::encode(entry.entry), Some(ticket(&self.seed, &entry.entry)));
+            require!(previous != ticket, "the entry {name} is listed twice");
+            require!(previous < ticket, "the entry {name} is out of ticket order");
+            let listed = entry.result;
+            require!(listed == due, "the entry {name} is listed as {listed}, but draws {due}");
+            previous = ticket;
+        }
+        Ok(())
+    }
+
+    /// What each entry gets when they are served in the order listed.
+    pub(super) fn outcomes(&self) -> Checked<Vec<Outcome>> {
+        let mut items: HashMap<&str, _> = (self.items.iter())
+            .map(|item| (&*item.sku, (item.stock, item.stock, self.waitlist)))
+            .collect();
+        let serve = |entry: &Entry| {
+            let (sku, quantity) = (&*entry.sku, u64::from(entry.quantity));
+            let (stock, units, places) =
+                items.get_mut(sku).ok_or_else(|| format!("an entry names no item: {sku:?}"))?;
+            Ok(if quantity <= *units {
+                *units -= quantity;
+                Outcome::Won
+            } else if quantity <= *stock && *places > 0 {
+                *places -= 1;
+                Outcome::Waiting
+            } else {
+                Outcome::Lost
+            })
+        };
+        self.entries.iter().map(serve).collect()
+    }
+}

@@ -1,0 +1,314 @@
+//! The rules that tie a sale's orders together: stock, limits, keys, the line and the pace.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::Checked;
+use super::draw::Draw;
+use super::line::{Pace, Queue};
+use super::order::{Order, counts_against_limit, keeps_units};
+use super::record::DrawItem;
+use crate::clock::Millis;
+use crate::event::{Cause, Control, DrawSecret, OrderEvent, OrderRecord, State};
+use crate::terms::SaleTerms;
+
+pub struct Sale {
+    pub number: u32,
+    pub draw: Option<Draw>,
+    terms: SaleTerms,
+    items: Vec<Item>,
+    item_of_sku: HashMap<String, usize>,
+    paused: bool,
+    closed: bool,
+    /// Workers read the clock apart, so times in the journal do not always rise.
+    latest_time: Millis,
+    orders: HashMap<u32, Order>,
+    orders_of_shopper: HashMap<Box<str>, Vec<u32>>,
+    restock_keys: HashSet<String>,
+    awaiting_release: Queue,
+    pace: Pace,
+}
+
+#[derive(Default)]
+struct Item {
+    stock: u64,
+    /// Units that orders keep, paid or not.
+    out: u64,
+    paid: u64,
+    line: Queue,
+}
+
+/// Where a sale stands after the events checked so far.
+#[derive(Debug, PartialEq, Eq)]
+pub struct SaleSummary {
+    pub id: String,
+    /// Counts by the state that the API shows.
+    pub orders: BTreeMap<&'static str, u64>,
+    pub stock: u64,
+    pub held: u64,
+    pub paid: u64,
+}
+
+impl Sale {
+    pub fn new(number: u32, terms: SaleTerms) -> Self {
+        Self {
+            number,
+            draw: None,
+            terms,
+            items: Vec::new(),
+            item_of_sku: HashMap::new(),
+            paused: false,
+            closed: false,
+            latest_time: 0,
+            orders: HashMap::new(),
+            orders_of_shopper: HashMap::new(),
+            restock_keys: HashSet::new(),
+            awaiting_release: Queue::default(),
+            pace: Pace::default(),
+        }
+    }
+
+    pub fn summary(&self) -> SaleSummary {
+        let mut orders = BTreeMap::new();
+        for state in self.orders.values().filter_map(|order| order.state) {
+            *orders.entry(state.name()).or_default() += 1;
+        }
+        let total = |count: fn(&Item) -> u64| self.items.iter().map(count).sum();
+        SaleSummary {
+            id: self.terms.id.clone(),
+            orders,
+            stock: total(|item| item.stock),
+            held: total(|item| item.out - item.paid),
+            paid: total(|item| item.paid),
+        }
+    }
+
+    pub fn define(&mut self, number: u32, terms: SaleTerms, secret: Option<DrawSecret>) -> Checked {
+        let old = &self.terms;
+        terms.check().map_err(|mistake| format!("its terms are not valid: {mistake}"))?;
+        require!(number == self.number, "the sale's number changed");
+        let mut kept = old.items.iter().zip(&terms.items);
+        require!(
+            old.items.len() <= terms.items.len()
+                && kept.all(|(old, new)| old.sku == new.sku && old.stock == new.stock),
+            "an edit drops an item or changes its stock"
+        );
+        require!(terms.draw.is_some() == secret.is_some(), "a draw and a seed go together");
+        let same_secret = secret == self.draw.as_ref().map(|draw| draw.secret);
+        require!(
+            self.orders.is_empty()
+                || (terms.deduct == old.deduct && terms.draw == old.draw && same_secret),
+            "deduct, the draw or its seed changed after the first order"
+        );
+        if !same_secret {
+            self.draw = secret.map(Draw::new);
+        }
+        if terms.release_rate != old.release_rate {
+            self.pace = Pace::default();
+        }
+        for item in &terms.items[self.items.len()..] {
+            self.item_of_sku.insert(item.sku.clone(), self.items.len());
+            self.items.push(Item { stock: item.stock, ..Item::default() });
+        }
+        self.terms = terms;
+        Ok(())
+    }
+
+    pub fn control(&mut self, control: Control) -> Checked {
+        require!(!self.closed, "{control:?} comes after the sale was closed");
+        self.paused = control == Control::Pause;
+        self.closed = control == Control::Close;
+        Ok(())
+    }
+
+    pub fn restock(&mut self, sku: &str, delta: i64, stock: u64, key: &str) -> Checked {
+        require!(self.restock_keys.insert(key.into()), "the restock {key:?} took effect twice");
+        require!(!self.is_drawing(), "the stock changed while the draw was settling");
+        let index = self.item_index(sku)?;
+        let item = &mut self.items[index];
+        require!(item.stock.checked_add_signed(delta) == Some(stock), "the stock does not add up");
+        require!(item.out <= stock, "{} units of {sku} are sold, and {stock} are left", item.out);
+        item.stock = stock;
+        Ok(())
+    }
+
+    pub fn draw(&mut self) -> Checked<&mut Draw> {
+        self.draw.as_mut().ok_or_else(|| "the sale has no draw".into())
+    }
+
+    pub fn close_draw(&mut self, at: Millis, seed: [u8; 32], entries: u32) -> Checked {
+        require!(self.terms.draw_closes_at() <= Some(at), "the draw closes early");
+        let items = (self.terms.items.iter().zip(&self.items))
+            .map(|(terms, item)| DrawItem { sku: terms.sku.clone(), stock: item.stock })
+            .collect();
+        self.draw.as_mut().ok_or("the sale has no draw")?.close((seed, entries), &self.terms, items)
+    }
+
+    pub fn change_order(&mut self, event: &OrderEvent<'_>) -> Checked {
+        let (record, number) = (&event.order, event.order.id.number);
+        require!(record.id.sale == self.number, "its id belongs to another sale");
+        self.latest_time = self.latest_time.max(record.updated_at);
+        if event.cause == Cause::Created {
+            self.admit(event)?;
+        }
+        let is_theirs =
+            self.orders_of_shopper.get(record.user).is_some_and(|o| o.contains(&number));
+        let order = self.orders.get_mut(&number).filter(|_| is_theirs);
+        let order = order.ok_or("its shopper never made it")?;
+        let (from, item) = (order.state, order.item);
+        order.advance(event, &self.terms)?;
+        if from == Some(record.state) {
+            return Ok(());
+        }
+        if !from.is_some_and(counts_against_limit) && counts_against_limit(record.state) {
+            let (live, limit) = (self.live_units(record.user), self.terms.per_user);
+            require!(live <= limit, "its shopper has {live} units, and the limit is {limit}");
+        }
+        self.follow_draw(event, from)?;
+        self.follow_line(event, from, item)?;
+        self.follow_pace(record, from)?;
+        self.follow_stock(record, from, item)
+    }
+
+    /// What must hold for a purchase to make a new order.
+    fn admit(&mut self, event: &OrderEvent<'_>) -> Checked {
+        let (record, terms) = (&event.order, &self.terms);
+        let OrderRecord { id, quantity, price, created_at, .. } = *record;
+        let item = self.item_index(record.sku)?;
+        require!(!self.orders.contains_key(&id.number), "it is created twice");
+        let window = terms.starts_at.ms()..terms.ends_at.ms();
+        require!(
+            window.contains(&created_at) && !self.paused && !self.closed,
+            "it was made while the sale was not open"
+        );
+        require!(quantity > 0, "it is for no units");
+        require!(price == terms.items[item].price, "its price is not the item's");
+        let cap = terms.order_cap(self.items.iter().map(|item| item.stock).sum());
+        require!((self.orders.len() as u64) < cap, "the sale is past its {cap} orders");
+        for earlier in self.orders_of(record.user) {
+            let is_repeat = match event.key_hash {
+                Some(_) => earlier.key_hash == event.key_hash,
+                None => {
+                    (earlier.item, earlier.quantity) == (item, quantity)
+                        && earlier.state.is_some_and(counts_against_limit)
+                }
+            };
+            require!(!is_repeat, "it repeats one of its shopper's orders");
+            require!(earlier.state != Some(State::Entered), "its shopper is already in the draw");
+        }
+        let order = Order {
+            tag: id.tag,
+            item,
+            quantity,
+            price,
+            key_hash: event.key_hash,
+            created_at,
+            expires_at: None,
+            state: None,
+            payments: Vec::new(),
+        };
+        self.orders.insert(id.number, order);
+        self.orders_of_shopper.entry(record.user.into()).or_default().push(id.number);
+        Ok(())
+    }
+
+    fn follow_stock(&mut self, record: &OrderRecord, from: Option<State>, item: usize) -> Checked {
+        let units_if = |counts: fn(State) -> bool, state: Option<State>| {
+            if state.is_some_and(counts) { u64::from(record.quantity) } else { 0 }
+        };
+        let is_paid = |state| matches!(state, State::Paid | State::WrittenOff);
+        let (item, to) = (&mut self.items[item], Some(record.state));
+        item.out = item.out + units_if(keeps_units, to) - units_if(keeps_units, from);
+        item.paid = item.paid + units_if(is_paid, to) - units_if(is_paid, from);
+        let (sku, out, stock) = (record.sku, item.out, item.stock);
+        require!(out <= stock, "oversold: {out} units of {sku} are out, and the stock is {stock}");
+        Ok(())
+    }
+
+    fn follow_draw(&mut self, event: &OrderEvent<'_>, from: Option<State>) -> Checked {
+        let (record, to) = (&event.order, event.order.state);
+        let (closes_at, max_entries) = (self.terms.draw_closes_at(), self.terms.max_entries);
+        match (from, to) {
+            (None, State::Entered) => {
+                let draw = self.draw()?;
+                let in_time = draw.is_open() && Some(record.created_at) < closes_at;
+                require!(in_time, "it enters the draw after it closed");
+                draw.enter(record, max_entries)
+            }
+            _ if event.cause == Cause::Drawn => self.draw()?.place(record.id.number, to),
+            (Some(State::Entered), _) => self.draw()?.withdraw(record.id.number),
+            _ => {
+                let takes = from.is_none() || from.is_some_and(keeps_units) != keeps_units(to);
+                let settled = self.draw.as_ref().is_none_or(|draw| draw.is_settled);
+                require!(settled || !takes, "it goes round the draw, which has not settled");
+                Ok(())
+            }
+        }
+    }
+
+    /// In a cluster, returned units are not free at once. So the rule is the part of "the earliest
+    /// waiter that fits" which holds anywhere: nobody passes a waiter who wants as much or less.
+    fn follow_line(&mut self, event: &OrderEvent<'_>, from: Option<State>, item: usize) -> Checked {
+        let OrderRecord { id, quantity, state, updated_at, .. } = event.order;
+        let ends_at = self.terms.ends_at.ms();
+        let has_ended = self.closed || self.latest_time >= ends_at;
+        let Item { stock, paid, line, .. } = &mut self.items[item];
+        match event.cause {
+            Cause::Promoted => require!(!self.paused && !self.closed, "the line is stopped"),
+            Cause::GivenUp => require!(
+                self.closed || updated_at >= ends_at || u64::from(quantity) + *paid > *stock,
+                "it was given up while its units could still return"
+            ),
+            Cause::Created if state == State::Queued => {
+                require!(line.len() < self.terms.waitlist, "the line is past its waitlist")
+            }
+            _ => {}
+        }
+        let gets_units = keeps_units(state) && !from.is_some_and(keeps_units);
+        // While the line stands still, others may have the units that it has no use for.
+        let line_moves = event.cause == Cause::Promoted || !(self.paused || has_ended);
+        require!(
+            !(gets_units && line_moves && line.has_ahead(id.number, quantity)),
+            "it got units that an earlier waiter should have had"
+        );
+        line.leave(id.number, quantity);
+        if state == State::Queued {
+            line.join(id.number, quantity);
+        }
+        Ok(())
+    }
+
+    fn follow_pace(&mut self, record: &OrderRecord<'_>, from: Option<State>) -> Checked {
+        let (number, rate, queue) =
+            (record.id.number, self.terms.release_rate, &mut self.awaiting_release);
+        if record.state == State::Held {
+            let must_queue = rate.is_some() || from == Some(State::Reserved);
+            require!(!(must_queue && queue.has_ahead(number, 0)), "it is released out of turn");
+            rate.map_or(Ok(()), |rate| self.pace.release(rate, record.updated_at))?;
+        }
+        // Quantity plays no part in this queue.
+        queue.leave(number, 0);
+        if record.state == State::Reserved {
+            require!(rate.is_some(), "it waits for release in a sale with no release_rate");
+            queue.join(number, 0);
+        }
+        Ok(())
+    }
+
+    fn is_drawing(&self) -> bool {
+        self.draw.as_ref().is_some_and(|draw| !draw.is_open() && !draw.is_settled)
+    }
+
+    fn item_index(&self, sku: &str) -> Checked<usize> {
+        self.item_of_sku.get(sku).copied().ok_or_else(|| format!("the sale has no item {sku}"))
+    }
+
+    fn orders_of(&self, user: &str) -> impl Iterator<Item = &Order> {
+        let numbers = self.orders_of_shopper.get(user).into_iter().flatten();
+        numbers.filter_map(|number| self.orders.get(number))
+    }
+
+    fn live_units(&self, user: &str) -> u64 {
+        let live = self.orders_of(user).filter(|o| o.state.is_some_and(counts_against_limit));
+        live.map(|order| u64::from(order.quantity)).sum()
+    }
+}

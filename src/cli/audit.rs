@@ -1,0 +1,49 @@
+//! `doorbuster audit`.
+
+use std::io::Write;
+
+use anyhow::bail;
+
+use super::history;
+use crate::audit::{Auditor, SaleSummary};
+use crate::config::Config;
+use crate::event::Event;
+
+pub fn run(config: &Config) -> anyhow::Result<()> {
+    let mut events = 0;
+    let auditor = audit(config, |_| {
+        events += 1;
+        true
+    })?;
+    let mut out = std::io::stdout().lock();
+    for SaleSummary { id, orders, stock, held, paid } in auditor.summaries() {
+        let (available, total) = (stock - held - paid, orders.values().sum::<u64>());
+        writeln!(
+            out,
+            "sale {id}: stock {stock} = {available} available + {held} held + {paid} paid"
+        )?;
+        let states: String = orders.iter().map(|(state, n)| format!(", {n} {state}")).collect();
+        writeln!(out, "  orders: {total} in all{states}")?;
+    }
+    Ok(writeln!(out, "The audit passed: {events} events, no breach.")?)
+}
+
+/// Checks the events that `wanted` picks, and fails on the first breach or on damage.
+pub fn audit(
+    config: &Config,
+    mut wanted: impl FnMut(&Event<'_>) -> bool,
+) -> anyhow::Result<Auditor> {
+    let (mut auditor, mut verdict) = (Auditor::default(), Ok(()));
+    let read = history::open(config)?.replay(&mut |seq, event| {
+        if wanted(event) {
+            verdict = auditor.check(seq, event);
+        }
+        verdict.clone()
+    });
+    // The reader would report a breach as damage, and the bytes are sound.
+    if let Err(breach) = verdict {
+        bail!("the audit found a breach at {breach}");
+    }
+    read?;
+    Ok(auditor)
+}
