@@ -2,10 +2,12 @@
 #![allow(dead_code, unused_imports, reason = "each test binary uses its own part")]
 
 mod client;
+mod postgres;
 mod shop;
 
 use std::time::{Duration, Instant, SystemTime};
 
+pub use self::postgres::Postgres;
 pub use client::{Client, Response, request_text};
 pub use shop::{ADMIN_TOKEN, SECRET, Server, Shop, sale, token, token_with};
 
