@@ -1,9 +1,11 @@
 //! From a database URL to a connection, with TLS as the URL asks and no password in any message.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use mysql::DriverError::TlsNotSupported;
 use percent_encoding::percent_decode_str;
 use postgres::config::SslMode;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -86,14 +88,11 @@ fn postgres_settings(url: &Secret) -> anyhow::Result<(postgres::Config, ClientCo
         }
         (_, None) => None,
     };
-    let provider = rustls::crypto::ring::default_provider();
-    let algorithms = provider.signature_verification_algorithms;
+    let tls = ClientConfig::builder();
+    let algorithms = tls.crypto_provider().signature_verification_algorithms;
     let verifier = Verifier { roots, check_name: mode == "verify-full", algorithms };
-    let tls = ClientConfig::builder_with_provider(Arc::new(provider))
-        .with_safe_default_protocol_versions()?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_no_client_auth();
+    let tls =
+        tls.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth();
     Ok((config, tls))
 }
 
@@ -106,6 +105,45 @@ fn read_roots(path: &str) -> anyhow::Result<RootCertStore> {
     Ok(roots)
 }
 
+/// Connects to MySQL or MariaDB. `ssl-mode` and `ssl-ca` are named as in MySQL's own client.
+pub fn connect_mysql(url: &Secret, reply_timeout: Duration) -> anyhow::Result<mysql::Conn> {
+    let connect = || {
+        let mut url = Options::of(url)?;
+        let (mode, root_file) = (url.take("ssl-mode"), url.take("ssl-ca"));
+        let usual_mode = if root_file.is_some() { "VERIFY_CA" } else { "PREFERRED" };
+        let mode = mode.as_deref().unwrap_or(usual_mode).to_ascii_uppercase();
+        let tls = mysql::SslOpts::default().with_root_cert_path(root_file.map(PathBuf::from));
+        let tls = match &*mode {
+            "DISABLED" => None,
+            "PREFERRED" | "REQUIRED" => Some(tls.with_danger_accept_invalid_certs(true)),
+            "VERIFY_CA" => Some(tls.with_danger_skip_domain_validation(true)),
+            "VERIFY_IDENTITY" => Some(tls),
+            _ => bail!(
+                "ssl-mode must be DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY"
+            ),
+        };
+        let settings = mysql_settings(&url)?.read_timeout(Some(reply_timeout));
+        match mysql::Conn::new(settings.clone().ssl_opts(tls)) {
+            Err(mysql::Error::DriverError(TlsNotSupported)) if mode == "PREFERRED" => {
+                Ok(mysql::Conn::new(settings)?)
+            }
+            connected => Ok(connected?),
+        }
+    };
+    connect().with_context(|| format!("cannot connect to {}", display_name(url)))
+}
+
+fn mysql_settings(url: &Options<'_>) -> anyhow::Result<mysql::OptsBuilder> {
+    let rest = url.rest();
+    let (_scheme, rest) = rest.split_once("://").unwrap_or_default();
+    let given = mysql::Opts::from_url(&format!("mysql://{rest}"))?;
+    anyhow::ensure!(given.get_db_name().is_some(), "end the URL with the database's name");
+    let connect_timeout = given.get_tcp_connect_timeout().or(Some(CONNECT_TIMEOUT));
+    // Left to itself, the driver would trade a loopback connection for the server's Unix socket.
+    let settings = mysql::OptsBuilder::from_opts(given).prefer_socket(false);
+    Ok(settings.tcp_connect_timeout(connect_timeout).write_timeout(Some(TCP_TIMEOUT)))
+}
+
 /// A URL's query, from which the options that a driver lacks can be taken out.
 struct Options<'a> {
     base: &'a str,
@@ -116,8 +154,10 @@ impl<'a> Options<'a> {
     fn of(url: &'a Secret) -> anyhow::Result<Self> {
         let (base, query) = url.expose().split_once('?').unwrap_or((url.expose(), ""));
         // A driver would take part of such a password for a host or an option, and quote it in its error.
-        if query.contains('@') || base.matches('@').count() > 1 {
-            bail!("write `@` as %40 and `?` as %3F in a URL's user, password and options");
+        let credentials =
+            url.expose().rsplit_once('@').and_then(|(start, _)| start.split_once("://"));
+        if credentials.is_some_and(|(_, credentials)| credentials.contains(['@', '/', '?', '#'])) {
+            bail!("in a user or password, write @ as %40, / as %2F, ? as %3F and # as %23");
         }
         Ok(Self { base, pairs: query.split('&').filter(|pair| !pair.is_empty()).collect() })
     }
@@ -194,5 +234,48 @@ impl ServerCertVerifier for Verifier {
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn url(text: &str) -> Secret {
+        text.to_owned().into()
+    }
+
+    #[test]
+    fn no_part_of_a_password_reaches_a_name_or_an_error() {
+        for scheme in ["postgres", "mysql"] {
+            for rest in [
+                "shop:hunter@127.0.0.1:99999/orders",
+                "shop:a@hunter@127.0.0.1:99999/orders",
+                "shop:1/hunter@127.0.0.1:99999/orders",
+                "shop:1?hunter=1@127.0.0.1:99999/orders",
+                "shop:1#hunter@127.0.0.1:99999/orders",
+                "127.0.0.1:99999/orders?password=hunter",
+                "127.0.0.1:99999/orders?password=a@hunter",
+            ] {
+                let url = url(&format!("{scheme}://{rest}"));
+                let error = match scheme {
+                    "mysql" => connect_mysql(&url, TCP_TIMEOUT).err(),
+                    _ => connect_postgres(&url, |_| {}).err(),
+                };
+                let shown = format!("{} {:#}", display_name(&url), error.unwrap());
+                assert!(!shown.contains("hunter"), "{shown}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_urls_own_timeouts_win_over_the_defaults() {
+        let given = url("postgres://u:p@a:1,b:2/db?connect_timeout=9&tcp_user_timeout=1500");
+        let (config, _) = postgres_settings(&given).unwrap();
+        assert_eq!(config.get_ports(), [1, 2]);
+        assert_eq!(config.get_connect_timeout(), Some(&Duration::from_secs(9)));
+        assert_eq!(config.get_tcp_user_timeout(), Some(&Duration::from_millis(1500)));
+        assert_eq!(config.get_keepalives_idle(), KEEPALIVE);
+        assert_eq!(display_name(&given), "postgres://a:1,b:2/db");
     }
 }

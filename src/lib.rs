@@ -19,6 +19,7 @@ mod metrics;
 mod net;
 mod sale;
 mod server;
+mod sink;
 mod stock;
 mod terms;
 

@@ -34,6 +34,12 @@ pub struct SinkMetrics {
     pub connected: AtomicBool,
 }
 
+impl SinkMetrics {
+    pub fn lag(&self, durable: u64) -> u64 {
+        durable.saturating_sub(self.cursor.load(Relaxed))
+    }
+}
+
 /// A count with one writer, which therefore needs no locked instruction.
 #[derive(Default)]
 pub struct Counter(AtomicU64);

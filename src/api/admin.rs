@@ -42,6 +42,8 @@ pub fn answer(x: &mut Exchange<'_>) -> Answer {
         ["v1", "blocked", user] => only(PUT_DELETE).and_then(|()| x.block(user)),
         ["v1", "switches"] => only(GET).and_then(|()| x.send_switches()),
         ["v1", "switches", name] => only(PUT).and_then(|()| x.switch(name)),
+        ["v1", "events"] => only(GET).and_then(|()| x.events()),
+        ["metrics"] => only(GET).and_then(|()| x.scrape()),
         ["v1", "stats"] => only(GET).and_then(|()| x.stats()),
         _ => Err(Outcome::NotFound.into()),
     }

@@ -5,6 +5,7 @@ mod admission;
 mod assets;
 mod cors;
 mod exchange;
+mod feed;
 mod handler;
 mod node;
 mod order_json;
@@ -12,6 +13,7 @@ mod outcome;
 mod problem;
 mod route;
 mod sale_json;
+mod scrape;
 mod shopper;
 mod stats;
 

@@ -6,6 +6,7 @@ use arc_swap::ArcSwap;
 
 use super::assets::Assets;
 use super::cors::Cors;
+use super::feed::Bookmarks;
 use crate::auth::{Secret, Verifier};
 use crate::clock::Clock;
 use crate::config::Config;
@@ -25,6 +26,7 @@ pub struct Node {
     pub(super) purchase_cap: Option<RateCap>,
     pub(super) cors: Cors,
     pub(super) assets: Assets,
+    pub(super) bookmarks: Bookmarks,
 }
 
 /// The state that a node answers from. Only in a cluster is it ever replaced.
@@ -50,6 +52,7 @@ impl Node {
             trusted_proxies: config.trusted_proxies.clone(),
             limiter: Limiter::new(&config.rate_limits, config.rate_limit_capacity),
             purchase_cap: config.max_purchase_rate.map(RateCap::per_second),
+            bookmarks: Bookmarks::default(),
             cors: Cors::new(&config.cors_origins),
             assets: Assets::new(config)?,
         })

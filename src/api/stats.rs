@@ -27,7 +27,7 @@ impl Exchange<'_> {
         let durable = catalog.journal().durable();
         let sinks: Vec<Value> = (metrics.sinks.lock().iter())
             .map(|sink| {
-                let lag = durable.saturating_sub(sink.cursor.load(Relaxed));
+                let lag = sink.lag(durable);
                 json!({ "name": sink.name, "lag": lag, "connected": sink.connected.load(Relaxed) })
             })
             .collect();

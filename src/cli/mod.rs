@@ -1,5 +1,6 @@
 //! The command line.
 
+mod admin;
 mod audit;
 mod check;
 mod demo;
@@ -25,6 +26,7 @@ Examples:
   doorbuster check                   See that the times are what you meant
   doorbuster serve                   Sell
   doorbuster token --user alice      Get a shopper token to test with
+  doorbuster status                  See how a running sale is going
   doorbuster export --format csv     List every order";
 
 /// A flash-sale server that sells exactly the stock and loses no confirmed order.
@@ -52,6 +54,8 @@ enum Command {
     Token(token::Options),
     /// Print every order's latest state
     Export(export::Options),
+    #[command(flatten)]
+    Admin(admin::Command),
     /// Replay the journal and check every selling rule at every step
     Audit,
     /// Print a settled draw's public record, which holds no user ids
@@ -84,6 +88,7 @@ fn run(command: Command, path: &std::path::Path) -> anyhow::Result<()> {
         Command::Check => check::run(&config()?),
         Command::Serve => serve::run(&config()?, |_| Ok(())),
         Command::Token(options) => token::run(&config()?, &options),
+        Command::Admin(command) => admin::run(&config()?, &command),
         Command::Export(options) => export::run(&config()?, &options),
         Command::Audit => audit::run(&config()?),
         Command::ExportDraw(options) => draw::export(&config()?, &options),

@@ -19,11 +19,13 @@ use crate::clock::Clock;
 use crate::config::Config;
 use crate::journal::{Journal, QueueLimits};
 use crate::sale::{Call, Catalog, EditError, Setup};
+use crate::sink::Sinks;
 
 pub struct Server {
     pub public: SocketAddr,
     pub admin: SocketAddr,
     workers: Workers,
+    sinks: Sinks,
     /// Stopped from the last to the first.
     background: Vec<Background>,
 }
@@ -43,14 +45,17 @@ impl Server {
         let (public, admin) = (unstarted.public, unstarted.admin);
         let mut background = vec![recovered.start_writing(&node, unstarted.remotes())?];
         background.push(housekeeper::start(node.clone())?);
+        let sinks = Sinks::start(config, &node)?;
         let workers = unstarted.start(config.pin_workers)?;
-        Ok(Self { public, admin, workers, background })
+        Ok(Self { public, admin, workers, sinks, background })
     }
 
     /// Stops accepting, sends the replies that are owed, and closes the journal.
     pub fn drain(self) -> anyhow::Result<()> {
         self.workers.drain();
-        self.background.into_iter().rev().try_for_each(Background::stop)
+        self.background.into_iter().rev().try_for_each(Background::stop)?;
+        self.sinks.finish();
+        Ok(())
     }
 }
 

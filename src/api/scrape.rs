@@ -1,0 +1,225 @@
+//! `/metrics`, for Prometheus. docs/operations.md lists the names.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use prometheus::proto::{self, LabelPair, Metric, MetricFamily, MetricType};
+use prometheus::{Encoder, TextEncoder};
+
+use super::exchange::{Answer, Exchange};
+use super::outcome::Outcome;
+use super::stats::LATENCY_BOUNDS_US;
+use crate::http::Status;
+use crate::metrics::Spread;
+use crate::sale::Call;
+
+const HEADERS: &[u8] =
+    b"Content-Type: text/plain; version=0.0.4; charset=utf-8\r\nCache-Control: no-store\r\n";
+const BATCH_BOUNDS: [u64; 9] = [1, 4, 16, 64, 256, 1024, 4096, 16_384, 65_536];
+const MICROSECONDS: f64 = 1e6;
+
+impl Exchange<'_> {
+    pub fn scrape(&mut self) -> Answer {
+        let mut page = Page::default();
+        self.describe_traffic(&mut page);
+        self.describe_journal(&mut page);
+        self.describe_sales(&mut page);
+        let encoded = TextEncoder.encode(&page.0, self.body);
+        encoded.map_err(|error| Outcome::Unavailable.because(error.to_string()))?;
+        self.reply.send(Status::OK, &[HEADERS], self.body);
+        Ok(Outcome::Ok)
+    }
+
+    fn describe_traffic(&self, page: &mut Page) {
+        let metrics = &self.node.metrics;
+        for &outcome in Outcome::ALL {
+            let count = metrics.outcome_count(outcome as usize);
+            page.counter(
+                "requests_total",
+                "Public requests, by how they ended.",
+                &[("outcome", outcome.name())],
+                count,
+            );
+        }
+        let help = "From reading a public request to writing its reply.";
+        page.histogram(
+            "request_seconds",
+            help,
+            &metrics.latency_us(),
+            &LATENCY_BOUNDS_US,
+            MICROSECONDS,
+        );
+        for (index, worker) in metrics.workers.iter().enumerate() {
+            let (index, open) = (index.to_string(), worker.connections.load(Relaxed));
+            page.gauge("connections", "Open public connections.", &[("worker", &index)], open);
+        }
+        let evictions = metrics.workers.iter().map(|worker| worker.limiter_evictions.get()).sum();
+        page.counter(
+            "limiter_evictions_total",
+            "Clients that a full rate limiter forgot.",
+            &[],
+            evictions,
+        );
+    }
+
+    fn describe_journal(&self, page: &mut Page) {
+        let (metrics, journal) = (&self.node.metrics, self.role.catalog.journal());
+        let durable = journal.durable();
+        page.gauge("journal_durable_seq", "The last durable event.", &[], durable);
+        let queued = journal.last_seq().saturating_sub(durable);
+        page.gauge("journal_queued_events", "Events that wait to be synced.", &[], queued);
+        let admits = journal.admits_purchases(self.call.now).into();
+        page.gauge(
+            "journal_keeping_up",
+            "0 while a slow journal turns purchases away.",
+            &[],
+            admits,
+        );
+        // Copied, so that the writer does not wait while the buckets are added up.
+        let (syncs, batches) =
+            (metrics.sync_time_us.lock().clone(), metrics.batch_events.lock().clone());
+        page.histogram(
+            "journal_sync_seconds",
+            "Time to make one batch durable.",
+            &syncs,
+            &LATENCY_BOUNDS_US,
+            MICROSECONDS,
+        );
+        page.histogram(
+            "journal_batch_events",
+            "Events in one batch.",
+            &batches,
+            &BATCH_BOUNDS,
+            1.0,
+        );
+        for sink in metrics.sinks.lock().iter() {
+            let labels = &[("sink", &*sink.name)];
+            page.gauge(
+                "sink_lag_events",
+                "Durable events that the database lacks.",
+                labels,
+                sink.lag(durable),
+            );
+            page.gauge(
+                "sink_up",
+                "Whether the sink's last transaction succeeded.",
+                labels,
+                sink.connected.load(Relaxed).into(),
+            );
+        }
+    }
+
+    fn describe_sales(&self, page: &mut Page) {
+        // A copy, whose gate is dropped: a stalled journal must not hold up the metrics that tell of it.
+        let mut call = Call::new(self.call.now, 0);
+        for sale in self.role.catalog.sales() {
+            let status = sale.status(&mut call);
+            let id = ("sale", &*status.rules.terms.id);
+            page.gauge(
+                "sale_state",
+                "1, labelled with the sale's state.",
+                &[id, ("state", status.state)],
+                1,
+            );
+            page.gauge(
+                "refunds_due",
+                "Payments that wait to be refunded.",
+                &[id],
+                sale.refunds_due(),
+            );
+            for (item, counts) in status.rules.terms.items.iter().zip(&status.items) {
+                let sku = ("sku", &*item.sku);
+                for (state, units) in
+                    [("available", counts.available), ("held", counts.held), ("paid", counts.paid)]
+                {
+                    page.gauge(
+                        "stock_units",
+                        "An item's stock, by where it is.",
+                        &[id, sku, ("state", state)],
+                        units,
+                    );
+                }
+                page.gauge(
+                    "waiting_orders",
+                    "Orders in an item's waiting line.",
+                    &[id, sku],
+                    counts.waiting,
+                );
+                page.counter(
+                    "stock_steals_total",
+                    "Times a worker took another's units.",
+                    &[id, sku],
+                    counts.steals,
+                );
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Page(Vec<MetricFamily>);
+
+type Labels<'a> = &'a [(&'a str, &'a str)];
+
+impl Page {
+    fn counter(&mut self, name: &str, help: &str, labels: Labels<'_>, value: u64) {
+        let mut counter = proto::Counter::default();
+        counter.set_value(value as f64);
+        self.add(name, help, MetricType::COUNTER, labels, |metric| metric.set_counter(counter));
+    }
+
+    fn gauge(&mut self, name: &str, help: &str, labels: Labels<'_>, value: u64) {
+        let mut gauge = proto::Gauge::default();
+        gauge.set_value(value as f64);
+        self.add(name, help, MetricType::GAUGE, labels, |metric| metric.set_gauge(gauge));
+    }
+
+    /// `spread` and `bounds` count in steps, of which `per_unit` make the metric's unit.
+    fn histogram(
+        &mut self,
+        name: &str,
+        help: &str,
+        spread: &Spread,
+        bounds: &[u64],
+        per_unit: f64,
+    ) {
+        let bucket = |&bound: &u64| {
+            let mut bucket = proto::Bucket::default();
+            bucket.set_upper_bound(bound as f64 / per_unit);
+            bucket.set_cumulative_count(spread.count_up_to(bound));
+            bucket
+        };
+        let mut histogram = proto::Histogram::default();
+        histogram.set_bucket(bounds.iter().map(bucket).collect());
+        histogram.set_sample_count(spread.count());
+        histogram.set_sample_sum(spread.sum as f64 / per_unit);
+        self.add(name, help, MetricType::HISTOGRAM, &[], |metric| metric.set_histogram(histogram));
+    }
+
+    fn add(
+        &mut self,
+        name: &str,
+        help: &str,
+        kind: MetricType,
+        labels: Labels<'_>,
+        fill: impl FnOnce(&mut Metric),
+    ) {
+        let label = |&(name, value): &(&str, &str)| {
+            let mut pair = LabelPair::default();
+            pair.set_name(name.into());
+            pair.set_value(value.into());
+            pair
+        };
+        let mut metric = Metric::from_label(labels.iter().map(label).collect());
+        fill(&mut metric);
+        let name = format!("doorbuster_{name}");
+        if let Some(family) = self.0.iter_mut().rfind(|family| family.name() == name) {
+            return family.mut_metric().push(metric);
+        }
+        let mut family = MetricFamily::default();
+        family.set_name(name);
+        family.set_help(help.into());
+        family.set_field_type(kind);
+        family.set_metric(vec![metric]);
+        self.0.push(family);
+    }
+}

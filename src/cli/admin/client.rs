@@ -1,0 +1,120 @@
+//! Calling a running server's admin API.
+
+use std::io::ErrorKind;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use serde_json::Value;
+use ureq::Agent;
+use ureq::http::Request;
+
+use crate::config::Config;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const TRIES: u32 = 3;
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+/// Enough for the most sales with the most items.
+const MAX_REPLY_BYTES: u64 = 256 << 20;
+
+/// The call failed in a way that leaves open whether it took effect.
+#[derive(Debug, thiserror::Error)]
+#[error("no sure answer from the server: {0}")]
+pub struct InDoubt(String);
+
+pub struct Client {
+    agent: Agent,
+    base: String,
+    bearer: String,
+}
+
+impl Client {
+    pub fn new(config: &Config, url: Option<&str>) -> anyhow::Result<Self> {
+        let base = match url {
+            Some(url) => url.trim_end_matches('/').into(),
+            None => format!("http://{}", reachable(config.admin.listen)?),
+        };
+        // The token goes to this address and no other: no proxy, and no redirect.
+        let settings = Agent::config_builder().proxy(None).max_redirects(0);
+        let settings = settings.http_status_as_error(false).timeout_global(Some(TIMEOUT));
+        let bearer = format!("Bearer {}", config.admin.token.expose());
+        Ok(Self { agent: settings.build().into(), base, bearer })
+    }
+
+    pub fn get(&self, path: &str) -> anyhow::Result<Value> {
+        self.call("GET", path, None, "")
+    }
+
+    /// Every admin call is safe to repeat, so one that is left in doubt is tried again.
+    pub fn call(
+        &self,
+        method: &str,
+        path: &str,
+        key: Option<&str>,
+        body: &str,
+    ) -> anyhow::Result<Value> {
+        let doubt = match self.call_once(method, path, key, body) {
+            Err(error) if error.is::<InDoubt>() => error,
+            answer => return answer,
+        };
+        for _ in 1..TRIES {
+            std::thread::sleep(RETRY_AFTER);
+            // Whatever stops a later try, the first may have gone through.
+            if let Ok(answer) = self.call_once(method, path, key, body) {
+                return Ok(answer);
+            }
+        }
+        Err(doubt)
+    }
+
+    fn call_once(
+        &self,
+        method: &str,
+        path: &str,
+        key: Option<&str>,
+        body: &str,
+    ) -> anyhow::Result<Value> {
+        let mut request = Request::builder().method(method).uri(format!("{}{path}", self.base));
+        if let Some(key) = key {
+            request = request.header("Idempotency-Key", key);
+        }
+        let request = request.header("Authorization", &self.bearer).body(body)?;
+        let reply = self.agent.run(request).and_then(|mut reply| {
+            let body = reply.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
+            Ok((reply.status().as_u16(), body))
+        });
+        let (status, body) = match reply {
+            Err(ureq::Error::Io(error)) if error.kind() == ErrorKind::ConnectionRefused => {
+                bail!("nothing listens at {}; is `doorbuster serve` running?", self.base)
+            }
+            reply => reply.map_err(|error| InDoubt(error.to_string()))?,
+        };
+        let json: Value = serde_json::from_slice(&body)
+            .with_context(|| format!("{} is not Doorbuster's admin API", self.base))?;
+        let code = json["error"].as_str().unwrap_or_default();
+        match (status, json["message"].as_str()) {
+            (200..300, _) => Ok(json),
+            (401, _) => bail!("the server at {} has another admin token", self.base),
+            (503, message) => bail!(InDoubt(message.unwrap_or(code).into())),
+            (_, Some(message)) => bail!("{message} ({code})"),
+            _ if code == "insufficient_stock" => {
+                bail!("only available units can be withdrawn ({code})")
+            }
+            _ => bail!("the server answered {status} {code}"),
+        }
+    }
+}
+
+fn reachable(mut listen: SocketAddr) -> anyhow::Result<SocketAddr> {
+    if listen.port() == 0 {
+        bail!("admin.listen has port 0; pass the address that `serve` printed as --url");
+    }
+    if listen.ip().is_unspecified() {
+        listen.set_ip(if listen.is_ipv4() {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            Ipv6Addr::LOCALHOST.into()
+        });
+    }
+    Ok(listen)
+}

@@ -1,0 +1,186 @@
+//! The commands that steer a running server.
+
+mod client;
+mod show;
+
+use std::io::{self, Write};
+
+use anyhow::{Context, bail};
+use serde_json::{Value, json};
+
+use crate::config::Config;
+use crate::server::random;
+use client::{Client, InDoubt};
+use show::{list, text};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show a running server's sales, stock, refunds due and sinks
+    #[command(after_help = "Examples:\n  doorbuster status\n  doorbuster status sneakers --json")]
+    Status(Target),
+    /// Refuse purchases until `resume`. Payments go on, and holds still expire
+    #[command(after_help = "Example:\n  doorbuster pause sneakers")]
+    Pause(Target),
+    /// Take purchases again after `pause`
+    #[command(after_help = "Example:\n  doorbuster resume sneakers")]
+    Resume(Target),
+    /// End a sale for good. Payments go on
+    #[command(after_help = "Example:\n  doorbuster close sneakers")]
+    Close(Target),
+    /// Add units to an item, or withdraw available ones
+    #[command(after_help = "Examples:\n  doorbuster restock sneakers --sku eu-42 --delta 50\n  \
+        doorbuster restock sneakers --sku eu-42 --delta -5 --key water-damage")]
+    Restock(Restock),
+    /// List the payments that must be refunded
+    #[command(
+        after_help = "Examples:\n  doorbuster refunds-due\n  doorbuster refunds-due sneakers --json"
+    )]
+    RefundsDue(Target),
+}
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// The sale's id. May be left out where there is only one
+    sale: Option<String>,
+    /// The same as SALE
+    #[arg(long = "sale", value_name = "ID", conflicts_with = "sale")]
+    sale_flag: Option<String>,
+    /// The admin listener, if it is not where the config says
+    #[arg(long, value_name = "http://HOST:PORT", value_parser = plain_http)]
+    url: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Restock {
+    #[command(flatten)]
+    target: Target,
+    /// The item. May be left out where there is only one
+    #[arg(long)]
+    sku: Option<String>,
+    /// Units to add; negative to withdraw
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    delta: i64,
+    /// A name for this restock: run again with the same key, it changes nothing [default: random]
+    #[arg(long)]
+    key: Option<String>,
+}
+
+fn plain_http(url: &str) -> Result<String, &'static str> {
+    url.starts_with("http://").then(|| url.into()).ok_or("it must start with http://")
+}
+
+pub fn run(config: &Config, command: &Command) -> anyhow::Result<()> {
+    let open = |target| Session::open(config, target);
+    match command {
+        Command::Status(target) => open(target)?.status(),
+        Command::Pause(target) => open(target)?.control("pause"),
+        Command::Resume(target) => open(target)?.control("resume"),
+        Command::Close(target) => open(target)?.control("close"),
+        Command::Restock(restock) => open(&restock.target)?.restock(restock),
+        Command::RefundsDue(target) => open(target)?.refunds_due(),
+    }
+}
+
+struct Session {
+    client: Client,
+    /// The sale that was named, or else all of them.
+    sales: Vec<Value>,
+    json: bool,
+}
+
+impl Session {
+    fn open(config: &Config, target: &Target) -> anyhow::Result<Self> {
+        let client = Client::new(config, target.url.as_deref())?;
+        let mut sales = list(&client.get("/v1/sales")?["sales"]).to_vec();
+        if let Some(id) = target.sale.as_ref().or(target.sale_flag.as_ref()) {
+            let known = names(&sales, "id");
+            sales.retain(|sale| sale["id"] == **id);
+            anyhow::ensure!(!sales.is_empty(), "the server has no sale {id:?}; it has: {known}");
+        }
+        Ok(Self { client, sales, json: target.json })
+    }
+
+    fn status(&self) -> anyhow::Result<()> {
+        let (stats, mut out) = (self.client.get("/v1/stats")?, io::stdout().lock());
+        let status = json!({
+            "sales": self.sales,
+            "switches": self.client.get("/v1/switches")?["switches"],
+            "refunds_due": stats["refunds_due"],
+            "sinks": stats["sinks"],
+        });
+        if self.json {
+            return Ok(writeln!(out, "{status}")?);
+        }
+        self.sales.iter().try_for_each(|sale| show::sale(&mut out, sale))?;
+        Ok(show::concerns(&mut out, &status)?)
+    }
+
+    fn control(&self, action: &str) -> anyhow::Result<()> {
+        let path = format!("/v1/sales/{}/{action}", only(&self.sales, "id", "a sale")?);
+        self.print_sale(&self.client.call("POST", &path, None, "")?)
+    }
+
+    fn restock(&self, restock: &Restock) -> anyhow::Result<()> {
+        let path = format!("/v1/sales/{}/stock", only(&self.sales, "id", "a sale")?);
+        let sku = match &restock.sku {
+            Some(sku) => sku,
+            None => only(list(&self.sales[0]["items"]), "sku", "an item with --sku")?,
+        };
+        let key = restock.key.clone().unwrap_or(hex::encode(random::<16>()?));
+        let body = json!({ "sku": sku, "delta": restock.delta }).to_string();
+        match self.client.call("POST", &path, Some(&key), &body) {
+            Err(error) if error.is::<InDoubt>() => Err(error).with_context(|| {
+                format!("the restock may have happened; run it again with --key {key:?} to be sure")
+            }),
+            sale => self.print_sale(&sale?),
+        }
+    }
+
+    fn refunds_due(&self) -> anyhow::Result<()> {
+        let (mut after, mut out) = (String::new(), io::stdout().lock());
+        loop {
+            let page = self.client.get(&format!("/v1/refunds-due?limit=1000{after}"))?;
+            let orders = list(&page["orders"]);
+            let Some(last) = orders.last() else { return Ok(()) };
+            after = format!("&after={}", text(&last["id"]));
+            let is_wanted =
+                |order: &&Value| self.sales.iter().any(|sale| sale["id"] == order["sale"]);
+            for refund in orders.iter().filter(is_wanted).flat_map(refunds_of) {
+                if self.json {
+                    writeln!(out, "{refund}")?
+                } else {
+                    show::refund(&mut out, &refund)?
+                }
+            }
+        }
+    }
+
+    fn print_sale(&self, sale: &Value) -> anyhow::Result<()> {
+        let mut out = io::stdout().lock();
+        Ok(if self.json { writeln!(out, "{sale}") } else { show::sale(&mut out, sale) }?)
+    }
+}
+
+fn refunds_of(order: &Value) -> impl Iterator<Item = Value> {
+    let is_due =
+        |payment: &&Value| payment["verdict"] == "refund_due" && payment["refunded"] == false;
+    list(&order["payments"]).iter().filter(is_due).map(|payment| {
+        let (id, sale, user) = (&order["id"], &order["sale"], &order["user"]);
+        json!({ "order": id, "sale": sale, "user": user, "payment_id": payment["payment_id"] })
+    })
+}
+
+fn only<'a>(choices: &'a [Value], field: &str, what: &str) -> anyhow::Result<&'a str> {
+    match choices {
+        [only] => Ok(text(&only[field])),
+        [] => bail!("the server has no sale"),
+        _ => bail!("name {what}: {}", names(choices, field)),
+    }
+}
+
+fn names(choices: &[Value], field: &str) -> String {
+    choices.iter().map(|choice| text(&choice[field])).collect::<Vec<_>>().join(", ")
+}

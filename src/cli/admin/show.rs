@@ -1,0 +1,52 @@
+//! The admin API's JSON, for people.
+
+use std::io::{self, Write};
+
+use serde_json::Value;
+
+const COUNTS: [&str; 5] = ["stock", "available", "held", "paid", "waiting"];
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn sale(out: &mut impl Write, sale: &Value) -> io::Result<()> {
+    let [id, state, starts_at, ends_at] =
+        ["id", "state", "starts_at", "ends_at"].map(|field| text(&sale[field]));
+    writeln!(out, "{id}: {state} ({starts_at} to {ends_at})")?;
+    let items = list(&sale["items"]);
+    let width = items.iter().map(|item| text(&item["sku"]).len()).fold(3, usize::max);
+    let mut row = |sku: &str, cells: [String; 5]| {
+        writeln!(out, "  {sku:width$}{}", cells.map(|cell| format!("{cell:>11}")).concat())
+    };
+    row("sku", COUNTS.map(String::from))?;
+    items
+        .iter()
+        .try_for_each(|item| row(text(&item["sku"]), COUNTS.map(|count| item[count].to_string())))
+}
+
+/// What an operator should act on.
+pub fn concerns(out: &mut impl Write, status: &Value) -> io::Result<()> {
+    writeln!(out, "refunds due: {}", status["refunds_due"])?;
+    for (name, _) in
+        status["switches"].as_object().into_iter().flatten().filter(|(_, on)| *on == false)
+    {
+        writeln!(out, "switched off: {name}")?;
+    }
+    for sink in list(&status["sinks"]) {
+        let health = if sink["connected"] == true { "delivering" } else { "FAILING" };
+        writeln!(out, "sink {}: {health}, {} events behind", text(&sink["name"]), sink["lag"])?;
+    }
+    Ok(())
+}
+
+/// Ids that others chose are quoted and escaped, so that they cannot drive the terminal.
+pub fn refund(out: &mut impl Write, refund: &Value) -> io::Result<()> {
+    let [order, sale, user, payment] =
+        ["order", "sale", "user", "payment_id"].map(|field| text(&refund[field]));
+    writeln!(out, "{order}  {sale}  user {user:?}  payment {payment:?}")
+}

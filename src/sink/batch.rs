@@ -1,0 +1,138 @@
+//! A run of events, boiled down to each order's last state and each item's net change.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::clock::Millis;
+use crate::event::{Cause, Event, OrderRecord, State};
+use crate::id::OrderId;
+use crate::terms::SaleTerms;
+
+#[derive(Default)]
+pub struct Batch {
+    /// With whether the order was created in this batch.
+    orders: BTreeMap<OrderId, (OrderRow, bool)>,
+    stock: StockChanges,
+    last_order: Option<OrderId>,
+    unreadable_terms: Option<serde_json::Error>,
+}
+
+pub struct Writes {
+    /// By id, which is the order in which the primary key takes them fastest.
+    pub orders: Vec<OrderRow>,
+    pub stock: StockChanges,
+    /// The order that the batch's last event was about, if any.
+    pub last_order: Option<String>,
+}
+
+pub struct OrderRow {
+    pub id: String,
+    pub sale: String,
+    pub sku: String,
+    pub user: String,
+    pub quantity: i64,
+    pub price: Option<i64>,
+    pub state: &'static str,
+    pub payment_id: Option<String>,
+    pub created_at: Millis,
+    pub updated_at: Millis,
+    pub expires_at: Option<Millis>,
+    /// The column of `doorbuster_stock` that counts this order's units. Storing it lets a later
+    /// batch, on any node and after any restart, take them out of that column again.
+    pub counted_as: Option<&'static str>,
+}
+
+/// By sale and SKU.
+pub type StockChanges = BTreeMap<(String, String), StockChange>;
+
+#[derive(Default)]
+pub struct StockChange {
+    /// Counts only where the item has no row yet.
+    pub first_stock: i64,
+    /// The total after a restock.
+    pub new_stock: Option<i64>,
+    pub held: i64,
+    pub paid: i64,
+}
+
+impl Batch {
+    pub fn add(&mut self, event: &Event<'_>) {
+        self.last_order = None;
+        match *event {
+            Event::Order(ref event) => {
+                let id = event.order.id;
+                let was_new = self.orders.get(&id).is_some_and(|&(_, is_new)| is_new);
+                let is_new = was_new || event.cause == Cause::Created;
+                self.orders.insert(id, (OrderRow::of(&event.order), is_new));
+                self.last_order = Some(id);
+            }
+            Event::SaleDefined { sale, terms, .. } => match serde_json::from_str(terms) {
+                Ok(SaleTerms { items, .. }) => items.iter().for_each(|item| {
+                    item_change(&mut self.stock, sale, &item.sku).first_stock = item.stock as i64;
+                }),
+                Err(error) => self.unreadable_terms = Some(error),
+            },
+            Event::StockChanged { sale, sku, stock, .. } => {
+                item_change(&mut self.stock, sale, sku).new_stock = Some(stock as i64);
+            }
+            _ => {}
+        }
+    }
+
+    /// The ids of the orders that an earlier batch created.
+    pub fn older_orders(&self) -> Vec<String> {
+        let older = self.orders.values().filter(|(_, is_new)| !is_new);
+        older.map(|(row, _)| row.id.clone()).collect()
+    }
+
+    /// `earlier` says how the database counts each of the older orders.
+    pub fn into_writes(mut self, earlier: HashMap<String, String>) -> serde_json::Result<Writes> {
+        self.unreadable_terms.map_or(Ok(()), Err)?;
+        let orders: Vec<OrderRow> = self.orders.into_values().map(|(row, _)| row).collect();
+        for run in orders.chunk_by(|a, b| a.sku == b.sku && a.sale == b.sale) {
+            let change = item_change(&mut self.stock, &run[0].sale, &run[0].sku);
+            for row in run {
+                change.count(earlier.get(&row.id).map(String::as_str), -row.quantity);
+                change.count(row.counted_as, row.quantity);
+            }
+        }
+        let last_order = self.last_order.map(|id| id.to_string());
+        Ok(Writes { orders, stock: self.stock, last_order })
+    }
+}
+
+fn item_change<'a>(stock: &'a mut StockChanges, sale: &str, sku: &str) -> &'a mut StockChange {
+    stock.entry((sale.into(), sku.into())).or_default()
+}
+
+impl StockChange {
+    fn count(&mut self, column: Option<&str>, units: i64) {
+        match column {
+            Some("held") => self.held += units,
+            Some("paid") => self.paid += units,
+            _ => {}
+        }
+    }
+}
+
+impl OrderRow {
+    fn of(order: &OrderRecord<'_>) -> Self {
+        Self {
+            id: order.id.to_string(),
+            sale: order.sale.into(),
+            sku: order.sku.into(),
+            user: order.user.into(),
+            quantity: order.quantity.into(),
+            price: order.price.map(|price| price as i64),
+            state: order.state.name(),
+            payment_id: order.payment_id.map(String::from),
+            created_at: order.created_at,
+            updated_at: order.updated_at,
+            expires_at: order.expires_at,
+            counted_as: match order.state {
+                State::Reserved | State::Held => Some("held"),
+                State::Paid | State::WrittenOff => Some("paid"),
+                _ => None,
+            },
+        }
+    }
+}

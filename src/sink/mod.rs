@@ -1,0 +1,162 @@
+//! Keeping a shop's database up to date, behind the sale. docs/sinks.md describes the tables.
+
+mod batch;
+mod delivery;
+mod mysql;
+mod postgres;
+mod tables;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{self, Receiver};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+
+use crate::api::Node;
+use crate::auth::Secret;
+use crate::config::Config;
+use crate::database::display_name;
+use crate::event::Seq;
+use crate::journal::JournalId;
+use crate::metrics::SinkMetrics;
+use delivery::Delivery;
+use tables::Tables;
+
+/// Lets a trickle of events gather into one transaction.
+const GATHER: Duration = Duration::from_millis(50);
+/// An idle sink still looks at its cursor this often, so that a dead database shows.
+const HEARTBEAT: Duration = Duration::from_secs(5);
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
+/// What is not delivered by then is delivered after the next start.
+const STOP_PATIENCE: Duration = Duration::from_secs(2);
+
+/// The threads of all the configured sinks.
+pub struct Sinks {
+    threads: Vec<Thread>,
+    stopping: Arc<AtomicBool>,
+    /// Disconnects when the last thread is done.
+    finished: Receiver<()>,
+}
+
+impl Sinks {
+    /// Returns at once, whatever state the databases are in.
+    pub fn start(config: &Config, node: &Arc<Node>) -> anyhow::Result<Self> {
+        let (running, finished) = mpsc::channel();
+        let mut sinks = Self { threads: Vec::new(), stopping: Arc::default(), finished };
+        for (index, wanted) in config.sinks.iter().enumerate() {
+            let (mut name, mut all) = (display_name(&wanted.url), node.metrics.sinks.lock());
+            if all.iter().any(|earlier| earlier.name == name) {
+                name = format!("{name}#{index}");
+            }
+            let metrics = Arc::new(SinkMetrics { name, cursor: 0.into(), connected: false.into() });
+            all.push(metrics.clone());
+            let sink = Sink {
+                url: wanted.url.clone(),
+                node: node.clone(),
+                in_cluster: config.journal.url.is_some(),
+                metrics,
+                stopping: sinks.stopping.clone(),
+            };
+            let running = running.clone();
+            let thread = thread::Builder::new().name("sink".into()).spawn(move || {
+                sink.run();
+                drop(running);
+            });
+            sinks.threads.push(thread.context("cannot start a sink's thread")?.thread().clone());
+        }
+        Ok(sinks)
+    }
+
+    /// Gives the sinks a moment to deliver the rest. One that is stuck is left to end with the
+    /// process, and its database rolls the open transaction back.
+    pub fn finish(self) {
+        self.stopping.store(true, Relaxed);
+        self.threads.iter().for_each(Thread::unpark);
+        if self.finished.recv_timeout(STOP_PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout) {
+            tracing::warn!("a sink is behind, and will catch up after the next start");
+        }
+    }
+}
+
+/// The last event of the journal `id` that the database at `url` has committed.
+pub fn delivered_up_to(url: &Secret, id: JournalId) -> anyhow::Result<Seq> {
+    let read = || open(url, id)?.lock_cursor()?.seq_in(id);
+    read().with_context(|| format!("the sink {}", display_name(url)))
+}
+
+fn open(url: &Secret, id: JournalId) -> anyhow::Result<Box<dyn Tables>> {
+    Ok(if url.expose().starts_with("postgres") {
+        Box::new(postgres::open(url, id)?)
+    } else {
+        Box::new(mysql::open(url, id)?)
+    })
+}
+
+struct Sink {
+    url: Secret,
+    node: Arc<Node>,
+    in_cluster: bool,
+    metrics: Arc<SinkMetrics>,
+    stopping: Arc<AtomicBool>,
+}
+
+impl Sink {
+    fn run(&self) {
+        let (mut backoff, mut logged) = (FIRST_BACKOFF, String::new());
+        while let Err(error) = self.deliver_until_stopped() {
+            if self.metrics.connected.swap(false, Relaxed) {
+                (backoff, logged) = (FIRST_BACKOFF, String::new());
+            }
+            let error = format!("{error:#}");
+            if error != logged {
+                tracing::warn!(
+                    sink = self.metrics.name,
+                    error,
+                    "a sink is failing, and will keep trying"
+                );
+                logged = error;
+            }
+            if self.stopping.load(Relaxed) {
+                return;
+            }
+            thread::park_timeout(backoff);
+            backoff = LONGEST_BACKOFF.min(backoff * 2);
+        }
+    }
+
+    fn deliver_until_stopped(&self) -> anyhow::Result<()> {
+        let id = self.node.role.load().history.id();
+        let mut delivery = Delivery::new(open(&self.url, id)?, self.in_cluster);
+        loop {
+            let is_last_round = self.stopping.load(Relaxed);
+            let progress = delivery.next_batch(&self.node.role.load_full())?;
+            self.metrics.cursor.store(progress.cursor, Relaxed);
+            if !self.metrics.connected.swap(true, Relaxed) {
+                tracing::info!(
+                    sink = self.metrics.name,
+                    cursor = progress.cursor,
+                    "a sink is delivering"
+                );
+            }
+            match (progress.caught_up, is_last_round) {
+                (true, true) => return Ok(()),
+                (true, false) => self.wait_for_events_after(progress.cursor),
+                (false, _) => {}
+            }
+        }
+    }
+
+    fn wait_for_events_after(&self, cursor: Seq) {
+        let since = Instant::now();
+        while since.elapsed() < HEARTBEAT && !self.stopping.load(Relaxed) {
+            thread::park_timeout(GATHER);
+            if self.node.role.load().catalog.journal().durable() > cursor {
+                return;
+            }
+        }
+    }
+}

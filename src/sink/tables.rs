@@ -1,0 +1,48 @@
+//! What a sink needs from a database.
+
+use anyhow::ensure;
+
+use super::batch::{OrderRow, StockChange};
+use crate::event::Seq;
+use crate::journal::JournalId;
+
+pub const LOCK_CURSOR: &str =
+    "SELECT journal, seq, last_order FROM doorbuster_cursor WHERE id = 1 FOR UPDATE";
+pub const NO_CURSOR: &str = "doorbuster_cursor has lost its row";
+
+/// One connection. After an error it is dropped, which rolls back what it had begun.
+pub trait Tables {
+    /// Begins a transaction. The lock keeps other nodes out until it ends.
+    fn lock_cursor(&mut self) -> anyhow::Result<Cursor>;
+
+    /// `id` and `counted_as` for those of the orders that have units out.
+    fn counted_as(&mut self, ids: &[String]) -> anyhow::Result<Vec<(String, String)>>;
+
+    fn write_orders(&mut self, orders: &[OrderRow]) -> anyhow::Result<()>;
+
+    fn change_stock(&mut self, sale: &str, sku: &str, change: &StockChange) -> anyhow::Result<()>;
+
+    fn move_cursor(&mut self, seq: Seq, last_order: Option<&str>) -> anyhow::Result<()>;
+
+    fn commit(&mut self) -> anyhow::Result<()>;
+}
+
+/// The one row of `doorbuster_cursor`.
+pub struct Cursor {
+    pub journal: String,
+    pub seq: Seq,
+    /// The order that the event `seq` was about, if any.
+    pub last_order: Option<String>,
+}
+
+impl Cursor {
+    pub fn seq_in(&self, id: JournalId) -> anyhow::Result<Seq> {
+        ensure!(
+            self.journal == id.to_string(),
+            "its tables belong to another journal ({}; this one is {id}). Use another database, or \
+             drop the three doorbuster_ tables to have them filled afresh",
+            self.journal
+        );
+        Ok(self.seq)
+    }
+}
