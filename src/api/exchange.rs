@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::order_json::{OrderWriter, push_json};
 use super::outcome::Outcome;
 use super::problem::Problem;
+use super::role::View;
 use super::{Node, Role};
 use crate::http::{Reply, Request};
 use crate::metrics::WorkerMetrics;
@@ -21,6 +22,7 @@ pub type Answer = Result<Outcome, Problem>;
 pub struct Exchange<'a> {
     pub node: &'a Node,
     pub role: &'a Role,
+    pub view: View,
     pub request: &'a Request<'a>,
     pub peer: IpAddr,
     pub call: Call,

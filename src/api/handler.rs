@@ -1,6 +1,6 @@
 //! One thread's way into the API, with the scratch space that spares it allocations.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use bytes::BytesMut;
@@ -8,7 +8,10 @@ use crossbeam_utils::CachePadded;
 
 use super::exchange::Exchange;
 use super::order_json::OrderWriter;
+use super::outcome::Outcome;
+use super::peer::{self, Origin};
 use super::problem::Problem;
+use super::role::View;
 use super::{Node, Role, admin, shopper};
 use crate::auth::TokenScratch;
 use crate::clock::Millis;
@@ -32,11 +35,16 @@ pub enum Listener {
 pub enum Handled {
     /// The reply is written, and may leave once the event `gate` is durable.
     Replied { gate: Seq },
+    /// Nothing is written. These bytes ask the cluster's leader for the reply.
+    AskLeader(Vec<u8>),
 }
 
 pub struct Handler {
     node: Arc<Node>,
     role: Arc<Role>,
+    view: View,
+    /// Whether the present lapse of the leader's lease has been reported.
+    lapsed: bool,
     listener: Listener,
     metrics: Arc<CachePadded<WorkerMetrics>>,
     now: Millis,
@@ -54,17 +62,8 @@ impl Handler {
             Listener::Admin => Arc::default(),
         };
         let (date, token, orders, body) = Default::default();
-        Self {
-            role: node.role.load_full(),
-            node,
-            listener,
-            metrics,
-            now: 0,
-            date,
-            token,
-            orders,
-            body,
-        }
+        let (role, view, lapsed) = (node.role.load_full(), View::Own, false);
+        Self { node, role, view, lapsed, listener, metrics, now: 0, date, token, orders, body }
     }
 
     pub fn node(&self) -> &Node {
@@ -79,45 +78,88 @@ impl Handler {
         &self.metrics
     }
 
-    /// Sets the time for the requests that follow.
-    pub fn begin_turn(&mut self, now: Millis) {
-        self.now = now;
-        self.date.set(now);
+    /// Where requests that this node cannot answer go.
+    pub fn leader(&self) -> Option<SocketAddr> {
+        self.role.leader_address()
     }
 
-    pub fn body_limit(&self, _head: &Request<'_>) -> usize {
-        if self.listener == Listener::Admin { ADMIN_BODY_BYTES } else { PUBLIC_BODY_BYTES }
+    /// Sets the time for the requests that follow. Returns whether the replies that wait for the
+    /// journal must be given up: it has been dropped, or has stalled for too long.
+    pub fn begin_turn(&mut self, now: Millis) -> bool {
+        self.now = now;
+        self.date.set(now);
+        if self.role.cluster.is_none() {
+            return false;
+        }
+        let before = std::mem::replace(&mut self.role, self.node.role.load_full());
+        let was_lapsed = std::mem::replace(&mut self.lapsed, self.role.has_lapsed(now));
+        !Arc::ptr_eq(&before.catalog, &self.role.catalog) || (self.lapsed && !was_lapsed)
+    }
+
+    /// Call it after each read. A process that was frozen in mid-turn must not answer what has
+    /// arrived since from what it knew before.
+    pub fn check_view(&mut self) {
+        if self.role.cluster.is_some() {
+            self.view = self.role.view(self.node.clock.now());
+        }
+    }
+
+    pub fn body_limit(&self, head: &Request<'_>) -> usize {
+        let for_admin = self.listener == Listener::Admin
+            || matches!(peer::origin(&self.role, head), Ok(Some(Origin { admin: true, .. })));
+        if for_admin { ADMIN_BODY_BYTES } else { PUBLIC_BODY_BYTES }
     }
 
     pub fn handle(&mut self, request: &Request<'_>, peer: IpAddr, out: &mut BytesMut) -> Handled {
-        let (shard, common_headers) = match self.listener {
-            Listener::Public { worker } => (worker, self.node.cors.headers_for(request)),
-            Listener::Admin => (0, &b""[..]),
-        };
+        let passed_on = peer::origin(&self.role, request);
+        let direct = Origin { admin: self.listener == Listener::Admin, client: peer };
+        let origin = passed_on.unwrap_or(None).unwrap_or(direct);
+        let shard = if let Listener::Public { worker } = self.listener { worker } else { 0 };
+        let common_headers = if origin.admin { b"" } else { self.node.cors.headers_for(request) };
         let mut exchange = Exchange {
             node: &self.node,
             role: &self.role,
+            view: self.view,
             request,
-            peer,
+            peer: origin.client,
             call: Call::new(self.now, shard),
             metrics: &self.metrics,
             orders: &mut self.orders,
             body: &mut self.body,
             reply: Reply { out, date: &self.date, manner: request.manner, common_headers },
         };
-        let answer = match self.listener {
-            Listener::Public { .. } => shopper::answer(&mut exchange, &mut self.token),
-            Listener::Admin => admin::answer(&mut exchange),
+        let answer = match passed_on {
+            Err(outcome) => Err(outcome.into()),
+            Ok(_) if !origin.admin => shopper::answer(&mut exchange, &mut self.token),
+            Ok(_) if self.view != View::Own && peer::is_for_leader(request) => {
+                Err(Problem::ask_leader())
+            }
+            Ok(_) => admin::answer(&mut exchange),
         };
-        let outcome = answer.unwrap_or_else(|problem| {
-            problem.send(exchange.body, &mut exchange.reply);
-            problem.outcome
-        });
-        let gate = exchange.call.gate;
-        self.metrics.outcomes[outcome as usize].add_one();
+        let mut handled = Handled::Replied { gate: exchange.call.gate };
+        match answer {
+            Ok(outcome) => self.metrics.outcomes[outcome as usize].add_one(),
+            Err(problem) => {
+                if problem.is_for_leader() {
+                    // Passing a request on twice could send it round in a circle.
+                    let onward = (passed_on == Ok(None)).then(|| peer::pass_on(&exchange, origin));
+                    handled =
+                        onward.flatten().map_or(Handled::Replied { gate: 0 }, Handled::AskLeader);
+                }
+                if let Handled::Replied { .. } = handled {
+                    problem.send(exchange.body, &mut exchange.reply);
+                    self.metrics.outcomes[problem.outcome as usize].add_one();
+                }
+            }
+        }
         self.body.clear();
         self.body.shrink_to(KEPT_BODY_BYTES);
-        Handled::Replied { gate }
+        handled
+    }
+
+    /// Writes the reply to a request whose outcome this node will never learn.
+    pub fn give_up(&mut self, manner: Manner, out: &mut BytesMut) {
+        self.send_problem(&Outcome::Unavailable.into(), manner, out);
     }
 
     /// Writes the reply to a request that could not be read.

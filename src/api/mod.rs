@@ -10,7 +10,9 @@ mod handler;
 mod node;
 mod order_json;
 mod outcome;
+mod peer;
 mod problem;
+mod role;
 mod route;
 mod sale_json;
 mod scrape;
@@ -18,4 +20,6 @@ mod shopper;
 mod stats;
 
 pub use handler::{Handled, Handler, Listener};
-pub use node::{Node, Role};
+pub use node::Node;
+pub use peer::{PEER_HEADER, admin_credentials};
+pub use role::{Leader, Lease, Membership, Role};

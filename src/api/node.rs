@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 
+use super::Role;
 use super::assets::Assets;
 use super::cors::Cors;
 use super::feed::Bookmarks;
@@ -11,9 +12,7 @@ use crate::auth::{Secret, Verifier};
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::guard::{AddressRange, Limiter, RateCap};
-use crate::journal::History;
 use crate::metrics::Metrics;
-use crate::sale::Catalog;
 
 pub struct Node {
     pub role: ArcSwap<Role>,
@@ -27,13 +26,6 @@ pub struct Node {
     pub(super) cors: Cors,
     pub(super) assets: Assets,
     pub(super) bookmarks: Bookmarks,
-}
-
-/// The state that a node answers from. Only in a cluster is it ever replaced.
-pub struct Role {
-    pub catalog: Arc<Catalog>,
-    /// Read it no further than the catalog's journal says is durable.
-    pub history: Arc<dyn History>,
 }
 
 impl Node {

@@ -25,6 +25,8 @@ pub enum Detail {
     Allow(&'static str),
     /// A field that the route has already written to the body, with its leading comma.
     InBody,
+    /// Only a cluster's leader can answer. This is sent if it cannot be asked.
+    AskLeader,
 }
 
 impl Outcome {
@@ -38,6 +40,14 @@ impl Outcome {
 }
 
 impl Problem {
+    pub fn ask_leader() -> Self {
+        Outcome::Unavailable.with(Detail::AskLeader)
+    }
+
+    pub fn is_for_leader(&self) -> bool {
+        matches!(self.detail, Detail::AskLeader)
+    }
+
     pub fn send(&self, body: &mut Vec<u8>, reply: &mut Reply<'_>) {
         let start = if matches!(self.detail, Detail::InBody) { body.len() } else { 0 };
         body.truncate(start);

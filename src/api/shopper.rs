@@ -11,6 +11,7 @@ use super::exchange::{Answer, Exchange};
 use super::order_json::{next_in_list, push_json, write_list};
 use super::outcome::Outcome;
 use super::problem::Problem;
+use super::role::{View, replica_may_refuse};
 use super::route::{self, GET, GET_POST, Methods, POST, Segments, order_id};
 use super::sale_json::{Counts, SaleJson, sale_list};
 use crate::auth::TokenScratch;
@@ -110,18 +111,26 @@ impl Exchange<'_> {
         let sku = body.sku.as_ref().map(|sku| &*sku.0);
         let purchase = Purchase { user: shopper.user, sku, quantity, key: self.idempotency_key()? };
         let (catalog, now) = (&*self.role.catalog, self.call.now);
-        let doorman = Doorman { node: self.node, catalog, request: self.request, shopper, now };
+        let (node, request, view) = (self.node, self.request, self.view);
+        let doorman = Doorman { node, catalog, request, shopper, view, now };
+        let mut stands = view == View::Own;
         let bought = catalog.with_sale(sale, |sale| {
-            sale.purchase(&purchase, &doorman, &mut self.call, |bought, order| {
+            let bought = sale.purchase(&purchase, &doorman, &mut self.call, |bought, order| {
                 self.orders.write(order, self.body);
                 match (bought, order.record.state.waiting_for()) {
                     (Bought::Repeat, _) => Outcome::Repeat,
                     (Bought::New, Some(_)) => Outcome::Waiting,
                     (Bought::New, None) => Outcome::Created,
                 }
-            })
+            });
+            // The gate is still at 0 only if the shopper has no order here.
+            if let (View::Replica, 0, Err(refusal)) = (view, self.call.gate, bought) {
+                stands = replica_may_refuse(&sale.rules(), refusal, now);
+            }
+            bought
         });
         match bought {
+            _ if !stands => Err(Problem::ask_leader()),
             Ok(outcome) => self.send(outcome),
             Err(refusal @ Refusal::ChallengeRequired) => {
                 Err(self.challenge(sale).unwrap_or(refusal.into()))
@@ -133,6 +142,7 @@ impl Exchange<'_> {
     fn own_orders(&mut self, sale: &str, scratch: &mut TokenScratch) -> Answer {
         self.require(Switch::Lookups)?;
         let shopper = self.identify((LimitedRoute::Lookup, Some(sale)), scratch)?;
+        self.require_own_view()?;
         self.role.catalog.with_sale(sale, |sale| {
             write_list(self.body, |list| {
                 sale.orders_of(shopper.user, &mut self.call, |order| {
@@ -151,6 +161,7 @@ impl Exchange<'_> {
         }
         let owner = Some(self.identify((route, None), scratch)?.user);
         let id = order_id(id)?;
+        self.require_own_view()?;
         let sale = self.role.catalog.sale_of(id)?;
         let show = |order: &OrderView<'_>| self.orders.write(order, self.body);
         match route {
@@ -162,6 +173,7 @@ impl Exchange<'_> {
 
     fn pass(&mut self, sale: &str, scratch: &mut TokenScratch) -> Answer {
         let shopper = self.identify((LimitedRoute::Pass, Some(sale)), scratch)?;
+        self.require_view_of(Some(sale))?;
         let (rules, now) =
             (self.role.catalog.with_sale(sale, |sale| Ok(sale.rules()))?, self.call.now);
         if rules.has_ended(now) {
@@ -175,6 +187,7 @@ impl Exchange<'_> {
 
     /// One sale, or the list of all.
     fn public_sales(&mut self, sale: Option<&str>) -> Answer {
+        self.require_view_of(sale)?;
         let catalog = &self.role.catalog;
         let counts =
             if catalog.is_on(Switch::StockCounts) { Counts::Public } else { Counts::Hidden };
@@ -185,15 +198,34 @@ impl Exchange<'_> {
             self.require(Switch::SaleList)?;
             push_json(&sale_list(&catalog.statuses(&mut self.call), counts), self.body);
         }
+        if self.call.gate > catalog.journal().durable() {
+            self.require_own_view()?;
+        }
         self.reply.send(Status::OK, &[JSON_CACHEABLE], self.body);
         Ok(Outcome::Ok)
     }
 
     fn health(&mut self) -> Answer {
+        if !self.role.can_sell(self.call.now) {
+            return Err(Outcome::Unavailable.into());
+        }
         if !self.role.catalog.journal().admits_purchases(self.call.now) {
             return Err(Outcome::Overloaded.into());
         }
-        self.send_json(&json!({ "status": "ok" }))
+        self.send_json(&json!({ "status": "ok", "role": self.role.name() }))
+    }
+
+    fn require_own_view(&self) -> Result<(), Problem> {
+        if self.view == View::Own { Ok(()) } else { Err(Problem::ask_leader()) }
+    }
+
+    /// A follower's copy will do, unless the sale is too new to be in it.
+    fn require_view_of(&self, sale: Option<&str>) -> Result<(), Problem> {
+        let is_known = |sale| self.role.catalog.with_sale(sale, |_| Ok(())).is_ok();
+        match self.view {
+            View::Replica if sale.is_none_or(is_known) => Ok(()),
+            _ => self.require_own_view(),
+        }
     }
 
     fn require(&self, switch: Switch) -> Result<(), Problem> {

@@ -54,6 +54,14 @@ pub struct Manner {
 
 impl Manner {
     pub const LAST_WORD: Self = Self { head_only: false, close: true, is_1_0: false };
+
+    pub fn connection_header(self) -> &'static [u8] {
+        match self {
+            Self { close: true, .. } => b"Connection: close\r\n",
+            Self { is_1_0: true, .. } => b"Connection: keep-alive\r\n",
+            _ => b"",
+        }
+    }
 }
 
 /// The `Date` header's value, formatted once a second.
@@ -96,10 +104,8 @@ impl Reply<'_> {
         if !self.common_headers.is_empty() {
             out.extend_from_slice(self.common_headers);
         }
-        if self.manner.close {
-            out.extend_from_slice(b"Connection: close\r\n");
-        } else if self.manner.is_1_0 {
-            out.extend_from_slice(b"Connection: keep-alive\r\n");
+        if self.manner.close || self.manner.is_1_0 {
+            out.extend_from_slice(self.manner.connection_header());
         }
         if body.is_empty() && [Status::NO_CONTENT, Status::NOT_MODIFIED].contains(&status) {
             return out.extend_from_slice(b"\r\n");

@@ -49,6 +49,8 @@ pub enum Next {
     Turn,
     /// The journal to catch up.
     Journal,
+    /// To have its request passed on to the cluster's leader.
+    Leader,
     Close,
 }
 
@@ -107,11 +109,15 @@ impl Connection {
         if let Some(next) = self.write(bench) {
             return next;
         }
-        if !self.session.is_ending() && (self.readable || self.session.is_backlogged()) {
+        let may_answer = !self.session.is_ending() && self.session.for_leader.is_none();
+        if may_answer && (self.readable || self.session.is_backlogged()) {
             self.read_and_answer(bench);
             if let Some(next) = self.write(bench) {
                 return next;
             }
+        }
+        if self.session.for_leader.is_some() {
+            return Next::Leader;
         }
         if self.session.is_ending() {
             return self.shut_down(bench.now());

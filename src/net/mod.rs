@@ -1,6 +1,7 @@
 //! Sockets: listeners, and the event loop that each worker runs.
 
 mod connection;
+mod link;
 mod listener;
 mod session;
 mod worker;

@@ -6,7 +6,7 @@ use bytes::{Buf, BytesMut};
 
 use crate::api::{Handled, Handler};
 use crate::event::Seq;
-use crate::http::{Fault, Framing, Request, Responder, Step};
+use crate::http::{Fault, Framing, Manner, Request, Responder, Step};
 
 /// No further request is answered while this much output waits.
 const OUTPUT_HIGH_WATER: usize = 64 << 10;
@@ -20,6 +20,10 @@ pub struct Session {
     backlogged: bool,
     pub(super) output: BytesMut,
     gate: Option<Gate>,
+    /// Set while the leader's reply is awaited. Later requests wait their turn behind it.
+    passed_on: Option<Manner>,
+    /// That request, until the worker takes it.
+    pub(super) for_leader: Option<Vec<u8>>,
     /// No further request will be answered.
     ending: bool,
     /// Replies written since the worker last asked.
@@ -51,6 +55,8 @@ impl Session {
             backlogged: false,
             output,
             gate: None,
+            passed_on: None,
+            for_leader: None,
             ending: false,
             replies: 0,
         }
@@ -75,8 +81,9 @@ impl Session {
     fn answer(&mut self, input: &[u8], handler: &mut Handler) -> usize {
         let (mut framing, mut used, durable) = (self.framing, 0, handler.journal().durable());
         self.backlogged = false;
+        handler.check_view();
         while used < input.len() && !self.ending {
-            if self.output.len() >= OUTPUT_HIGH_WATER {
+            if self.output.len() >= OUTPUT_HIGH_WATER || self.passed_on.is_some() {
                 self.backlogged = true;
                 break;
             }
@@ -97,6 +104,26 @@ impl Session {
         handler.refuse(fault, &mut self.output);
         self.replies += 1;
         self.end();
+    }
+
+    /// Takes the leader's reply, as its header lines and its body, or the news that none will come.
+    pub fn relay(&mut self, reply: Option<(&[u8], &[u8])>, handler: &mut Handler) {
+        let Some(manner) = self.passed_on.take() else { return };
+        let Some((head, body)) = reply else { return handler.give_up(manner, &mut self.output) };
+        let body = if manner.head_only { b"" } else { body };
+        for part in [head, manner.connection_header(), b"\r\n", body] {
+            self.output.extend_from_slice(part);
+        }
+    }
+
+    /// Replaces the replies that wait for the journal with one 503, and ends.
+    pub fn abandon_gated(&mut self, handler: &mut Handler) {
+        if let Some(gate) = self.gate.take() {
+            self.output.truncate(gate.offset);
+            (self.passed_on, self.for_leader) = (None, None);
+            handler.give_up(Manner::LAST_WORD, &mut self.output);
+            self.end();
+        }
     }
 
     /// Answers nothing more. What is already owed is still sent.
@@ -148,11 +175,15 @@ impl Responder for Answering<'_> {
     fn respond(&mut self, request: &Request<'_>) {
         let session = &mut *self.session;
         let offset = session.output.len();
-        let Handled::Replied { gate: seq } =
-            self.handler.handle(request, session.peer, &mut session.output);
-        if seq > self.durable {
-            let gate = session.gate.get_or_insert(Gate { offset, seq });
-            gate.seq = gate.seq.max(seq);
+        match self.handler.handle(request, session.peer, &mut session.output) {
+            Handled::Replied { gate: seq } if seq > self.durable => {
+                let gate = session.gate.get_or_insert(Gate { offset, seq });
+                gate.seq = gate.seq.max(seq);
+            }
+            Handled::Replied { .. } => {}
+            Handled::AskLeader(bytes) => {
+                (session.passed_on, session.for_leader) = (Some(request.manner), Some(bytes));
+            }
         }
         session.replies += 1;
         session.ending |= request.manner.close;

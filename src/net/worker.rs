@@ -11,12 +11,14 @@ use mio::{Events, Interest, Poll, Token, Waker};
 use slab::Slab;
 
 use super::connection::{Bench, Connection, Next};
+use super::link::Link;
 use crate::api::Handler;
 use crate::clock::Millis;
 use crate::event::Seq;
 
 const LISTENER: Token = Token(usize::MAX);
 const WAKER: Token = Token(usize::MAX - 1);
+const LINK: Token = Token(usize::MAX - 2);
 /// Small, so that the writer starts on one turn's orders while the next turn's are being made.
 const EVENTS_PER_TURN: usize = 64;
 const ACCEPTS_PER_TURN: usize = 64;
@@ -67,11 +69,12 @@ pub struct Worker {
     remote: Arc<Remote>,
     limits: Limits,
     bench: Bench,
-    /// A connection on either list below is `parked`, and is only ever closed after being taken
+    /// A connection on a list below, or on the link's, is `parked`, and is only ever closed after being taken
     /// off. So a listed slot is never reused, and no reply can reach the wrong client.
     connections: Slab<Connection>,
     wanting_turn: Vec<usize>,
     wanting_journal: Vec<(usize, Seq)>,
+    link: Link,
     due: Vec<usize>,
     next_sweep: Millis,
 }
@@ -100,6 +103,7 @@ impl Worker {
             connections: Slab::new(),
             wanting_turn: Vec::new(),
             wanting_journal: Vec::new(),
+            link: Link::new(LINK),
             due: Vec::new(),
             next_sweep: 0,
         })
@@ -134,18 +138,22 @@ impl Worker {
             _ => self.remote.awaits_journal.store(false, Relaxed),
         }
         self.bench.now_us = self.bench.handler.node().clock.now_us();
-        self.bench.handler.begin_turn(self.bench.now());
+        if self.bench.handler.begin_turn(self.bench.now()) {
+            self.abandon_gated();
+        }
         for event in &*events {
             match (event.token(), self.connections.get_mut(event.token().0)) {
                 (Token(slot), Some(connection)) => {
                     connection.note(event);
                     self.serve(slot);
                 }
+                (LINK, None) => self.link.note(event),
                 (token, None) => self.may_accept |= token == LISTENER,
             }
         }
         self.bench.handler.journal().flush();
         self.serve_parked();
+        self.exchange_with_leader();
         self.accept();
         if self.bench.now() >= self.next_sweep {
             self.sweep();
@@ -188,6 +196,22 @@ impl Worker {
         self.due = due;
     }
 
+    /// Their sequence numbers mean nothing in the journal that takes the old one's place.
+    fn abandon_gated(&mut self) {
+        for (_, connection) in &mut self.connections {
+            connection.session.abandon_gated(&mut self.bench.handler);
+        }
+        self.wanting_turn.extend(self.wanting_journal.drain(..).map(|(slot, _)| slot));
+    }
+
+    fn exchange_with_leader(&mut self) {
+        let (now, handler) = (self.bench.now(), &mut self.bench.handler);
+        self.link.exchange(handler.leader(), self.poll.registry(), now, |slot, reply| {
+            self.connections[slot].session.relay(reply, handler);
+            self.wanting_turn.push(slot);
+        });
+    }
+
     fn serve(&mut self, slot: usize) {
         let connection = &mut self.connections[slot];
         if !connection.parked {
@@ -204,6 +228,10 @@ impl Worker {
             Next::Turn => self.wanting_turn.push(slot),
             Next::Journal => {
                 self.wanting_journal.push((slot, connection.session.waits_for().unwrap_or(0)))
+            }
+            Next::Leader => {
+                let request = connection.session.for_leader.take().unwrap_or_default();
+                self.link.ask(slot, &request, self.bench.now());
             }
             Next::Close => {
                 // Closing a descriptor also takes it out of the poll.

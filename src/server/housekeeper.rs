@@ -17,9 +17,9 @@ pub fn start(node: Arc<Node>) -> anyhow::Result<Background> {
     Background::start("housekeeper", move |stopping| {
         let mut clocks_differ = false;
         while !stopping.load(Relaxed) {
-            let catalog = node.role.load().catalog.clone();
-            let has_more = catalog.tick(node.clock.now());
-            catalog.journal().flush();
+            let role = node.role.load_full();
+            let has_more = role.leads() && role.catalog.tick(node.clock.now());
+            role.catalog.journal().flush();
             std::thread::sleep(if has_more { BREATHER } else { TICK });
             if !has_more {
                 let apart_ms = node.clock.slew_towards(wall_ms());

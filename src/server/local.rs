@@ -84,8 +84,7 @@ pub fn recover(
     let mut call = Call::new(clock.now(), 0);
     define_sales(config, &catalog, &mut call)?;
     catalog.resume(&mut call);
-    let role =
-        Role { catalog: Arc::new(catalog), history: Arc::new(FileHistory::open(disk.clone())?) };
+    let role = Role::sole(Arc::new(catalog), Arc::new(FileHistory::open(disk.clone())?));
     Ok((role, Recovered { store, disk, lock }))
 }
 
