@@ -3,8 +3,8 @@
 use super::Fault;
 
 const MAX_LINE_BYTES: usize = 4096;
-/// Room for chunk sizes, extensions and trailers, as a multiple of the body's limit.
-const MAX_OVERHEAD: usize = 8;
+/// Room for chunk sizes, extensions and trailers: enough for 16 KiB sent in chunks of one byte.
+const MAX_OVERHEAD_BYTES: usize = 96 << 10;
 
 /// How far a body has been checked, so that bytes arriving one by one are not read again and again.
 #[derive(Clone, Copy, Debug, Default)]
@@ -25,7 +25,7 @@ impl Chunks {
     ) -> Result<Option<usize>, Fault> {
         while let Some(line) = next_line(&wire[self.checked..])? {
             let mut end = self.checked + line.len() + 2;
-            if end > limit * MAX_OVERHEAD {
+            if end > limit + MAX_OVERHEAD_BYTES {
                 return Err(Fault::BodyTooLarge);
             }
             if self.in_trailers {
