@@ -22,6 +22,7 @@ mod server;
 mod sink;
 mod stock;
 mod terms;
+mod upkeep;
 
 pub use auth::{Secret, Signer};
 pub use cli::run_command_line;

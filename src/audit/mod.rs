@@ -63,7 +63,10 @@ impl Auditor {
     }
 
     fn follow(&mut self, seq: Seq, event: &Event<'_>) -> Checked {
-        require!(seq > self.last_seq, "it comes after event {}", self.last_seq);
+        // An archived sale is read whole, under its old numbers, where its tombstone stands.
+        let starts_sale =
+            matches!(event, Event::SaleDefined { sale, .. } if !self.sales.contains_key(*sale));
+        require!(seq > self.last_seq || starts_sale, "it comes after event {}", self.last_seq);
         self.last_seq = seq;
         match *event {
             Event::Order(ref change) => self.sale(change.order.sale)?.change_order(change),

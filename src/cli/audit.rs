@@ -4,17 +4,13 @@ use std::io::Write;
 
 use anyhow::bail;
 
-use super::history;
+use super::archive::replay_with_archive;
 use crate::audit::{Auditor, SaleSummary};
 use crate::config::Config;
-use crate::event::Event;
 
 pub fn run(config: &Config) -> anyhow::Result<()> {
     let mut events = 0;
-    let auditor = audit(config, |_| {
-        events += 1;
-        true
-    })?;
+    let auditor = audit(config, |_| true, || events += 1)?;
     let mut out = std::io::stdout().lock();
     for SaleSummary { id, orders, stock, held, paid } in auditor.summaries() {
         let (available, total) = (stock - held - paid, orders.values().sum::<u64>());
@@ -28,14 +24,16 @@ pub fn run(config: &Config) -> anyhow::Result<()> {
     Ok(writeln!(out, "The audit passed: {events} events, no breach.")?)
 }
 
-/// Checks the events that `wanted` picks, and fails on the first breach or on damage.
+/// Checks the sales that are `wanted`, archived or not, and fails on the first breach or on damage.
 pub fn audit(
     config: &Config,
-    mut wanted: impl FnMut(&Event<'_>) -> bool,
+    wanted: impl Fn(&str) -> bool,
+    mut count_event: impl FnMut(),
 ) -> anyhow::Result<Auditor> {
     let (mut auditor, mut verdict) = (Auditor::default(), Ok(()));
-    let read = history::open(config)?.replay(&mut |seq, event| {
-        if wanted(event) {
+    let read = replay_with_archive(config, &wanted, &mut |seq, event| {
+        if event.sale().is_none_or(&wanted) {
+            count_event();
             verdict = auditor.check(seq, event);
         }
         verdict.clone()

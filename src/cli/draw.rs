@@ -8,7 +8,6 @@ use anyhow::{Context, anyhow, ensure};
 use super::audit::audit;
 use crate::audit::{DrawRecord, Outcome};
 use crate::config::Config;
-use crate::event::Event;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  doorbuster export-draw --sale sneakers > draw.json")]
@@ -38,17 +37,8 @@ fn from_hex<const N: usize>(text: &str) -> Result<[u8; N], String> {
 }
 
 pub fn export(config: &Config, options: &ExportOptions) -> anyhow::Result<()> {
-    let wanted = |event: &Event<'_>| match event {
-        Event::Order(change) => change.order.sale == options.sale,
-        Event::SaleDefined { sale, .. }
-        | Event::SaleControlled { sale, .. }
-        | Event::StockChanged { sale, .. }
-        | Event::DrawClosed { sale, .. }
-        | Event::DrawSettled { sale, .. } => *sale == options.sale,
-        _ => false,
-    };
-    let record =
-        audit(config, wanted)?.into_draw_record(&options.sale).map_err(|why| anyhow!(why))?;
+    let auditor = audit(config, |sale| sale == options.sale, || ())?;
+    let record = auditor.into_draw_record(&options.sale).map_err(|why| anyhow!(why))?;
     let mut out = BufWriter::new(std::io::stdout().lock());
     serde_json::to_writer(&mut out, &record).map_err(std::io::Error::from)?;
     writeln!(out)?;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 
-use super::history;
+use super::archive::replay_with_archive;
 use crate::clock::rfc3339;
 use crate::config::Config;
 use crate::event::{Event, OrderRecord};
@@ -31,6 +31,9 @@ pub struct Options {
     /// Only this sale's orders
     #[arg(long, value_name = "ID")]
     sale: Option<String>,
+    /// Start a CSV with a byte order mark, without which Excel garbles text that is not ASCII
+    #[arg(long)]
+    bom: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -42,10 +45,12 @@ enum Format {
 }
 
 pub fn run(config: &Config, options: &Options) -> anyhow::Result<()> {
+    let is_csv = matches!(options.format, Format::Csv);
+    anyhow::ensure!(is_csv || !options.bom, "--bom is only for --format csv");
     // Each order's latest event is kept encoded, which is its most compact form.
     let (mut latest, mut encoded, mut found_sale) = (BTreeMap::new(), Vec::new(), false);
     let wanted = |sale: &str| options.sale.as_ref().is_none_or(|wanted| wanted == sale);
-    history::open(config)?.replay(&mut |_, event| {
+    replay_with_archive(config, wanted, &mut |_, event| {
         match event {
             Event::Order(change) if wanted(change.order.sale) => {
                 encoded.clear();
@@ -65,6 +70,9 @@ pub fn run(config: &Config, options: &Options) -> anyhow::Result<()> {
         _ => None,
     });
     let mut out = BufWriter::new(io::stdout().lock());
+    if options.bom {
+        out.write_all("\u{feff}".as_bytes())?;
+    }
     match options.format {
         Format::Csv => write_csv(orders, &mut out)?,
         Format::Jsonl => write_json_lines(orders, &mut out)?,

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod admin;
+mod archive;
 mod audit;
 mod check;
 mod demo;
@@ -62,6 +63,10 @@ enum Command {
     ExportDraw(draw::ExportOptions),
     /// Recompute a draw from its public record; needs no config or journal
     VerifyDraw(draw::VerifyOptions),
+    /// Move finished sales out of the journal, with the server stopped
+    Archive(archive::Options),
+    /// Keep what comes before the damage in a journal that has no backup
+    Salvage,
 }
 
 /// Runs the `doorbuster` command with this process's arguments.
@@ -93,6 +98,8 @@ fn run(command: Command, path: &std::path::Path) -> anyhow::Result<()> {
         Command::Audit => audit::run(&config()?),
         Command::ExportDraw(options) => draw::export(&config()?, &options),
         Command::VerifyDraw(options) => draw::verify(&options),
+        Command::Archive(options) => archive::run(&config()?, &options),
+        Command::Salvage => archive::salvage(&config()?),
     }
 }
 

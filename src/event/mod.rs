@@ -72,7 +72,21 @@ pub enum Event<'a> {
     },
 }
 
-impl Event<'_> {
+impl<'a> Event<'a> {
+    /// The sale that the event is about, if any.
+    pub fn sale(&self) -> Option<&'a str> {
+        match *self {
+            Self::Order(ref change) => Some(change.order.sale),
+            Self::SaleDefined { sale, .. }
+            | Self::SaleControlled { sale, .. }
+            | Self::StockChanged { sale, .. }
+            | Self::DrawClosed { sale, .. }
+            | Self::DrawSettled { sale, .. }
+            | Self::SaleArchived { sale, .. } => Some(sale),
+            Self::Skip { .. } | Self::Blocked { .. } | Self::Switched { .. } => None,
+        }
+    }
+
     /// How many sequence numbers the event takes.
     pub fn span(&self) -> u64 {
         match self {

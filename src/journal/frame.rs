@@ -4,7 +4,7 @@ use bytes::{Buf, BufMut};
 
 use crate::event::{Event, Seq};
 
-pub const MAGIC: [u8; 4] = *b"\xD0FRM";
+const MAGIC: [u8; 4] = *b"\xD0FRM";
 pub const HEADER_BYTES: usize = 32;
 
 /// Random, and fixed for a journal's life. It seeds every checksum, so that neither another
@@ -72,6 +72,12 @@ impl<'a> Frame<'a> {
         let end = Position { seq: header.get_u64_le(), checksum: stored };
         let in_order = after.seq < end.seq && end.seq <= i64::MAX as u64;
         (in_order && stored == checksum(id, bytes)).then_some(Self { after, end, bytes })
+    }
+
+    /// Every valid frame in `bytes`, wherever it starts.
+    pub fn find_all(bytes: &'a [u8], id: JournalId) -> impl Iterator<Item = Self> {
+        let starts = memchr::memmem::find_iter(bytes, &MAGIC);
+        starts.filter_map(move |start| Self::parse(&bytes[start..], id))
     }
 
     /// Hands `visit` each event with its first sequence number.

@@ -8,8 +8,9 @@ pub enum JournalError {
     #[error("cannot {action} {place}: {cause}")]
     Io { action: &'static str, place: String, cause: std::io::Error },
     #[error(
-        "{place} is damaged at offset {offset}: {problem}. Restore the file from a backup or a \
-         replica. Without one, see \"Damage\" in docs/journal.md for how to keep what comes before"
+        "{place} is damaged at offset {offset}: {problem}. Restore the file from a backup. \
+         Without one, `doorbuster salvage` keeps what comes before the damage in a file journal; \
+         first read \"Damage\" in docs/journal.md"
     )]
     Damaged { place: String, offset: u64, problem: String },
     #[error(

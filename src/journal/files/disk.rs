@@ -34,6 +34,30 @@ impl dyn Disk + '_ {
     pub fn failed(&self, action: &'static str, name: &str) -> impl Fn(io::Error) -> JournalError {
         move |cause| JournalError::Io { action, place: self.place(name), cause }
     }
+
+    pub fn read_whole(&self, name: &str) -> Result<Vec<u8>, JournalError> {
+        let read = |file: Box<dyn DiskFile>| {
+            let mut bytes = vec![0; file.length()? as usize];
+            file.read_exact_at(&mut bytes, 0).map(|()| bytes)
+        };
+        self.open(name, false).and_then(read).map_err(self.failed("read", name))
+    }
+
+    pub fn write_durably(&self, name: &str, bytes: &[u8]) -> Result<(), JournalError> {
+        let write = |file: Box<dyn DiskFile>| {
+            file.write_all_at(bytes, 0)?;
+            file.sync()?;
+            self.sync()
+        };
+        self.create(name).and_then(write).map_err(self.failed("write", name))
+    }
+
+    pub fn has(&self, name: &str) -> Result<bool, JournalError> {
+        match self.open(name, false) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            opened => opened.map(|_| true).map_err(self.failed("open", name)),
+        }
+    }
 }
 
 /// A folder of the real file system.

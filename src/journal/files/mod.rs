@@ -1,12 +1,16 @@
 //! A journal kept as segment files in one folder.
 
 mod disk;
+mod draft;
 mod reader;
 mod recover;
+mod remains;
 mod segment;
 mod store;
 
 pub use disk::{Disk, DiskFile, Folder};
-pub use reader::FileHistory;
+pub use draft::Draft;
+pub use reader::{FileHistory, replay_file};
 pub use recover::recover;
+pub use remains::copy_remains;
 pub use store::{FileStore, Spare};

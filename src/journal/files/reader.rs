@@ -8,14 +8,16 @@
 //! | nothing, or only zeros            | a clean end                            |
 //! | other bytes, but no valid frame   | a torn frame, never acknowledged       |
 //! | a valid frame, or a later segment | damage to something once acknowledged  |
+//!
+//! A rewrite replaces the first segment with one that holds the whole journal. Segments that start
+//! inside the first are what a crash left of the old journal, and count for nothing.
 
 use std::sync::Arc;
 
 use super::Disk;
 use super::segment::{self, Segment};
 use crate::event::Seq;
-use crate::journal::frame::{self, Frame};
-use crate::journal::{Frames, History, JournalError, JournalId, Position, Visitor};
+use crate::journal::{Frame, Frames, History, JournalError, JournalId, Position, Visitor};
 
 const READ_AHEAD_BYTES: usize = 256 << 10;
 
@@ -43,6 +45,25 @@ impl History for FileHistory {
     fn replay(&self, visit: &mut Visitor<'_>) -> Result<(), JournalError> {
         SegmentReader::at_or_before(self.disk.clone(), 0)?.replay(visit).map(drop)
     }
+}
+
+/// Reads the file that [`super::Draft::file`] made for the journal `id`.
+pub fn replay_file(
+    disk: Arc<dyn Disk>,
+    name: &str,
+    id: JournalId,
+    visit: &mut Visitor<'_>,
+) -> Result<(), JournalError> {
+    let segment = Segment::open_named(&*disk, name.into(), 0, false)?;
+    let mut reader = SegmentReader::new(disk, segment);
+    if reader.segment.id != id {
+        return Err(reader.damaged("it belongs to another journal"));
+    }
+    // The file was synced before it got its name, so no crash can have torn it.
+    if !reader.replay(visit)?.is_empty() {
+        return Err(reader.damaged("its last frame is unreadable"));
+    }
+    Ok(())
 }
 
 pub struct SegmentReader {
@@ -75,7 +96,7 @@ impl SegmentReader {
         Ok(Self::new(disk, segment))
     }
 
-    fn new(disk: Arc<dyn Disk>, segment: Segment) -> Self {
+    pub fn new(disk: Arc<dyn Disk>, segment: Segment) -> Self {
         let (offset, position) = (segment::HEADER_BYTES, segment.after);
         let window = Vec::new();
         Self { disk, segment, last_offset: offset, offset, position, window, window_offset: offset }
@@ -98,7 +119,9 @@ impl SegmentReader {
     }
 
     fn examine_end(&mut self) -> Result<Vec<u8>, JournalError> {
-        if segment::list(&*self.disk)?.last().is_some_and(|&last| last > self.segment.after.seq) {
+        let start = self.segment.after.seq;
+        let is_later = |&after: &Seq| after > start && (start > 0 || after >= self.position.seq);
+        if segment::list(&*self.disk)?.last().is_some_and(is_later) {
             let problem = format!(
                 "event {} is not there or in a segment of its own, yet later segments exist",
                 self.position.seq + 1
@@ -107,8 +130,7 @@ impl SegmentReader {
         }
         self.read_window(usize::MAX)?;
         let rest = &self.window;
-        let mut candidates = memchr::memmem::find_iter(rest, &frame::MAGIC);
-        if candidates.any(|start| Frame::parse(&rest[start..], self.segment.id).is_some()) {
+        if Frame::find_all(rest, self.segment.id).next().is_some() {
             return Err(self.damaged("a frame is unreadable, and valid frames follow it"));
         }
         let torn_length = rest.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);

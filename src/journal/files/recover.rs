@@ -24,13 +24,16 @@ pub fn recover(
     let segment = Segment::open(&*disk, reader.segment.after.seq, true)?;
     if !torn.is_empty() {
         let aside = format!("{}.torn-{}", segment.name, reader.offset);
-        set_aside(&*disk, &aside, &torn).map_err(disk.failed("write", &aside))?;
+        disk.write_durably(&aside, &torn)?;
         segment.file.truncate(reader.offset).map_err(disk.failed("cut", &segment.name))?;
         let (bytes, kept_in) = (torn.len(), disk.place(&aside));
         tracing::warn!(bytes, kept_in, "cut a torn frame off the end of the journal");
     }
     let length =
         sync_tail(&*disk, &segment, &reader).map_err(disk.failed("sync", &segment.name))?;
+    if segment.after.seq == 0 {
+        remove_replaced(&*disk)?;
+    }
     Ok(FileStore::new(disk, segment, (reader.offset, length), reader.position))
 }
 
@@ -38,11 +41,12 @@ fn remove_drafts(disk: &dyn Disk) -> io::Result<()> {
     disk.list()?.iter().filter(|name| name.ends_with(".tmp")).try_for_each(|name| disk.remove(name))
 }
 
-fn set_aside(disk: &dyn Disk, name: &str, torn: &[u8]) -> io::Result<()> {
-    let file = disk.create(name)?;
-    file.write_all_at(torn, 0)?;
-    file.sync()?;
-    disk.sync()
+/// Removes what a rewrite replaced, now that the new first segment is durable.
+fn remove_replaced(disk: &dyn Disk) -> Result<(), JournalError> {
+    for name in segment::list(disk)?.into_iter().skip(1).map(segment::name_after) {
+        disk.remove(&name).map_err(disk.failed("remove", &name))?;
+    }
+    disk.sync().map_err(disk.failed("sync", ""))
 }
 
 /// The last frame may have been read from the page cache alone. After a failed sync Linux even

@@ -11,6 +11,7 @@ use crate::journal::{JournalError, JournalId, Position};
 const MAGIC: &[u8; 8] = b"DOORBSTR";
 pub const FORMAT_VERSION: u32 = 1;
 pub const HEADER_BYTES: u64 = 44;
+const CHECKSUM_OFFSET: usize = 40;
 
 pub struct Segment {
     pub name: String,
@@ -42,7 +43,15 @@ pub fn list(disk: &dyn Disk) -> Result<Vec<Seq>, JournalError> {
 
 impl Segment {
     pub fn open(disk: &dyn Disk, after: Seq, writable: bool) -> Result<Self, JournalError> {
-        let name = name_after(after);
+        Self::open_named(disk, name_after(after), after, writable)
+    }
+
+    pub fn open_named(
+        disk: &dyn Disk,
+        name: String,
+        after: Seq,
+        writable: bool,
+    ) -> Result<Self, JournalError> {
         let damaged = |problem: &str| JournalError::Damaged {
             place: disk.place(&name),
             offset: 0,
@@ -59,13 +68,15 @@ impl Segment {
         let fields = header.strip_prefix(MAGIC);
         let mut fields = fields.ok_or_else(|| damaged("it is not a journal segment"))?;
         let found = fields.get_u32_le();
-        if found > FORMAT_VERSION {
+        let id = JournalId(fields.get_u128().to_be_bytes());
+        let position = Position { seq: fields.get_u64_le(), checksum: fields.get_u32_le() };
+        let expected = encode_header(id, position);
+        // A checksum that still fits our own version shows that the version field is damaged.
+        if found > FORMAT_VERSION && header[CHECKSUM_OFFSET..] != expected[CHECKSUM_OFFSET..] {
             let place = disk.place(&name);
             return Err(JournalError::TooNew { place, found, known: FORMAT_VERSION });
         }
-        let id = JournalId(fields.get_u128().to_be_bytes());
-        let position = Position { seq: fields.get_u64_le(), checksum: fields.get_u32_le() };
-        if header[..] != encode_header(id, position) {
+        if header[..] != expected {
             return Err(damaged("its header fails its checksum"));
         }
         if position.seq != after {
@@ -99,7 +110,7 @@ impl Segment {
     }
 }
 
-fn encode_header(id: JournalId, after: Position) -> Vec<u8> {
+pub fn encode_header(id: JournalId, after: Position) -> Vec<u8> {
     let mut header = MAGIC.to_vec();
     header.put_u32_le(FORMAT_VERSION);
     header.put_slice(&id.0);

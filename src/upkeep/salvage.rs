@@ -1,0 +1,89 @@
+//! Getting a damaged journal going again, at the cost of everything from the damage on.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+
+use super::Survey;
+use crate::clock::Millis;
+use crate::event::{Control, Event, Seq};
+use crate::journal::files::{self, Disk, Draft, FileHistory};
+use crate::journal::{History, JournalError};
+
+const DROPPED_ORDERS: &str = "dropped-orders.jsonl";
+
+pub struct Salvaged {
+    /// The last event before the damage.
+    pub kept: Seq,
+    /// How many orders were made or changed after the damage, and the file that lists them.
+    pub dropped_orders: (usize, String),
+    pub paused: Vec<String>,
+    /// Sales that were first defined after the damage.
+    pub dropped_sales: Vec<String>,
+}
+
+/// `aside` makes the folder for a copy of the journal as it was.
+pub fn salvage(
+    journal: &Arc<dyn Disk>,
+    aside: impl FnOnce() -> anyhow::Result<Arc<dyn Disk>>,
+    now: Millis,
+) -> anyhow::Result<Salvaged> {
+    let history = FileHistory::open(journal.clone())
+        .context("there is nothing to keep without the start of the first segment")?;
+    let mut survey = Survey::default();
+    match history.replay(&mut |seq, event| survey.note(seq, event)) {
+        Ok(()) => bail!("the journal is not damaged, so nothing was changed"),
+        Err(JournalError::Damaged { .. }) => {}
+        Err(other) => return Err(other.into()),
+    }
+    let (aside, id, kept) = (aside()?, history.id(), survey.last_seq);
+    let (mut orders, mut tombstones, mut dropped_sales) = (BTreeMap::new(), Vec::new(), Vec::new());
+    let mut seq = files::copy_remains((&**journal, &*aside), id, kept, &mut |_, event| {
+        match *event {
+            Event::Order(change) => {
+                let line = serde_json::to_string(&change.order).map_err(|e| e.to_string())?;
+                orders.insert(change.order.id, line + "\n");
+            }
+            Event::SaleArchived { at, sale, number } => {
+                tombstones.push((at, sale.to_owned(), number));
+                return Ok(());
+            }
+            _ => {}
+        }
+        let is_known = |sale: &str| {
+            survey.sales.contains_key(sale) || dropped_sales.iter().any(|known| known == sale)
+        };
+        if let Some(sale) = event.sale().filter(|sale| !is_known(sale)) {
+            dropped_sales.push(sale.to_owned());
+        }
+        Ok(())
+    })?;
+    let dropped_orders = (orders.len(), aside.place(DROPPED_ORDERS));
+    aside.write_durably(DROPPED_ORDERS, orders.into_values().collect::<String>().as_bytes())?;
+
+    let (mut draft, mut copied) = (Draft::journal(&**journal, id)?, 0);
+    let stopped = history.replay(&mut |seq, event| {
+        draft.put(seq, event);
+        copied = seq - 1 + event.span();
+        Ok(())
+    });
+    if copied != kept {
+        stopped?;
+        bail!("the journal read differently the second time; copy it to a sound disk first");
+    }
+    // The dropped orders' units look free, so nothing may sell until someone has withdrawn them.
+    let paused: Vec<String> =
+        survey.sales.into_iter().filter(|(_, sale)| !sale.closed).map(|(id, _)| id).collect();
+    let pauses =
+        paused.iter().map(|sale| Event::SaleControlled { at: now, sale, control: Control::Pause });
+    let tombstones =
+        tombstones.iter().map(|&(at, ref sale, number)| Event::SaleArchived { at, sale, number });
+    for event in pauses.chain(tombstones) {
+        seq += 1;
+        draft.put(seq, &event);
+    }
+    draft.publish(seq + 1)?;
+    files::recover(journal.clone(), id, &mut |_, _| Ok(()))?;
+    Ok(Salvaged { kept, dropped_orders, paused, dropped_sales })
+}
