@@ -42,9 +42,9 @@ pub struct Payment {
     pub accepted: bool,
 }
 
-/// A purchase that was refused for want of stock at some moment between the two times.
+/// A call for units, which the server dealt with at some moment between the two times.
 #[derive(Clone, Copy)]
-pub struct Refusal {
+pub struct Attempt {
     pub item: usize,
     pub quantity: u64,
     pub sent_ms: u64,
@@ -75,7 +75,10 @@ pub struct Told {
     /// An order, each time its shopper saw it change.
     pub orders: Vec<Order>,
     pub payments: Vec<Payment>,
-    pub refusals: Vec<Refusal>,
+    /// Purchases refused for want of stock.
+    pub refusals: Vec<Attempt>,
+    /// Purchases and payments whose reply was lost, each until a retry was answered.
+    pub in_doubt: Vec<Attempt>,
     /// The shoppers with an order who sent idempotency keys, and how many keys each used.
     pub keys_used: Vec<(String, usize)>,
     /// Replies to purchases, by outcome.
@@ -89,6 +92,7 @@ impl Told {
         self.orders.extend(other.orders);
         self.payments.extend(other.payments);
         self.refusals.extend(other.refusals);
+        self.in_doubt.extend(other.in_doubt);
         self.keys_used.extend(other.keys_used);
         for (outcome, count) in other.outcomes {
             *self.outcomes.entry(outcome).or_default() += count;

@@ -3,7 +3,7 @@
 
 use serde::Deserialize;
 
-use super::evidence::{BOT_PREFIX, Order, Payment, Refusal, State, Told, millis};
+use super::evidence::{Attempt, BOT_PREFIX, Order, Payment, State, Told, millis};
 use super::script::Script;
 use crate::credentials::Pass;
 use crate::http::error_code;
@@ -83,6 +83,8 @@ pub struct Shopper {
     step: Step,
     purchases: usize,
     setbacks: u32,
+    /// When a call that may have taken units was sent, while its result is unknown.
+    in_doubt_since_ms: Option<u64>,
     pass: Option<Pass>,
     order: Option<(String, State)>,
 }
@@ -126,6 +128,7 @@ impl Shopper {
             step: Step::Buy,
             purchases: 1,
             setbacks: 0,
+            in_doubt_since_ms: None,
             pass: None,
             order: None,
         }
@@ -164,11 +167,16 @@ impl Shopper {
     ) -> Option<u64> {
         let buying = self.step == Step::Buy && !self.needs_pass(script);
         if buying {
-            self.pass = None;
             self.delivery = Delivery::Once;
-            for reply in &exchange.replies {
+        }
+        // A refused pass is a refused purchase.
+        for reply in &exchange.replies {
+            if buying || (self.step == Step::Buy && reply.status != 200) {
                 self.note_purchase(reply, &exchange, told);
             }
+        }
+        if buying || matches!(self.step, Step::Pay(_)) {
+            self.note_doubt(&exchange, told);
         }
         // Of a double click's replies the shopper believes the better, but both are evidence.
         exchange.replies.sort_by_key(|reply| reply.status);
@@ -179,6 +187,8 @@ impl Shopper {
             Some(reply) => self.react(reply, exchange.answered_ms, script, told),
             None => self.suffer_setback("no reply", exchange.answered_ms, told),
         };
+        // A signature is good for one moment only, so the next purchase needs the time afresh.
+        self.pass.take_if(|_| buying);
         if next.is_none() && self.keyed && self.order.is_some() {
             told.keys_used.push((self.user(), self.purchases));
         }
@@ -303,15 +313,23 @@ impl Shopper {
     fn note_purchase(&self, reply: &Reply, exchange: &Exchange, told: &mut Told) {
         let outcome = crate::http::outcome(reply.status, &reply.body);
         if outcome == "sold_out" || outcome == "insufficient_stock" {
-            let Exchange { sent_ms, answered_ms, .. } = *exchange;
-            told.refusals.push(Refusal {
-                item: self.item,
-                quantity: self.quantity,
-                sent_ms,
-                answered_ms,
-            });
+            told.refusals.push(self.attempt(exchange.sent_ms, exchange.answered_ms));
         }
         *told.outcomes.entry(outcome).or_default() += 1;
+    }
+
+    fn note_doubt(&mut self, exchange: &Exchange, told: &mut Told) {
+        // A 403, a 429 or a 503 says nothing of what an earlier call did.
+        if exchange.replies.iter().any(|reply| matches!(reply.status, 200..=202 | 409)) {
+            let since_ms = self.in_doubt_since_ms.take();
+            told.in_doubt.extend(since_ms.map(|since| self.attempt(since, exchange.answered_ms)));
+        } else if exchange.replies.is_empty() {
+            self.in_doubt_since_ms.get_or_insert(exchange.sent_ms);
+        }
+    }
+
+    fn attempt(&self, sent_ms: u64, answered_ms: u64) -> Attempt {
+        Attempt { item: self.item, quantity: self.quantity, sent_ms, answered_ms }
     }
 
     fn note_payment(&self, nth: u8, accepted: bool, told: &mut Told) {

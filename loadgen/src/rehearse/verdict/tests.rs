@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::*;
-use crate::rehearse::evidence::{ItemCounts, Payment, Refusal};
+use crate::rehearse::evidence::{Attempt, ItemCounts, Payment};
 
 const OPENING_MS: u64 = 1_800_000_000_000;
 
@@ -30,8 +30,8 @@ fn order(user: &str, state: State, created_ms: i64, updated_ms: i64) -> Order {
     }
 }
 
-fn refusal_at(ms: u64) -> Refusal {
-    Refusal { item: 0, quantity: 1, sent_ms: OPENING_MS + ms, answered_ms: OPENING_MS + ms + 5 }
+fn refusal_at(ms: u64) -> Attempt {
+    Attempt { item: 0, quantity: 1, sent_ms: OPENING_MS + ms, answered_ms: OPENING_MS + ms + 5 }
 }
 
 /// Two units. Ann pays; Bob's hold runs out at 2 s; Cat takes that unit at 9 s and pays.
@@ -117,16 +117,19 @@ fn a_refusal_or_a_unit_that_nothing_explains_is_an_undersell() {
 }
 
 #[test]
-fn a_crash_excuses_only_the_refusals_just_before_it() {
-    let with_crash_at = |crash_ms| {
+fn a_crash_excuses_a_refusal_only_by_a_purchase_that_it_may_have_undone() {
+    let with = |doubted_ms: std::ops::Range<u64>, crash_ms| {
         broken_by(|case| {
+            let answered_ms = OPENING_MS + doubted_ms.end;
+            case.told.in_doubt.push(Attempt { answered_ms, ..refusal_at(doubted_ms.start) });
             case.told.refusals.push(refusal_at(5000));
             case.record.crashes_ms.push(OPENING_MS + crash_ms);
         })
     };
-    assert_eq!(with_crash_at(5500), [""; 0]);
-    assert_eq!(with_crash_at(4900), ["no undersell"]);
-    assert_eq!(with_crash_at(8000), ["no undersell"]);
+    assert_eq!(with(4990..6000, 5500), [""; 0]);
+    assert_eq!(with(4990..5200, 5500), ["no undersell"], "settled before the crash");
+    assert_eq!(with(5300..6000, 5500), ["no undersell"], "sent after the refusal");
+    assert_eq!(with(3000..6000, 3500), ["no undersell"], "undone long before the refusal");
 }
 
 #[test]

@@ -3,31 +3,22 @@
 use doorbuster::{Deduct, ItemTerms, SaleTerms};
 
 use super::{Finding, has_units};
-use crate::rehearse::evidence::{Faults, Order, Record, Refusal, State, Told, millis};
+use crate::rehearse::evidence::{Attempt, Faults, Order, Record, State, Told, millis};
 
 /// How far the server's clock may be ahead of ours.
 const CLOCK_SLACK_MS: u64 = 50;
 /// An order's last change is dated before its units are back on sale.
 const RETURN_SLACK_MS: u64 = 1000;
-/// A crash frees the units of orders that were not yet durable, and so never acknowledged.
-const UNSYNCED_MS: u64 = 2000;
 
 pub fn no_undersell(sale: &SaleTerms, told: &Told, record: &Record) -> Finding {
     let mut orders = vec![Vec::new(); sale.items.len()];
     let mut refusals = told.refusals.clone();
-    let just_before_a_crash = |refusal: &Refusal| {
-        let overlaps = |&crash_ms: &u64| {
-            refusal.sent_ms <= crash_ms && crash_ms <= refusal.answered_ms + UNSYNCED_MS
-        };
-        record.crashes_ms.iter().any(overlaps)
-    };
-    refusals.retain(|refusal| !just_before_a_crash(refusal));
     for order in &record.orders {
         let Some(item) = sale.items.iter().position(|item| item.sku == order.sku) else { continue };
         orders[item].push(order);
         if order.state == State::Lost {
             let at_ms = millis(order.updated_at);
-            refusals.push(Refusal {
+            refusals.push(Attempt {
                 item,
                 quantity: order.quantity,
                 sent_ms: at_ms,
@@ -37,7 +28,17 @@ pub fn no_undersell(sale: &SaleTerms, told: &Told, record: &Record) -> Finding {
     }
 
     let mut breaches = Faults::default();
-    let taken = Vec::from_iter(orders.iter().map(|orders| Taken::of(orders, sale.deduct)));
+    let mut spells = Vec::from_iter(orders.iter().map(|orders| spells_of(orders, sale.deduct)));
+    // A change that a crash undid is in no journal, but it had its units until then.
+    for &Attempt { item, quantity, sent_ms, answered_ms } in &told.in_doubt {
+        let crash_ms = record.crashes_ms.iter().rfind(|ms| (sent_ms..=answered_ms).contains(ms));
+        spells[item].extend(crash_ms.map(|&ms| Spell {
+            quantity,
+            from_ms: sent_ms,
+            until_ms: Some(ms),
+        }));
+    }
+    let taken = Vec::from_iter(spells.iter().map(|spells| Taken::of(spells)));
     for refusal in &refusals {
         let ItemTerms { sku, stock, .. } = &sale.items[refusal.item];
         let free = stock.saturating_sub(taken[refusal.item].at_most_during(refusal));
@@ -81,28 +82,45 @@ fn check_at_rest(
     }
 }
 
-/// An upper bound on one item's units out at any time. An order is taken to have had its units
-/// from its creation to its last change, so a refusal that this cannot explain was surely wrong.
+/// A time for which some units may have been out.
+struct Spell {
+    quantity: u64,
+    from_ms: u64,
+    until_ms: Option<u64>,
+}
+
+/// An order is taken to have had its units from its creation to its last change.
+fn spells_of(orders: &[&Order], deduct: Deduct) -> Vec<Spell> {
+    let takers = orders.iter().copied().filter(|order| match deduct {
+        Deduct::Payment => order.state == State::Paid,
+        Deduct::Hold | Deduct::Order => order.state != State::Lost,
+    });
+    let spell = |order: &Order| Spell {
+        quantity: order.quantity,
+        from_ms: millis(order.created_at),
+        until_ms: (!has_units(&order) && order.state != State::Waiting)
+            .then(|| millis(order.updated_at)),
+    };
+    takers.map(spell).collect()
+}
+
+/// An upper bound on one item's units out at any time, so a refusal that it cannot explain was
+/// surely wrong.
 struct Taken {
     out: RunningTotal,
     back: RunningTotal,
 }
 
 impl Taken {
-    fn of(orders: &[&Order], deduct: Deduct) -> Self {
-        let takers = orders.iter().copied().filter(|order| match deduct {
-            Deduct::Payment => order.state == State::Paid,
-            Deduct::Hold | Deduct::Order => order.state != State::Lost,
-        });
-        let ended =
-            takers.clone().filter(|order| !has_units(order) && order.state != State::Waiting);
+    fn of(spells: &[Spell]) -> Self {
+        let ends = spells.iter().filter_map(|spell| Some((spell.until_ms?, spell.quantity)));
         Self {
-            out: RunningTotal::of(takers.map(|order| (millis(order.created_at), order.quantity))),
-            back: RunningTotal::of(ended.map(|order| (millis(order.updated_at), order.quantity))),
+            out: RunningTotal::of(spells.iter().map(|spell| (spell.from_ms, spell.quantity))),
+            back: RunningTotal::of(ends),
         }
     }
 
-    fn at_most_during(&self, refusal: &Refusal) -> u64 {
+    fn at_most_during(&self, refusal: &Attempt) -> u64 {
         let out = self.out.by(refusal.answered_ms + CLOCK_SLACK_MS);
         out.saturating_sub(self.back.by(refusal.sent_ms.saturating_sub(RETURN_SLACK_MS)))
     }
