@@ -1,0 +1,5 @@
+//! Both commands, as a user starts them. `cargo test --workspace` builds the server they need.
+
+mod common;
+mod rehearse;
+mod run;

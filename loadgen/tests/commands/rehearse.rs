@@ -1,0 +1,168 @@
+//! `rehearse` against the real server, for each option of a sale and their combinations.
+
+use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Command, Output};
+
+use serde_json::Value;
+
+use crate::common::{GUARDS, LOADGEN, Shop, json, server_binary};
+
+const LINE: &str = "waitlist = 15\n";
+const PACE: &str = "release_rate = 10\n";
+const DRAW: &str = "draw = \"30s\"\n";
+
+fn rehearse(shop: &Shop, args: &str, exit_code: i32) -> Value {
+    let args = format!("rehearse --json --seed 7 --timeout 2m {args}");
+    json(&shop.loadgen(&args).output().unwrap(), exit_code)
+}
+
+/// Rehearses each sale with crashes, side by side, as they mostly wait.
+fn rehearse_all<const N: usize>(options: [&str; N]) -> [Value; N] {
+    let play = |options| {
+        let summary = rehearse(&Shop::new("", options, &[24, 16]), "--shoppers 200 --crash", 0);
+        assert!(summary["crashes"].as_u64().unwrap() > 0, "{options}: {summary}");
+        assert!(summary["units_paid"].as_u64().unwrap() > 0, "{options}: {summary}");
+        summary
+    };
+    std::thread::scope(|scope| {
+        options.map(|options| scope.spawn(move || play(options))).map(|one| one.join().unwrap())
+    })
+}
+
+#[test]
+fn each_deduction_keeps_its_promises_through_crashes() {
+    let [hold, order, payment] =
+        rehearse_all(["per_user = 3", "deduct = \"order\"", "deduct = \"payment\""]);
+    assert!(hold["outcomes"]["sold_out"].is_u64() && hold["orders"]["held"].is_null(), "{hold}");
+    assert!(
+        order["outcomes"]["sold_out"].is_u64() && order["orders"]["expired"].is_null(),
+        "{order}"
+    );
+    assert_eq!(payment["units_paid"], 40, "{payment}");
+}
+
+#[test]
+fn the_line_the_pace_and_the_draw_keep_their_promises_alone_and_together() {
+    let together = [[LINE, PACE, ""], [LINE, "", DRAW], ["", PACE, DRAW], [LINE, PACE, DRAW]];
+    let [a, b, c, all] = together.map(|options| options.concat());
+    for summary in rehearse_all([LINE, PACE, DRAW, &a, &b, &c, &(all + "per_user = 2")]) {
+        assert!(summary["outcomes"]["waiting"].is_u64(), "{summary}");
+    }
+}
+
+#[test]
+fn a_line_sells_every_unit_though_three_in_ten_winners_never_pay() {
+    let crowd = "--shoppers 300 --require-sell-out --walk-away 30% --cancel 0 --pay-late 0";
+    let no_retries = "--come-back 0 --early 0 --lose-reply 0 --double-click 0 --overbuy 0";
+    let args = format!("{crowd} {no_retries}");
+    let with_line = rehearse(&Shop::new("", "waitlist = 100", &[50]), &args, 0);
+    assert_eq!(with_line["units_paid"], 50);
+    assert!(with_line["orders"]["expired"].is_u64());
+    let purchases = with_line["outcomes"].as_object().unwrap().values().filter_map(Value::as_u64);
+    assert_eq!(purchases.sum::<u64>(), 300, "each shopper asks once: {with_line}");
+}
+
+#[test]
+fn a_broken_promise_fails_the_rehearsal_and_keeps_its_journal() {
+    let shop = Shop::new("", "", &[50]);
+    let mut command = shop.loadgen("rehearse --shoppers 10 --hold 500ms --require-sell-out");
+    let output = command.env("TMPDIR", shop.folder.path()).output().unwrap();
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+    assert_eq!(output.status.code(), Some(1));
+    assert!(stdout.contains("BROKEN  every unit paid for"), "{stdout}\n{stderr}");
+    let kept = stderr.split_once("kept in ").unwrap().1.trim();
+    assert!(std::path::Path::new(kept).join("data").is_dir());
+}
+
+#[test]
+fn every_guard_admits_the_shoppers_and_stops_the_bots() {
+    let limits = r#"
+max_purchase_rate = 20
+rate_limit = [
+    { by = "user", requests = 2, per = "1m", action = "challenge" },
+    { by = "ip", requests = 1, per = "10s" },
+]"#;
+    let shop = Shop::new(limits, &format!("{GUARDS}{LINE}"), &[30]);
+    let summary = rehearse(&shop, "--shoppers 200 --bots 30% --crash", 0);
+    assert!(summary["units_paid"].as_u64().unwrap() > 0, "{summary}");
+    let bots = ["unauthorized", "bad_signature", "challenge_required", "not_eligible"];
+    for outcome in ["created", "rate_limited"].into_iter().chain(bots) {
+        assert!(summary["outcomes"][outcome].is_u64(), "no {outcome}: {summary}");
+    }
+}
+
+#[test]
+fn the_shops_ports_journal_and_sinks_are_left_alone() {
+    // Stands for the live server's port and for both databases.
+    let live = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = live.local_addr().unwrap();
+    let url = format!("url = \"postgres://shop@{address}/shop\"");
+    let shop = Shop::new(&format!("journal = {{ {url} }}\nsink = [{{ {url} }}]"), "", &[5]);
+    shop.edit_config(
+        "\nlisten = \"127.0.0.1:0\"\nworkers",
+        &format!("\u{feff}listen = \"{address}\"\r\nworkers"),
+    );
+    let mut command = shop.loadgen("rehearse --json --shoppers 20 --hold 500ms");
+    command.env("DOORBUSTER_ADMIN_TOKEN", "the live admin token").env("TMPDIR", shop.folder.path());
+    assert_eq!(json(&command.output().unwrap(), 0)["passed"], true);
+    live.set_nonblocking(true).unwrap();
+    assert!(live.accept().is_err());
+    assert_eq!(shop.folder.path().read_dir().unwrap().count(), 1, "only the config is left");
+}
+
+#[test]
+fn mistakes_are_named() {
+    let shop = Shop::new("", "", &[5]);
+    assert!(shop.refusal("rehearse --sale other").contains("has no sale \"other\""));
+    assert!(shop.refusal("rehearse --walk-away 90% --cancel 20%").contains("more than 100%"));
+    let message = String::from_utf8(rehearse_beside(None, &shop, "").stderr).unwrap();
+    assert!(message.contains("from PATH"), "{message}");
+}
+
+/// Rehearses from a folder whose `doorbuster` is this shell script, or missing. In the script,
+/// `$2` is the config, `$3` the command and `$REAL` the real server.
+fn rehearse_beside(script: Option<&str>, shop: &Shop, args: &str) -> Output {
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let [loadgen, server] = ["loadgen", "doorbuster"].map(|name| folder.path().join(name));
+    std::fs::hard_link(LOADGEN, &loadgen).unwrap();
+    let mut command = Command::new(loadgen);
+    if let Some(script) = script {
+        std::fs::write(&server, format!("#!/bin/sh\n{script}\nexec \"$REAL\" \"$@\"")).unwrap();
+        std::fs::set_permissions(&server, PermissionsExt::from_mode(0o755)).unwrap();
+    } else {
+        command.env("PATH", folder.path());
+    }
+    command.args(["rehearse", "--json"]).args(args.split_whitespace());
+    command.env("REAL", server_binary()).env("TMPDIR", shop.folder.path());
+    command.current_dir(shop.folder.path()).output().unwrap()
+}
+
+fn broken_promises(output: &Output) -> Vec<Value> {
+    let summary = json(output, 1);
+    let broken = summary["promises"].as_array().unwrap().iter().filter(|one| one["kept"] == false);
+    broken.map(|one| one["promise"].clone()).collect()
+}
+
+#[test]
+fn a_server_that_forgets_its_journal_in_a_crash_is_caught() {
+    // The opening was in the journal too, so the script opens the sale again.
+    let forgetful = r#"
+data=$(dirname "$2")/data
+if [ "$3" = serve ] && [ -d "$data" ]; then
+    rm -r "$data"
+    sed -i.old 's/^starts_at.*/starts_at = "2020-01-01T00:00:00Z"/' "$2"
+fi"#;
+    let output =
+        rehearse_beside(Some(forgetful), &Shop::new("", "", &[20]), "--shoppers 50 --crash");
+    assert!(broken_promises(&output).contains(&"nothing acknowledged lost".into()));
+}
+
+#[test]
+fn a_journal_with_more_units_paid_than_stocked_is_caught() {
+    let generous = r#"[ "$3" = export ] && { "$REAL" "$@" | sed 's/"refunded"/"paid"/'; exit; }"#;
+    let shop = Shop::new("", "deduct = \"payment\"", &[2]);
+    let output = rehearse_beside(Some(generous), &shop, "--shoppers 100");
+    assert!(broken_promises(&output).contains(&"no oversell".into()));
+}
