@@ -120,13 +120,17 @@ fn write_csv<'a>(
     csv.flush()
 }
 
-/// Marks text that a spreadsheet would run as a formula, or round or trim as a number. Text that
+/// Marks text that a spreadsheet would run as a formula, or turn into a number or a date. Text that
 /// starts with the mark gets one too, so dropping one leading `'` always restores the original.
 fn as_text(text: &str) -> Cow<'_, str> {
     let formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    let is_number = text.starts_with(|c: char| c.is_ascii_digit()) && text.parse::<f64>().is_ok();
+    let is_value = if text.contains(|c: char| c.is_ascii_digit()) {
+        !text.contains(char::is_alphabetic) || text.trim().parse::<f64>().is_ok()
+    } else {
+        text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false")
+    };
     let survives = text.len() < 12 && text.parse::<u64>().is_ok_and(|n| n.to_string() == text);
-    if formula || text.starts_with(['\t', '\r', '\n', '\'']) || (is_number && !survives) {
+    if formula || text.starts_with(['\t', '\r', '\n', '\'']) || (is_value && !survives) {
         format!("'{text}").into()
     } else {
         text.into()

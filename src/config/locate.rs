@@ -5,6 +5,7 @@
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
+use super::Config;
 use crate::terms::Mistake;
 
 pub fn deserialize<T: DeserializeOwned>(text: &str) -> Result<T, String> {
@@ -47,6 +48,8 @@ fn syntax_error(text: &str, error: &toml::de::Error) -> String {
         "; replace the full-width or non-breaking characters with plain ones"
     } else if source.contains('\\') {
         "; write a backslash twice, or put the text in single quotes"
+    } else if source.as_bytes().windows(3).any(is_digit_grouping) {
+        "; write numbers without commas or spaces"
     } else {
         ""
     };
@@ -54,11 +57,29 @@ fn syntax_error(text: &str, error: &toml::de::Error) -> String {
     format!("line {line}: {key}{}{fix}", error.message())
 }
 
+fn is_digit_grouping(bytes: &[u8]) -> bool {
+    matches!(bytes, [b'0'..=b'9', b',' | b' ', b'0'..=b'9'])
+}
+
 /// Serde quotes the offending value and speaks of Rust types. Neither suits every key.
 fn plain_words(key: &str, message: &str) -> String {
     let is_secret = ["admin", "auth", "sink", "journal"].iter().any(|table| key.starts_with(table));
     if key.starts_with("auth.secrets") {
         return "must be a list of text in quotes, like secrets = [\"...\"]".into();
+    }
+    if key.ends_with("listen") && !message.starts_with("unknown field")
+        || key == "journal.advertise"
+    {
+        return "write an IP and a port in quotes, like \"127.0.0.1:8080\"".into();
+    }
+    if key.ends_with("].price") && message.starts_with("invalid") {
+        return "write a whole number of minor units without quotes, like 19900 for 199.00".into();
+    }
+    if let Some((_, name)) = key.rsplit_once('.')
+        && message.starts_with("unknown field")
+        && is_top_level(name)
+    {
+        return "unknown key in this table; move it above the first table".into();
     }
     let message = match message.rsplit_once(", expected ") {
         Some((_, wanted)) if is_secret && message.starts_with("invalid") => {
@@ -79,10 +100,14 @@ fn plain_words(key: &str, message: &str) -> String {
         .replace("expected u64", "expected a whole number, 0 or more, without quotes")
         .replace("expected i64", "expected a whole number without quotes")
         .replace("expected a string", "expected text in quotes")
-        .replace(
-            "socket address syntax",
-            "address; write an IP and a port, like \"127.0.0.1:8080\"",
-        )
+        .replace("expected a boolean", "expected true or false without quotes")
+}
+
+/// TOML puts a key that is added at the end of the file into the last table.
+fn is_top_level(name: &str) -> bool {
+    // No top-level key takes a time of day, so the complaint is about the value if the key exists.
+    let complaint = toml::from_str::<Config>(&format!("{name} = 00:00:00")).err();
+    complaint.is_some_and(|error| error.message().starts_with("invalid"))
 }
 
 fn line_of(text: &str, at: usize) -> usize {

@@ -33,7 +33,8 @@ pub fn client_address<'a>(
     forwarded_for: impl DoubleEndedIterator<Item = &'a [u8]>,
     trusted: &[AddressRange],
 ) -> IpAddr {
-    let mut hops = forwarded_for.rev().flat_map(|value| value.rsplit(|&byte| byte == b','));
+    let hops = forwarded_for.rev().flat_map(|value| value.rsplit(|&byte| byte == b','));
+    let mut hops = hops.map(<[u8]>::trim_ascii).filter(|hop| !hop.is_empty());
     let mut client = peer.to_canonical();
     while AddressRange::any_contains(trusted, client) {
         match hops.next().and_then(parse_hop) {
@@ -44,8 +45,9 @@ pub fn client_address<'a>(
     client
 }
 
-/// Some balancers write the port too.
+/// Some balancers write the port too, or brackets around an IPv6 address.
 fn parse_hop(hop: &[u8]) -> Option<IpAddr> {
-    let text = str::from_utf8(hop.trim_ascii()).ok()?;
-    text.parse().ok().or_else(|| text.parse().ok().map(|address: SocketAddr| address.ip()))
+    let text = str::from_utf8(hop).ok()?;
+    let bare = text.trim_matches(['[', ']']).parse().ok();
+    bare.or_else(|| text.parse().ok().map(|address: SocketAddr| address.ip()))
 }

@@ -109,15 +109,11 @@ impl Catalog {
         match live(self.index.load().by_id.get(&terms.id)) {
             Err(Refusal::NotFound) => self.create(terms.clone(), Some(&file), call)?,
             Ok(sale) if seen != Some(terms) => {
-                let current = &sale.rules().terms;
-                let edit = terms.changes_since(seen.unwrap_or(current));
                 // A sale made through the API keeps its terms when the file first names it.
-                let edit = edit.into_iter().filter(|(key, _)| seen.is_some() || key == "items");
-                sale.redefine(
-                    SaleTerms::edited(Some(current), edit.collect())?,
-                    Some(&file),
-                    call,
-                )?;
+                let edit =
+                    seen.map_or_else(|| terms.items_only(), |seen| terms.changes_since(seen));
+                let edited = SaleTerms::edited(Some(&sale.rules().terms), edit)?;
+                sale.redefine(edited, Some(&file), call)?;
             }
             _ => return Ok(()),
         }

@@ -44,6 +44,11 @@ impl Sale {
                 }
                 due
             }
+            DrawPhase::Settling if line.tickets.is_empty() => {
+                self.log_and_apply(line, &Event::DrawSettled { at, sale }, call);
+                self.serve_all_lines(line, call);
+                false
+            }
             DrawPhase::Settling if !line.tickets_sorted => {
                 // Sorting a million takes a while, and no ticket is added once the draw is closed.
                 let mut tickets = std::mem::take(&mut line.tickets);
@@ -51,17 +56,12 @@ impl Sale {
                 (line.tickets, line.tickets_sorted) = (tickets, true);
                 true
             }
-            DrawPhase::Settling if !line.tickets.is_empty() => {
+            DrawPhase::Settling => {
                 for _ in 0..SLICE {
                     let Some(ticket) = line.tickets.pop() else { break };
                     self.place_entry(line, &rules, (ticket.order, draw.places), call);
                 }
                 true
-            }
-            DrawPhase::Settling => {
-                self.log_and_apply(line, &Event::DrawSettled { at, sale }, call);
-                self.serve_all_lines(line, call);
-                false
             }
             DrawPhase::Settled => false,
         }

@@ -16,8 +16,15 @@ impl Sale {
     pub(super) fn resume(&self, call: &mut Call) {
         self.resumed_at.store(call.now, Relaxed);
         self.warm(call.now);
+        let mut line = self.line.lock();
+        if let Some(per_second) = self.rules.load().terms.release_rate
+            && self.next_order.load(Relaxed) > 0
+        {
+            // A winner may have been released just before the restart.
+            line.try_release(per_second, call.now);
+        }
         // A crash can fall between a unit's return and the promotion it led to.
-        self.serve_all_lines(&mut self.line.lock(), call);
+        self.serve_all_lines(&mut line, call);
     }
 
     pub(super) fn warm(&self, now: Millis) {

@@ -85,7 +85,13 @@ impl Sale {
         call: &mut Call,
     ) -> Result<Standing, Refusal> {
         let (rules, quantity) = (&*stripe.rules, u64::from(purchase.quantity));
-        let item = rules.find_item(purchase.sku)?;
+        let item = rules.find_item(purchase.sku).or_else(|refusal| {
+            // The request may be a retry from when the sale had only its first item.
+            let mut orders = stripe.orders_of(shopper, &self.rows);
+            let is_retry = |key| orders.any(|order| order.key_hash == key_hash(key));
+            let is_retry = refusal == Refusal::SkuRequired && purchase.key.is_some_and(is_retry);
+            if is_retry { Ok(0) } else { Err(refusal) }
+        })?;
         let (mut latest, mut live_units, mut dead_orders, mut entered) = (None, 0, 0, false);
         for order in stripe.orders_of(shopper, &self.rows) {
             call.reveal(order.seq);

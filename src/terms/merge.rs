@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Mistake, SaleTerms};
+use super::{ItemTerms, Mistake, SaleTerms};
 
 type Object = Map<String, Value>;
 
@@ -21,8 +21,14 @@ impl SaleTerms {
         }
         overlay(&mut merged, edit);
         merged.insert("items".into(), items.into());
-        let terms: Self = serde_path_to_error::deserialize(Value::Object(merged))
-            .map_err(|error| Mistake::new(error.path().to_string(), error.inner().to_string()))?;
+        let terms: Self =
+            serde_path_to_error::deserialize(Value::Object(merged)).map_err(|error| match error
+                .path()
+                .to_string()
+            {
+                root if root == "." => Mistake::new("sale", error.inner().to_string()),
+                key => Mistake::new(key, error.inner().to_string()),
+            })?;
         terms.check()?;
         Ok(terms)
     }
@@ -32,12 +38,27 @@ impl SaleTerms {
         let mut edit = differences(object(before), object(self));
         let items = self.items.iter().map(|item| {
             let old = before.items.iter().find(|old| old.sku == item.sku);
-            let mut change = differences(old.map(object).unwrap_or_default(), object(item));
+            let mut change =
+                old.map_or_else(|| item.stated(), |old| differences(object(old), object(item)));
             change.insert("sku".into(), item.sku.clone().into());
             change
         });
         edit.insert("items".into(), items.collect());
         edit
+    }
+
+    /// The edit that sets the items and nothing else.
+    pub(crate) fn items_only(&self) -> Object {
+        Object::from_iter([("items".into(), self.items.iter().map(ItemTerms::stated).collect())])
+    }
+}
+
+impl ItemTerms {
+    /// The fields that have a value. What is left out must not wipe what an admin has set.
+    fn stated(&self) -> Object {
+        let mut stated = Object::new();
+        overlay(&mut stated, object(self));
+        stated
     }
 }
 
