@@ -1,1 +1,204 @@
+//! Journals written by hand, each sound until its last event.
 
+use serde_json::{Value, json};
+
+use super::record::ticket;
+use super::{Auditor, Checked};
+use crate::clock::{Millis, rfc3339};
+use crate::event::Cause::{self, Created, Drawn, GivenUp, Payment, Promoted, Released, TimedOut};
+use crate::event::State::{self, *};
+use crate::event::{Control, DrawSecret, Event, OrderEvent, OrderRecord, PaymentRecord};
+use crate::id::OrderId;
+
+const START: Millis = 1_800_000_000_000;
+const SECRET: DrawSecret = DrawSecret { seed: [1; 32], salt: [2; 32] };
+const USERS: [&str; 4] = ["u0", "u1", "u2", "u3"];
+
+struct Journal {
+    auditor: Auditor,
+    verdict: Checked,
+    now: Millis,
+}
+
+/// A sale with one unit of `a`, unless `options` differ.
+fn sale(options: Value) -> Journal {
+    Journal { auditor: Auditor::default(), verdict: Ok(()), now: START }.define(options)
+}
+
+fn stock(units: u64) -> Value {
+    json!([{ "sku": "a", "stock": units }])
+}
+
+impl Journal {
+    #[track_caller]
+    fn then(mut self, event: Event<'_>) -> Self {
+        assert_eq!(self.verdict, Ok(()));
+        self.verdict = self.auditor.check(self.auditor.last_seq + 1, &event);
+        self
+    }
+
+    #[track_caller]
+    fn breaches(self, rule: &str) {
+        let breach = self.verdict.unwrap_err();
+        assert!(breach.contains(rule), "{breach}");
+    }
+
+    fn after(self, ms: u64) -> Self {
+        Self { now: self.now + ms, ..self }
+    }
+
+    fn define(self, options: Value) -> Self {
+        let (starts_at, ends_at) = (rfc3339(START), rfc3339(START + 3_600_000));
+        let mut terms =
+            json!({ "id": "s", "starts_at": starts_at, "ends_at": ends_at, "items": stock(1) });
+        terms.as_object_mut().unwrap().extend(options.as_object().unwrap().clone());
+        let (draw, terms) = (terms.get("draw").map(|_| SECRET), &terms.to_string());
+        self.then(Event::SaleDefined { at: START, sale: "s", number: 1, terms, file: None, draw })
+    }
+
+    fn order(self, number: u32, cause: Cause, state: State) -> Self {
+        self.order_with(number, cause, state, |_| ())
+    }
+
+    fn order_with(
+        self,
+        number: u32,
+        cause: Cause,
+        state: State,
+        twist: impl FnOnce(&mut OrderEvent<'_>),
+    ) -> Self {
+        let order = OrderRecord {
+            id: OrderId { sale: 1, number, tag: 7 },
+            sale: "s",
+            sku: "a",
+            user: USERS[number as usize],
+            quantity: 1,
+            price: None,
+            state,
+            created_at: START,
+            updated_at: self.now,
+            expires_at: matches!(state, Held | Pending | Queued).then_some(self.now + 600_000),
+            payment_id: (state == Paid).then_some("p"),
+        };
+        let payment = PaymentRecord { id: "p", accepted: state == Paid, refunded: false };
+        let mut event = OrderEvent {
+            cause,
+            order,
+            key_hash: None,
+            payment: (cause == Payment).then_some(payment),
+        };
+        twist(&mut event);
+        self.then(Event::Order(event))
+    }
+
+    fn create(self, states: &[State]) -> Self {
+        (0..)
+            .zip(states)
+            .fold(self, |journal, (number, &state)| journal.order(number, Created, state))
+    }
+
+    fn cancel(self, number: u32) -> Self {
+        self.order(number, Cause::Cancelled, Cancelled)
+    }
+
+    fn control(self, control: Control) -> Self {
+        self.then(Event::SaleControlled { at: START, sale: "s", control })
+    }
+
+    fn restock(self, delta: i64, stock: u64) -> Self {
+        self.then(Event::StockChanged { at: START, sale: "s", sku: "a", delta, stock, key: "k" })
+    }
+
+    fn close_draw(self, seed: [u8; 32], entries: u32) -> Self {
+        let at = self.now;
+        self.then(Event::DrawClosed { at, sale: "s", seed, entries })
+    }
+}
+
+#[test]
+fn breaches_of_the_stock() {
+    sale(json!({})).create(&[Held, Held]).breaches("oversold");
+    let resold = sale(json!({})).create(&[Held]).cancel(0).order(1, Created, Held);
+    resold.order(0, Payment, Paid).breaches("oversold");
+    let pending = sale(json!({ "deduct": "payment" })).create(&[Pending, Pending]);
+    pending.order(0, Payment, Paid).order(1, Payment, Paid).breaches("oversold");
+    sale(json!({})).create(&[Held]).restock(-1, 0).breaches("are sold");
+    sale(json!({})).restock(1, 3).breaches("does not add up");
+    sale(json!({})).restock(1, 2).restock(1, 3).breaches("took effect twice");
+    sale(json!({})).define(json!({ "items": stock(2) })).breaches("changes its stock");
+    sale(json!({})).create(&[Held]).cancel(0).cancel(0).breaches("cannot take an order");
+}
+
+#[test]
+fn breaches_in_a_purchase() {
+    let again = |options, keys: [Option<u64>; 2]| {
+        let buy = |journal: Journal, number: u32| {
+            journal.order_with(number, Created, Held, |event| {
+                (event.order.user, event.key_hash) = ("u0", keys[number as usize]);
+            })
+        };
+        buy(buy(sale(options), 0), 1)
+    };
+    again(json!({ "items": stock(9) }), [Some(1), Some(2)]).breaches("the limit is 1");
+    again(json!({ "items": stock(9), "per_user": 9 }), [Some(1), Some(1)]).breaches("repeats");
+    again(json!({ "items": stock(9), "per_user": 9 }), [None, None]).breaches("repeats");
+    sale(json!({})).control(Control::Pause).create(&[Held]).breaches("not open");
+    sale(json!({ "starts_at": rfc3339(START + 1) })).create(&[Held]).breaches("not open");
+    sale(json!({})).create(&[Held]).create(&[Held]).breaches("created twice");
+    sale(json!({})).order_with(0, Created, Held, |e| e.order.price = Some(1)).breaches("price");
+    sale(json!({ "items": stock(9), "max_orders": 1 }))
+        .create(&[Held, Held])
+        .breaches("past its 1");
+    sale(json!({})).create(&[Pending]).breaches("under deduct Hold");
+}
+
+#[test]
+fn breaches_in_an_orders_life() {
+    let held = || sale(json!({})).create(&[Held]);
+    held().after(599_999).order(0, TimedOut, Expired).breaches("before its deadline");
+    held().order_with(0, Payment, Paid, |e| e.order.quantity = 2).breaches("changed");
+    held().order_with(0, Payment, Paid, |e| e.order.user = "u1").breaches("never made it");
+    held().order(0, Payment, Paid).order(0, Payment, Paid).breaches("second verdict");
+    let second = |e: &mut OrderEvent<'_>| e.payment.as_mut().unwrap().id = "q";
+    held().order(0, Payment, Paid).order_with(0, Payment, Paid, second).breaches("does not fit");
+    held().order(0, Payment, Paid).cancel(0).breaches("cannot take an order");
+    held().define(json!({ "deduct": "order" })).breaches("after the first order");
+    sale(json!({ "hold": "1m" })).create(&[Held]).breaches("its deadline");
+}
+
+#[test]
+fn breaches_of_the_line_and_the_pace() {
+    let line = || sale(json!({ "waitlist": 2 })).create(&[Held, Queued, Queued]);
+    line().order(3, Created, Queued).breaches("past its waitlist");
+    line().cancel(0).order(2, Promoted, Held).breaches("earlier waiter");
+    line().cancel(0).order(3, Created, Held).breaches("earlier waiter");
+    line().cancel(0).order(0, Payment, Paid).breaches("earlier waiter");
+    line().control(Control::Pause).cancel(0).order(1, Promoted, Held).breaches("stopped");
+    line().order(1, GivenUp, Lost).breaches("could still return");
+    let paced = || sale(json!({ "items": stock(9), "release_rate": 1 }));
+    paced().create(&[Held, Held, Held]).breaches("faster than release_rate");
+    paced().create(&[Reserved, Reserved]).order(1, Released, Held).breaches("out of turn");
+}
+
+#[test]
+fn breaches_of_the_draw() {
+    use sha2::{Digest, Sha256};
+    let open = || sale(json!({ "draw": "30s" })).create(&[Entered, Entered]);
+    let closed = || open().after(30_000).close_draw(SECRET.seed, 2);
+    let ticket_of = |number: u32| {
+        let name = Sha256::digest([&SECRET.salt, USERS[number as usize].as_bytes()].concat());
+        ticket(&SECRET.seed, name[..16].try_into().unwrap())
+    };
+    let [first, last] = if ticket_of(0) < ticket_of(1) { [0, 1] } else { [1, 0] };
+    open().order(2, Created, Held).breaches("goes round the draw");
+    open().close_draw(SECRET.seed, 2).breaches("closes early");
+    open().after(30_000).close_draw([9; 32], 2).breaches("not the one committed to");
+    open().after(30_000).close_draw(SECRET.seed, 1).breaches("1 of 2 entries");
+    closed().order(2, Created, Entered).breaches("after it closed");
+    closed().cancel(0).breaches("after the seed was revealed");
+    closed().restock(1, 2).breaches("while the draw was settling");
+    closed().order(last, Drawn, Held).breaches("out of ticket order");
+    closed().order(first, Drawn, Lost).breaches("draws won");
+    let settled = Event::DrawSettled { at: START, sale: "s" };
+    closed().order(first, Drawn, Held).then(settled).breaches("left over");
+}

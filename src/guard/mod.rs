@@ -5,6 +5,8 @@ mod limiter;
 mod rate_cap;
 mod rule;
 mod table;
+#[cfg(test)]
+mod tests;
 
 pub use address::{AddressRange, client_address};
 pub use limiter::{Limiter, Throttle, Visit};

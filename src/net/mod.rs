@@ -4,6 +4,8 @@ mod connection;
 mod link;
 mod listener;
 mod session;
+#[cfg(test)]
+mod shedding_tests;
 mod worker;
 
 pub use listener::bind;

@@ -14,10 +14,12 @@ const MAX_WARM_ORDERS: u64 = 4 << 20;
 impl Sale {
     /// Gets ready to sell, after replay or creation.
     pub(super) fn resume(&self, call: &mut Call) {
+        let terms = &self.rules().terms;
+        self.grace_ends_at.store(call.now + terms.hold.ms().min(MAX_GRACE_MS), Relaxed);
         self.resumed_at.store(call.now, Relaxed);
         self.warm(call.now);
         let mut line = self.line.lock();
-        if let Some(per_second) = self.rules.load().terms.release_rate
+        if let Some(per_second) = terms.release_rate
             && self.next_order.load(Relaxed) > 0
         {
             // A winner may have been released just before the restart.
@@ -65,7 +67,7 @@ impl Sale {
         let waits = order.state == State::Queued;
         if !waits && deadline <= resumed_at {
             // Its payment may have been knocking while the server was down.
-            deadline = resumed_at + stripe.rules.terms.hold.ms().min(MAX_GRACE_MS);
+            deadline = self.grace_ends_at.load(Relaxed);
         }
         if call.now < deadline || stripe.rules.draw_phase() == DrawPhase::Settling {
             return Some(deadline);

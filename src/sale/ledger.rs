@@ -54,6 +54,8 @@ pub struct Sale {
     pub(super) refunds_due: Mutex<BTreeMap<u32, u32>>,
     /// When this process began to answer for the sale.
     pub(super) resumed_at: AtomicU64,
+    /// When the holds that were overdue by then expire.
+    pub(super) grace_ends_at: AtomicU64,
 }
 
 /// The line, where the caller holds its lock.
@@ -105,6 +107,7 @@ impl Sale {
             cooling: Mutex::default(),
             refunds_due: Mutex::default(),
             resumed_at: 0.into(),
+            grace_ends_at: 0.into(),
         }
     }
 

@@ -25,15 +25,17 @@ mod rows;
 mod rules;
 mod status;
 mod switches;
+#[cfg(test)]
+pub mod tests;
 mod waiters;
 
 pub use call::{Call, Refusal};
 pub use catalog::Catalog;
-pub use draw::{commitment, entry_name};
+pub use draw::commitment;
 pub use edit::EditError;
 pub use ledger::{Sale, Setup};
 pub use lookup::OrderView;
 pub use purchase::{Admission, Bought, Purchase};
 pub use rules::{DrawPhase, Rules};
-pub use status::{ItemCounts, SaleStatus};
+pub use status::SaleStatus;
 pub use switches::Switch;

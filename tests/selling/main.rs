@@ -8,6 +8,7 @@ mod config;
 mod draw;
 mod edits;
 mod guards;
+mod interleavings;
 mod line;
 mod payments;
 mod purchases;

@@ -1,0 +1,236 @@
+//! Seeded random operations, on the sale and on the model, which must agree after every one.
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use super::model::{Model, Wish};
+use super::rig::{Anyone, Rig, START, terms};
+use crate::clock::rfc3339;
+use crate::event::{Control, Event};
+use crate::id::OrderId;
+use crate::sale::{Bought, EditError, OrderView, Purchase};
+
+const STEPS: usize = 150;
+const USERS: [&str; 10] = ["u0", "u1", "u2", "u3", "u4", "u5", "u6", "u7", "u8", "u9"];
+const SKUS: [&str; 2] = ["a", "b"];
+
+struct Run {
+    random: Rng,
+    rig: Rig,
+    model: Model,
+    /// The model as of the last commit, which is what a crash goes back to.
+    durable: Model,
+    ids: Vec<OrderId>,
+}
+
+/// Every ten seeds cover the eight mixes of line, pace and draw, and the other two deduct modes.
+fn random_terms(seed: u64, random: &mut Rng) -> Value {
+    let mix = seed % 10;
+    let has = |option: u64| mix < 8 && mix & option != 0;
+    let deduct = ["hold", "order", "payment"][mix.saturating_sub(7) as usize];
+    terms(
+        0,
+        json!({
+            "starts_at": rfc3339(START + random.u64(0..2) * 100),
+            "ends_at": rfc3339(START + random.u64(3000..15_000)),
+            "deduct": deduct,
+            "waitlist": if has(1) { random.u64(1..5) } else { 0 },
+            "release_rate": has(2).then(|| random.choice([2, 10])),
+            "draw": has(4).then_some("1500ms"),
+            "per_user": random.u64(1..5),
+            "hold": "1s",
+            "waitlist_timeout": "1700ms",
+            "max_entries": 7, "max_pending": 4, "max_reorders": 3, "max_orders": 30,
+            "items": SKUS.map(|sku| json!({ "sku": sku, "stock": random.u64(0..6) })),
+        }),
+    )
+}
+
+impl Run {
+    fn new(seed: u64) -> Self {
+        let mut random = Rng::with_seed(seed);
+        let rig = Rig::seeded(seed, random_terms(seed, &mut random));
+        let rules = rig.sale().rules();
+        let model = Model::new((*rules.terms).clone(), rules.draw.map(|draw| draw.secret), rig.now);
+        Self { random, rig, durable: model.clone(), model, ids: Vec::new() }
+    }
+
+    fn step(&mut self, step: usize) {
+        match self.random.u32(0..100) {
+            0..38 => self.buy(),
+            38..68 => self.amend(),
+            68..84 => {
+                self.rig.pass(self.random.u64(0..600));
+                self.model.now = self.rig.now;
+                self.model.tick();
+            }
+            // Requests also arrive before the housekeeper has seen the time.
+            84..87 => {
+                self.rig.now += self.random.u64(0..600);
+                self.model.now = self.rig.now;
+            }
+            87..90 => self.restock(step),
+            90..95 => self.control(),
+            95..97 => self.edit(),
+            _ => {
+                self.rig.now += self.random.u64(0..1200);
+                self.rig = self.rig.restarted();
+                self.model = self.durable.clone();
+                self.model.restart(self.rig.now);
+                self.ids.truncate(self.model.orders.len());
+            }
+        }
+        self.model.serve_lines();
+        if self.random.bool() {
+            self.rig.commit();
+            self.durable = self.model.clone();
+        }
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.random.usize(..choices.len())]
+    }
+
+    fn buy(&mut self) {
+        let (user, key) = (self.pick(&USERS), self.pick(&[None, None, Some("k"), Some("l")]));
+        let (item, quantity) = (self.pick(&[0, 0, 1]), self.pick(&[1, 1, 1, 2, 3]));
+        let purchase =
+            Purchase { user, sku: Some(SKUS[item]), quantity, key: key.map(str::as_bytes) };
+        let show = |bought, order: &OrderView<'_>| (bought, order.record.id);
+        let real = self.rig.sale().purchase(&purchase, &Anyone, &mut self.rig.call(), show);
+        if let Ok((Bought::New, id)) = real {
+            self.ids.push(id);
+        }
+        let wish = Wish { user, item, quantity: quantity.into(), key };
+        let real = real.map(|(bought, id)| (bought, id.number as usize));
+        assert_eq!(real, self.model.buy(wish), "{wish:?}");
+    }
+
+    fn amend(&mut self) {
+        let Some(index) = self.random.choice(0..self.ids.len()) else { return };
+        let (id, payment, restock) =
+            (self.ids[index], self.pick(&["p", "p", "q"]), self.random.bool());
+        let (sale, call) = (self.rig.sale(), &mut self.rig.call());
+        match self.random.u32(0..3) {
+            0 => {
+                sale.pay(id, payment, call, |_| ()).unwrap();
+                self.model.pay(index, payment);
+            }
+            1 => assert_eq!(self.rig.cancel(id), self.model.cancel(index)),
+            _ => assert_eq!(
+                sale.refund(id, (payment, restock), call, |_| ()),
+                self.model.refund(index, payment, restock)
+            ),
+        }
+    }
+
+    fn restock(&mut self, step: usize) {
+        let (item, delta, key) = (self.pick(&[0, 1]), self.random.i64(-2..4), step.to_string());
+        let restock =
+            || self.rig.catalog.restock("drop", (SKUS[item], delta), &key, &mut self.rig.call());
+        let expected = self.model.restock(item, delta).map_err(EditError::from);
+        assert_eq!(restock(), expected);
+        assert_eq!(restock(), expected);
+    }
+
+    fn control(&mut self) {
+        let control = match self.random.u32(0..30) {
+            0 => Control::Close,
+            1..8 => Control::Pause,
+            _ => Control::Resume,
+        };
+        self.rig.control(control);
+        self.model.control(control);
+    }
+
+    fn edit(&mut self) {
+        let holds = self.model.terms.deduct == crate::terms::Deduct::Hold;
+        let edit = match self.random.u32(0..5) {
+            0 if holds => json!({ "waitlist": self.random.u64(0..4) }),
+            1 if holds => json!({ "release_rate": self.pick(&[None, Some(2), Some(10)]) }),
+            2 => json!({ "per_user": self.random.u64(1..4) }),
+            3 => json!({ "ends_at": rfc3339(self.rig.now + 4000) }),
+            _ => json!({ "hold": self.pick(&["300ms", "2s"]) }),
+        };
+        self.rig.edit(edit);
+        self.model.terms = (*self.rig.sale().rules().terms).clone();
+    }
+
+    fn compare(&self) {
+        let (sale, model, call) = (self.rig.sale(), &self.model, &mut self.rig.call());
+        for (index, (&id, order)) in self.ids.iter().zip(&model.orders).enumerate() {
+            let compare = |real: &OrderView<'_>| {
+                let decisive = order.payments.iter().find(|p| p.decisive).map(|p| p.id);
+                assert_eq!(
+                    (real.record.state, real.record.expires_at, real.place, real.record.payment_id),
+                    (order.state, order.deadline, model.place(index), decisive),
+                    "order {index}"
+                );
+                let payments = order.payments.iter().map(|p| (p.id, p.accepted, p.refunded));
+                assert!(real.payments().map(|p| (p.id, p.accepted, p.refunded)).eq(payments));
+            };
+            sale.order(id, Some(order.wish.user), call, compare).unwrap();
+        }
+        for (item, real) in sale.status(call).items.iter().enumerate() {
+            let expected = [model.stock[item], model.free(item), model.paid(item)];
+            assert_eq!([real.stock, real.available, real.paid], expected, "item {item}");
+        }
+        let payments = model.orders.iter().flat_map(|order| &order.payments);
+        let due = payments.filter(|payment| !payment.accepted && !payment.refunded).count();
+        assert_eq!(sale.refunds_due(), due as u64);
+    }
+
+    /// A crash can also cut the journal in the middle of an operation.
+    fn recover_from_any_prefix(&mut self) {
+        let mut rig = self.rig.restarted_after(self.random.usize(1..=self.rig.durable()));
+        rig.pass(0);
+        USERS.iter().for_each(|user| {
+            let purchase = Purchase { user, sku: Some("a"), quantity: 1, key: None };
+            let _ = rig.sale().purchase(&purchase, &Anyone, &mut rig.call(), |_, _| ());
+        });
+        rig.pass(5000);
+        rig.audit();
+    }
+}
+
+/// Names the run in a failure's output.
+struct Progress(u64, usize);
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("seed {}, step {}", self.0, self.1);
+        }
+    }
+}
+
+#[test]
+fn random_operations_match_the_model_and_pass_the_audit() {
+    let seeds = std::env::var("MODEL_SEEDS").map_or(200, |count| count.parse().unwrap());
+    let mut seen = BTreeSet::new();
+    for seed in 0..seeds {
+        let (mut run, mut progress) = (Run::new(seed), Progress(seed, 0));
+        for step in 0..STEPS {
+            progress.1 = step;
+            run.step(step);
+            run.compare();
+        }
+        run.rig.audit();
+        run.recover_from_any_prefix();
+        run.rig.each_event(|_, event| {
+            if let Event::Order(change) = event {
+                seen.insert(format!("{:?} {:?}", change.cause, change.order.state));
+            }
+        });
+    }
+    let every_arrow = "Created Held, Created Reserved, Created Queued, Created Entered, \
+        Created Pending, Payment Paid, Payment RefundDue, Payment Queued, Payment Lost, \
+        Refund Refunded, Refund WrittenOff, Cancelled Cancelled, TimedOut Expired, TimedOut Lost, \
+        Promoted Held, Promoted Reserved, Released Held, Drawn Held, Drawn Reserved, \
+        Drawn Queued, Drawn Lost, GivenUp Lost";
+    for arrow in every_arrow.split(", ") {
+        assert!(seen.contains(arrow), "no run reached {arrow}");
+    }
+}

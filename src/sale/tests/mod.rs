@@ -1,0 +1,10 @@
+//! The selling rules in virtual time, over a journal in memory.
+
+mod against_model;
+mod draw;
+mod model;
+mod rig;
+mod threads;
+mod timing;
+
+pub use rig::{Rig, START, terms};

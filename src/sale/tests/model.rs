@@ -1,0 +1,332 @@
+//! docs/orders.md as the plainest program: one list of orders, and every count added up afresh.
+
+use sha2::{Digest, Sha256};
+
+use crate::clock::Millis;
+use crate::event::State::{self, *};
+use crate::event::{Control, DrawSecret};
+use crate::sale::{Bought, Refusal};
+use crate::terms::{Deduct, SaleTerms};
+
+#[derive(Clone)]
+pub struct Model {
+    pub terms: SaleTerms,
+    pub stock: Vec<u64>,
+    pub orders: Vec<Order>,
+    pub now: Millis,
+    /// Set until the draw is made.
+    draw: Option<DrawSecret>,
+    /// The waiting orders of every kind, in the order that they began to wait.
+    waiting: Vec<usize>,
+    paused: bool,
+    closed: bool,
+    next_release: Millis,
+    restarted_at: Millis,
+    grace_ends: Millis,
+}
+
+#[derive(Clone)]
+pub struct Order {
+    pub wish: Wish,
+    pub state: State,
+    pub deadline: Option<Millis>,
+    pub payments: Vec<Payment>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Wish {
+    pub user: &'static str,
+    pub item: usize,
+    pub quantity: u64,
+    pub key: Option<&'static str>,
+}
+
+#[derive(Clone)]
+pub struct Payment {
+    pub id: &'static str,
+    pub accepted: bool,
+    pub refunded: bool,
+    pub decisive: bool,
+}
+
+const LIVE: &[State] = &[Entered, Queued, Reserved, Pending, Held, Paid];
+
+impl Model {
+    pub fn new(terms: SaleTerms, draw: Option<DrawSecret>, now: Millis) -> Self {
+        let stock = terms.items.iter().map(|item| item.stock).collect();
+        let (orders, waiting, paused, closed, next_release, restarted_at) = Default::default();
+        Self {
+            terms,
+            stock,
+            orders,
+            now,
+            draw,
+            waiting,
+            paused,
+            closed,
+            next_release,
+            restarted_at,
+            grace_ends: 0,
+        }
+    }
+
+    pub fn paid(&self, item: usize) -> u64 {
+        self.units(&[Paid, WrittenOff], |wish| wish.item == item)
+    }
+
+    pub fn free(&self, item: usize) -> u64 {
+        self.unpaid(item) - self.units(&[Reserved, Held], |wish| wish.item == item)
+    }
+
+    pub fn place(&self, index: usize) -> Option<u64> {
+        let order = &self.orders[index];
+        let queue = match order.state {
+            Queued => self.line(order.wish.item),
+            Reserved => self.waiting_in(Reserved),
+            _ => return None,
+        };
+        queue.iter().position(|&other| other == index).map(|before| before as u64 + 1)
+    }
+
+    pub fn buy(&mut self, wish: Wish) -> Result<(Bought, usize), Refusal> {
+        let own = || self.orders.iter().enumerate().filter(|(_, o)| o.wish.user == wish.user);
+        let same = |o: &Order| (o.wish.item, o.wish.quantity) == (wish.item, wish.quantity);
+        let earlier = own().rfind(|(_, order)| match wish.key {
+            Some(_) => order.wish.key == wish.key,
+            None => same(order) && LIVE.contains(&order.state),
+        });
+        if let Some((index, order)) = earlier {
+            return same(order).then_some((Bought::Repeat, index)).ok_or(Refusal::KeyReused);
+        }
+        self.check_open()?;
+        let dead = own().filter(|(_, order)| !LIVE.contains(&order.state)).count() as u64;
+        let entered = own().any(|(_, order)| order.state == Entered);
+        if entered || dead > self.terms.max_reorders || !self.limit_allows(wish) {
+            return Err(Refusal::LimitReached);
+        }
+        let state = self.first_state(wish)?;
+        let index = self.orders.len();
+        self.orders.push(Order { wish, state, deadline: None, payments: Vec::new() });
+        if state == Held {
+            self.grant(index)
+        } else {
+            self.set(index, state)
+        }
+        Ok((Bought::New, index))
+    }
+
+    fn first_state(&self, Wish { item, quantity, .. }: Wish) -> Result<State, Refusal> {
+        let (terms, free) = (&self.terms, self.free(item));
+        let count = |state| Some(self.orders.iter().filter(|o| o.state == state).count() as u64);
+        let can_wait =
+            (self.line(item).len() as u64) < terms.waitlist && quantity <= self.unpaid(item);
+        let pays_first = terms.deduct == Deduct::Payment;
+        match self.draw {
+            Some(_) if terms.draw_closes_at() <= Some(self.now) => Err(Refusal::Drawing),
+            None if free == 0 && !can_wait => {
+                Err(Refusal::SoldOut { may_return: self.unpaid(item) > 0 })
+            }
+            _ if Some(self.orders.len() as u64) == terms.max_orders => Err(Refusal::SaleFull),
+            Some(_) if count(Entered) == Some(terms.max_entries) => Err(Refusal::SaleFull),
+            Some(_) => Ok(Entered),
+            None if count(Pending) == terms.max_pending => Err(Refusal::SaleFull),
+            None if quantity <= free => Ok(if pays_first { Pending } else { Held }),
+            None if can_wait => Ok(Queued),
+            None => Err(Refusal::InsufficientStock),
+        }
+    }
+
+    pub fn pay(&mut self, index: usize, id: &'static str) {
+        let Order { wish, state: before, ref payments, .. } = self.orders[index];
+        if payments.iter().any(|payment| payment.id == id) {
+            return;
+        }
+        let has_units = self.draw.is_none() && wish.quantity <= self.spare(wish.item);
+        let state = match before {
+            Held => Paid,
+            Pending if has_units => Paid,
+            Expired | Cancelled if has_units && self.limit_allows(wish) => Paid,
+            Pending | Expired | Cancelled => RefundDue,
+            other => other,
+        };
+        let decisive = state != before;
+        let payment =
+            Payment { id, accepted: decisive && state == Paid, refunded: false, decisive };
+        self.orders[index].payments.push(payment);
+        if decisive {
+            self.set(index, state);
+        }
+    }
+
+    pub fn cancel(&mut self, index: usize) -> Result<(), Refusal> {
+        match self.orders[index].state {
+            Paid => return Err(Refusal::AlreadyPaid),
+            state if LIVE.contains(&state) => self.set(index, Cancelled),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn refund(&mut self, index: usize, id: &str, restock: bool) -> Result<(), Refusal> {
+        let order = &mut self.orders[index];
+        let payment = order.payments.iter_mut().find(|payment| payment.id == id);
+        let payment = payment.ok_or(Refusal::UnknownPayment)?;
+        payment.refunded = true;
+        if payment.decisive && order.state != Refunded {
+            order.state = if payment.accepted && !restock { WrittenOff } else { Refunded };
+        }
+        Ok(())
+    }
+
+    pub fn restock(&mut self, item: usize, delta: i64) -> Result<(), Refusal> {
+        self.free(item).checked_add_signed(delta).ok_or(Refusal::InsufficientStock)?;
+        self.stock[item] = self.stock[item].saturating_add_signed(delta);
+        Ok(())
+    }
+
+    pub fn control(&mut self, control: Control) {
+        self.paused = control == Control::Pause;
+        self.closed |= control == Control::Close;
+    }
+
+    pub fn restart(&mut self, now: Millis) {
+        (self.now, self.restarted_at, self.next_release) = (now, now, 0);
+        self.grace_ends = now + self.terms.hold.ms().min(30_000);
+        if !self.orders.is_empty() {
+            self.pace_allows();
+        }
+    }
+
+    /// Does all that time has made due.
+    pub fn tick(&mut self) {
+        if self.terms.draw_closes_at() <= Some(self.now) && self.check_open().is_ok() {
+            self.make_draw();
+        }
+        if self.has_ended() {
+            for index in [self.waiting_in(Entered), self.waiting_in(Queued)].concat() {
+                self.set(index, Lost);
+            }
+        }
+        for index in self.waiting_in(Reserved) {
+            if self.check_open() != Err(Refusal::Paused) && self.pace_allows() {
+                self.set(index, Held);
+            }
+        }
+        for index in 0..self.orders.len() {
+            let Order { state, deadline: Some(deadline), .. } = self.orders[index] else {
+                continue;
+            };
+            let has_grace = state != Queued && deadline <= self.restarted_at;
+            if self.now >= if has_grace { self.grace_ends } else { deadline } {
+                self.set(index, if state == Queued { Lost } else { Expired });
+                self.serve_lines();
+            }
+        }
+    }
+
+    /// Follows every step: no waiter is ever left beside units that it could have.
+    pub fn serve_lines(&mut self) {
+        for item in 0..self.stock.len() {
+            for index in self.line(item) {
+                let Order { wish, deadline, .. } = self.orders[index];
+                let fits = self.check_open().is_ok() && wish.quantity <= self.free(item);
+                if fits && deadline > Some(self.now) {
+                    self.grant(index);
+                } else if fits || wish.quantity > self.unpaid(item) {
+                    self.set(index, Lost);
+                }
+            }
+        }
+    }
+
+    fn make_draw(&mut self) {
+        let Some(DrawSecret { seed, salt }) = self.draw.take() else { return };
+        let mut entries = self.waiting_in(Entered);
+        entries.sort_by_key(|&index| {
+            let name = Sha256::digest([&salt, self.orders[index].wish.user.as_bytes()].concat());
+            Sha256::digest([&seed, &name[..16]].concat())
+        });
+        for index in entries {
+            let Wish { item, quantity, .. } = self.orders[index].wish;
+            let has_place = (self.line(item).len() as u64) < self.terms.waitlist;
+            if quantity <= self.free(item) {
+                self.grant(index);
+            } else {
+                self.set(
+                    index,
+                    if has_place && quantity <= self.stock[item] { Queued } else { Lost },
+                );
+            }
+        }
+    }
+
+    fn grant(&mut self, index: usize) {
+        let is_next = self.terms.release_rate.is_none() || self.waiting_in(Reserved).is_empty();
+        let state = if is_next && self.pace_allows() { Held } else { Reserved };
+        self.set(index, state);
+    }
+
+    fn pace_allows(&mut self) -> bool {
+        let Some(per_second) = self.terms.release_rate else { return true };
+        let due = self.next_release <= self.now;
+        if due {
+            self.next_release = self.next_release.max(self.now - 20) + 1000 / per_second;
+        }
+        due
+    }
+
+    fn set(&mut self, index: usize, state: State) {
+        let period = match state {
+            Held | Pending if self.terms.deduct != Deduct::Order => Some(self.terms.hold),
+            Queued => Some(self.terms.waitlist_timeout),
+            _ => None,
+        };
+        self.orders[index].state = state;
+        self.orders[index].deadline = period.map(|period| self.now + period.ms());
+        self.waiting.retain(|&other| other != index);
+        self.waiting.extend(state.waiting_for().map(|_| index));
+    }
+
+    /// The free units that the line would leave.
+    fn spare(&self, item: usize) -> u64 {
+        let line = if self.has_ended() { Vec::new() } else { self.line(item) };
+        let wants = line.iter().map(|&index| self.orders[index].wish.quantity);
+        wants.fold(self.free(item), |free, wants| if wants <= free { free - wants } else { free })
+    }
+
+    fn limit_allows(&self, wish: Wish) -> bool {
+        self.units(LIVE, |other| other.user == wish.user) + wish.quantity <= self.terms.per_user
+    }
+
+    fn has_ended(&self) -> bool {
+        self.closed || self.now >= self.terms.ends_at.ms()
+    }
+
+    fn check_open(&self) -> Result<(), Refusal> {
+        match self.now < self.terms.starts_at.ms() {
+            _ if self.has_ended() => Err(Refusal::Ended),
+            true => Err(Refusal::NotStarted),
+            false if self.paused => Err(Refusal::Paused),
+            false => Ok(()),
+        }
+    }
+
+    fn unpaid(&self, item: usize) -> u64 {
+        self.stock[item] - self.paid(item)
+    }
+
+    fn units(&self, states: &[State], counts: impl Fn(Wish) -> bool) -> u64 {
+        let orders = self.orders.iter().filter(|o| states.contains(&o.state) && counts(o.wish));
+        orders.map(|order| order.wish.quantity).sum()
+    }
+
+    fn waiting_in(&self, state: State) -> Vec<usize> {
+        self.waiting.iter().copied().filter(|&index| self.orders[index].state == state).collect()
+    }
+
+    fn line(&self, item: usize) -> Vec<usize> {
+        let mut line = self.waiting_in(Queued);
+        line.retain(|&index| self.orders[index].wish.item == item);
+        line
+    }
+}

@@ -1,0 +1,100 @@
+//! The stock's own source, built on loom's atomics, in every order that its threads can run.
+
+#[path = "../../src/stock/shards.rs"]
+#[allow(dead_code, reason = "the server uses more of it")]
+mod shards;
+
+mod sync {
+    pub use loom::sync::Mutex;
+    pub use loom::sync::atomic::{AtomicBool, AtomicU64};
+}
+
+use loom::sync::Arc;
+use shards::{Shortage, Stock};
+
+/// Runs `one` and `two` on two threads over a stock of two shards, and has `judge` see the end.
+fn race<A: 'static, B: 'static>(
+    units: u64,
+    one: fn(&Stock) -> A,
+    two: fn(&Stock) -> B,
+    judge: fn(&Stock, A, B),
+) {
+    loom::model(move || {
+        let stock = Arc::new(Stock::new(units, 2));
+        let shared = stock.clone();
+        let thread = loom::thread::spawn(move || one(&shared));
+        let second = two(&stock);
+        judge(&stock, thread.join().unwrap(), second);
+    });
+}
+
+#[test]
+fn the_last_unit_is_sold_once() {
+    race(
+        1,
+        |stock| stock.take(0, 1),
+        |stock| stock.take(1, 1),
+        |stock, owner, thief| {
+            assert!(matches!(
+                (owner, thief),
+                (Ok(()), Err(Shortage::Empty)) | (Err(Shortage::Empty), Ok(()))
+            ));
+            assert_eq!(stock.available(), 0);
+        },
+    );
+}
+
+#[test]
+fn units_that_a_thief_carries_are_never_missed() {
+    let buy_twice =
+        |stock: &Stock| !stock.is_empty(0) && stock.take(0, 1).is_ok() && stock.take(0, 1).is_ok();
+    race(
+        5,
+        |stock| stock.take(1, 3),
+        buy_twice,
+        |stock, thief, bought| {
+            assert_eq!((thief, bought, stock.available()), (Ok(()), true, 0));
+        },
+    );
+}
+
+#[test]
+fn a_gathering_that_fails_gives_back_what_it_took() {
+    race(
+        4,
+        |stock| stock.take(0, 4),
+        |stock| stock.take(1, 1),
+        |stock, all, one| match all {
+            Ok(()) => assert_eq!((one, stock.available()), (Err(Shortage::Empty), 0)),
+            Err(shortage) => {
+                assert_eq!((shortage, one, stock.available()), (Shortage::TooFew, Ok(()), 3))
+            }
+        },
+    );
+}
+
+#[test]
+fn a_purchase_that_cannot_fit_hides_nothing() {
+    race(
+        2,
+        |stock| stock.take(0, 3),
+        |stock| stock.take(1, 2),
+        |_, three, two| {
+            assert!(three.is_err() && two.is_ok());
+        },
+    );
+}
+
+#[test]
+fn the_empty_flag_never_outlives_a_return() {
+    let look_and_buy = |stock: &Stock| (stock.is_empty(1), stock.take(1, 1)).1;
+    race(
+        0,
+        |stock| stock.give(0, 1),
+        look_and_buy,
+        |stock, (), bought| {
+            assert_eq!(stock.is_empty(1), bought.is_ok());
+            assert_eq!(stock.take(1, 1).is_ok(), bought.is_err());
+        },
+    );
+}
