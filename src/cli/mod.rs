@@ -44,12 +44,16 @@ struct CommandLine {
 #[derive(Subcommand)]
 enum Command {
     /// Run a sample sale on loopback, with throwaway secrets and data
+    #[command(after_help = "Example:\n  doorbuster demo --listen 127.0.0.1:9090")]
     Demo(demo::Options),
     /// Write a commented config with fresh secrets
+    #[command(after_help = "Examples:\n  doorbuster init\n  doorbuster init --config drop.toml")]
     Init,
     /// Validate the config and print each sale's window
+    #[command(after_help = "Example:\n  doorbuster check --config drop.toml")]
     Check,
     /// Recover the journal, then sell until SIGTERM or SIGINT
+    #[command(after_help = "Example:\n  doorbuster serve --config /etc/doorbuster/doorbuster.toml")]
     Serve,
     /// Print a shopper token
     Token(token::Options),
@@ -58,6 +62,7 @@ enum Command {
     #[command(flatten)]
     Admin(admin::Command),
     /// Replay the journal and check every selling rule at every step
+    #[command(after_help = "Example:\n  doorbuster audit && doorbuster export > orders.csv")]
     Audit,
     /// Print a settled draw's public record, which holds no user ids
     ExportDraw(draw::ExportOptions),
@@ -66,6 +71,7 @@ enum Command {
     /// Move finished sales out of the journal, with the server stopped
     Archive(archive::Options),
     /// Keep what comes before the damage in a journal that has no backup
+    #[command(after_help = "Example:\n  doorbuster salvage && doorbuster audit")]
     Salvage,
 }
 
