@@ -116,8 +116,9 @@ pub fn connect_mysql(url: &Secret, reply_timeout: Duration) -> anyhow::Result<my
         let tls = match &*mode {
             "DISABLED" => None,
             "PREFERRED" | "REQUIRED" => Some(tls.with_danger_accept_invalid_certs(true)),
-            "VERIFY_CA" => Some(tls.with_danger_skip_domain_validation(true)),
-            "VERIFY_IDENTITY" => Some(tls),
+            // The driver always trusts the public authorities too, and anybody can get some
+            // certificate from those, so only the name tells the real server from another.
+            "VERIFY_CA" | "VERIFY_IDENTITY" => Some(tls),
             _ => bail!(
                 "ssl-mode must be DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY"
             ),

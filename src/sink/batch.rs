@@ -12,7 +12,6 @@ pub struct Batch {
     /// With whether the order was created in this batch.
     orders: BTreeMap<OrderId, (OrderRow, bool)>,
     stock: StockChanges,
-    last_order: Option<OrderId>,
     unreadable_terms: Option<serde_json::Error>,
 }
 
@@ -20,8 +19,6 @@ pub struct Writes {
     /// By id, which is the order in which the primary key takes them fastest.
     pub orders: Vec<OrderRow>,
     pub stock: StockChanges,
-    /// The order that the batch's last event was about, if any.
-    pub last_order: Option<String>,
 }
 
 pub struct OrderRow {
@@ -56,14 +53,12 @@ pub struct StockChange {
 
 impl Batch {
     pub fn add(&mut self, event: &Event<'_>) {
-        self.last_order = None;
         match *event {
             Event::Order(ref event) => {
                 let id = event.order.id;
                 let was_new = self.orders.get(&id).is_some_and(|&(_, is_new)| is_new);
                 let is_new = was_new || event.cause == Cause::Created;
                 self.orders.insert(id, (OrderRow::of(&event.order), is_new));
-                self.last_order = Some(id);
             }
             Event::SaleDefined { sale, terms, .. } => match serde_json::from_str(terms) {
                 Ok(SaleTerms { items, .. }) => items.iter().for_each(|item| {
@@ -95,8 +90,7 @@ impl Batch {
                 change.count(row.counted_as, row.quantity);
             }
         }
-        let last_order = self.last_order.map(|id| id.to_string());
-        Ok(Writes { orders, stock: self.stock, last_order })
+        Ok(Writes { orders, stock: self.stock })
     }
 }
 

@@ -8,11 +8,13 @@ use super::batch::Batch;
 use super::tables::{Cursor, Tables};
 use crate::api::Role;
 use crate::event::{Event, Seq};
+use crate::id::OrderId;
 use crate::journal::Tail;
+use crate::sale::Refusal;
 
 const BATCH_EVENTS: usize = 8192;
-const REWOUND: &str = "its tables hold events that this journal does not, as after restoring an older \
-    journal. Save what you need from them, then drop the three doorbuster_ tables to have them filled afresh";
+const REWOUND: &str = "its tables hold events that this journal does not, as after a restore or a \
+    salvage. Save what you need from them, then drop the three doorbuster_ tables to have them filled afresh";
 
 pub struct Delivery {
     tables: Box<dyn Tables>,
@@ -32,52 +34,55 @@ impl Delivery {
     }
 
     pub fn next_batch(&mut self, role: &Arc<Role>) -> anyhow::Result<Progress> {
-        let stored = self.tables.lock_cursor()?;
-        let mut cursor = stored.seq_in(role.history.id())?;
-        let durable = role.catalog.journal().durable();
+        let mut cursor = self.tables.lock_cursor()?;
+        let (seq, durable) = (cursor.seq_in(role.history.id())?, role.catalog.journal().durable());
         // In a cluster, a node that is further along may have moved the cursor.
-        ensure!(cursor <= durable || self.in_cluster, REWOUND);
-        if cursor < durable {
+        ensure!(seq <= durable || self.in_cluster, REWOUND);
+        if seq < durable {
             let mut tail = match self.reader.take() {
-                Some((tail, of)) if tail.cursor() == cursor && of.as_ptr() == Arc::as_ptr(role) => {
+                Some((tail, of)) if tail.cursor() == seq && of.as_ptr() == Arc::as_ptr(role) => {
                     tail
                 }
-                _ => reposition(role, &stored)?,
+                _ => reposition(role, &cursor)?,
             };
-            let mut batch = Batch::default();
-            tail.read(durable, BATCH_EVENTS, |_, event| batch.add(event))?;
-            cursor = tail.cursor();
-            self.write(batch, cursor)?;
+            let (mut batch, mut last_order) = (Batch::default(), None);
+            tail.read(durable, BATCH_EVENTS, |seq, event| {
+                batch.add(event);
+                last_order = order_in(seq, event).or(last_order);
+            })?;
+            cursor.seq = tail.cursor();
+            if let Some((seq, id)) = last_order {
+                (cursor.last_order_seq, cursor.last_order) = (seq, Some(id.to_string()));
+            }
+            self.write(batch)?;
+            self.tables.move_cursor(&cursor)?;
             self.reader = Some((tail, Arc::downgrade(role)));
         }
         self.tables.commit()?;
-        Ok(Progress { cursor, caught_up: cursor >= durable })
+        Ok(Progress { cursor: cursor.seq, caught_up: cursor.seq >= durable })
     }
 
-    fn write(&mut self, batch: Batch, cursor: Seq) -> anyhow::Result<()> {
+    fn write(&mut self, batch: Batch) -> anyhow::Result<()> {
         let earlier = self.tables.counted_as(&batch.older_orders())?;
         let writes = batch.into_writes(earlier.into_iter().collect())?;
         self.tables.write_orders(&writes.orders)?;
-        for ((sale, sku), change) in &writes.stock {
-            self.tables.change_stock(sale, sku, change)?;
-        }
-        self.tables.move_cursor(cursor, writes.last_order.as_deref())
+        let mut changes = writes.stock.iter();
+        changes.try_for_each(|((sale, sku), change)| self.tables.change_stock(sale, sku, change))
     }
 }
 
-/// Reads the cursor's own event again, to see that the journal is still the one that was delivered.
+/// Reads again from the last order delivered up to the cursor, to see that the journal still
+/// tells the same story.
 fn reposition(role: &Role, cursor: &Cursor) -> anyhow::Result<Tail> {
-    let Some(last_order) = &cursor.last_order else {
-        return Ok(Tail::after(&*role.history, cursor.seq)?);
-    };
-    let (mut tail, mut agrees) = (Tail::after(&*role.history, cursor.seq.saturating_sub(1))?, true);
-    tail.read(cursor.seq, 1, |_, event| {
-        agrees = match event {
-            Event::Order(event) => event.order.id.to_string() == *last_order,
-            // What archiving leaves in place of a sale's events.
-            other => matches!(other, Event::Skip { .. } | Event::SaleArchived { .. }),
-        }
-    })?;
-    ensure!(agrees, REWOUND);
+    let mut tail = Tail::after(&*role.history, cursor.last_order_seq.saturating_sub(1))?;
+    let mut found = None;
+    tail.read(cursor.seq, usize::MAX, |seq, event| found = order_in(seq, event).or(found))?;
+    let is_live = |&id: &OrderId| !matches!(role.catalog.sale_of(id), Err(Refusal::Archived));
+    let delivered = cursor.last_order.as_deref().and_then(OrderId::parse).filter(is_live);
+    ensure!(found == delivered.map(|id| (cursor.last_order_seq, id)), REWOUND);
     Ok(tail)
+}
+
+fn order_in(seq: Seq, event: &Event<'_>) -> Option<(Seq, OrderId)> {
+    if let Event::Order(event) = event { Some((seq, event.order.id)) } else { None }
 }

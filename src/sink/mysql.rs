@@ -13,7 +13,6 @@ use super::tables::{Cursor, LOCK_CURSOR, NO_CURSOR, Tables};
 use crate::auth::Secret;
 use crate::clock::Millis;
 use crate::database::connect_mysql;
-use crate::event::Seq;
 use crate::journal::JournalId;
 
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
@@ -66,8 +65,8 @@ impl Tables for Conn {
     fn lock_cursor(&mut self) -> anyhow::Result<Cursor> {
         self.query_drop("START TRANSACTION")?;
         let row = self.query_first(LOCK_CURSOR)?.context(NO_CURSOR)?;
-        let (journal, seq, last_order) = from_row_opt(row)?;
-        Ok(Cursor { journal, seq, last_order })
+        let (journal, seq, last_order, last_order_seq) = from_row_opt(row)?;
+        Ok(Cursor { journal, seq, last_order, last_order_seq })
     }
 
     fn counted_as(&mut self, ids: &[String]) -> anyhow::Result<Vec<(String, String)>> {
@@ -99,9 +98,10 @@ impl Tables for Conn {
         Ok(self.exec_drop(CHANGE_STOCK, values)?)
     }
 
-    fn move_cursor(&mut self, seq: Seq, last_order: Option<&str>) -> anyhow::Result<()> {
-        let update = "UPDATE doorbuster_cursor SET seq = ?, last_order = ? WHERE id = 1";
-        Ok(self.exec_drop(update, (seq, last_order))?)
+    fn move_cursor(&mut self, cursor: &Cursor) -> anyhow::Result<()> {
+        let update =
+            "UPDATE doorbuster_cursor SET seq = ?, last_order = ?, last_order_seq = ? WHERE id = 1";
+        Ok(self.exec_drop(update, (cursor.seq, &cursor.last_order, cursor.last_order_seq))?)
     }
 
     fn commit(&mut self) -> anyhow::Result<()> {

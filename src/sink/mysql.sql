@@ -24,8 +24,9 @@ CREATE TABLE IF NOT EXISTS doorbuster_stock (
 ) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin;
 
 CREATE TABLE IF NOT EXISTS doorbuster_cursor (
-    id         INT PRIMARY KEY,
-    journal    CHAR(32) NOT NULL,
-    seq        BIGINT NOT NULL,
-    last_order CHAR(33)
+    id             INT PRIMARY KEY,
+    journal        CHAR(32) NOT NULL,
+    seq            BIGINT NOT NULL,
+    last_order     CHAR(33),
+    last_order_seq BIGINT NOT NULL DEFAULT 0
 ) ENGINE = InnoDB;

@@ -12,7 +12,6 @@ use super::tables::{Cursor, LOCK_CURSOR, NO_CURSOR, Tables};
 use crate::auth::Secret;
 use crate::clock::Millis;
 use crate::database::connect_postgres;
-use crate::event::Seq;
 use crate::journal::JournalId;
 
 /// The idle limit frees the cursor from a node that froze while holding it.
@@ -65,8 +64,12 @@ impl Tables for Client {
     fn lock_cursor(&mut self) -> anyhow::Result<Cursor> {
         self.batch_execute(BEGIN)?;
         let row = self.query_typed_opt(LOCK_CURSOR, &[])?.context(NO_CURSOR)?;
-        let seq = row.try_get::<_, i64>(1)?.try_into()?;
-        Ok(Cursor { journal: row.try_get(0)?, seq, last_order: row.try_get(2)? })
+        Ok(Cursor {
+            journal: row.try_get(0)?,
+            seq: row.try_get::<_, i64>(1)?.try_into()?,
+            last_order: row.try_get(2)?,
+            last_order_seq: row.try_get::<_, i64>(3)?.try_into()?,
+        })
     }
 
     fn counted_as(&mut self, ids: &[String]) -> anyhow::Result<Vec<(String, String)>> {
@@ -109,9 +112,14 @@ impl Tables for Client {
         Ok(())
     }
 
-    fn move_cursor(&mut self, seq: Seq, last_order: Option<&str>) -> anyhow::Result<()> {
-        let update = "UPDATE doorbuster_cursor SET seq = $1, last_order = $2 WHERE id = 1";
-        self.execute_typed(update, &[(&(seq as i64), Type::INT8), (&last_order, Type::TEXT)])?;
+    fn move_cursor(&mut self, cursor: &Cursor) -> anyhow::Result<()> {
+        let update = "UPDATE doorbuster_cursor SET seq = $1, last_order = $2, last_order_seq = $3 WHERE id = 1";
+        let values: &[(&(dyn ToSql + Sync), Type)] = &[
+            (&(cursor.seq as i64), Type::INT8),
+            (&cursor.last_order, Type::TEXT),
+            (&(cursor.last_order_seq as i64), Type::INT8),
+        ];
+        self.execute_typed(update, values)?;
         Ok(())
     }
 

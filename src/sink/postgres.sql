@@ -27,8 +27,9 @@ CREATE TABLE IF NOT EXISTS doorbuster_stock (
 );
 
 CREATE TABLE IF NOT EXISTS doorbuster_cursor (
-    id         integer PRIMARY KEY,
-    journal    text NOT NULL,
-    seq        bigint NOT NULL,
-    last_order text
+    id             integer PRIMARY KEY,
+    journal        text NOT NULL,
+    seq            bigint NOT NULL,
+    last_order     text,
+    last_order_seq bigint NOT NULL DEFAULT 0
 );

@@ -6,8 +6,7 @@ use super::batch::{OrderRow, StockChange};
 use crate::event::Seq;
 use crate::journal::JournalId;
 
-pub const LOCK_CURSOR: &str =
-    "SELECT journal, seq, last_order FROM doorbuster_cursor WHERE id = 1 FOR UPDATE";
+pub const LOCK_CURSOR: &str = "SELECT journal, seq, last_order, last_order_seq FROM doorbuster_cursor WHERE id = 1 FOR UPDATE";
 pub const NO_CURSOR: &str = "doorbuster_cursor has lost its row";
 
 /// One connection. After an error it is dropped, which rolls back what it had begun.
@@ -22,7 +21,7 @@ pub trait Tables {
 
     fn change_stock(&mut self, sale: &str, sku: &str, change: &StockChange) -> anyhow::Result<()>;
 
-    fn move_cursor(&mut self, seq: Seq, last_order: Option<&str>) -> anyhow::Result<()>;
+    fn move_cursor(&mut self, cursor: &Cursor) -> anyhow::Result<()>;
 
     fn commit(&mut self) -> anyhow::Result<()>;
 }
@@ -31,8 +30,10 @@ pub trait Tables {
 pub struct Cursor {
     pub journal: String,
     pub seq: Seq,
-    /// The order that the event `seq` was about, if any.
+    /// The last order delivered, and its event. The id's random part tells this journal from a
+    /// restored copy that has since gone its own way.
     pub last_order: Option<String>,
+    pub last_order_seq: Seq,
 }
 
 impl Cursor {
