@@ -1,0 +1,71 @@
+# Prometheus alert rules. docs/operations.md says what to do about each.
+groups:
+  - name: doorbuster
+    interval: 5s
+    rules:
+      - alert: DoorbusterDown
+        expr: up{job="doorbuster"} == 0
+        for: 15s
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.instance }} does not answer"
+
+      - alert: DoorbusterJournalStalled
+        expr: doorbuster_journal_keeping_up == 0
+        for: 15s
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.instance }} turns purchases away because its journal is behind"
+
+      - alert: DoorbusterShedding
+        expr: |
+          sum without (outcome) (rate(doorbuster_requests_total{outcome=~"overloaded|unavailable"}[1m]))
+            / sum without (outcome) (rate(doorbuster_requests_total[1m])) > 0.05
+        for: 30s
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.instance }} answers over 5% of requests with 503"
+
+      - alert: DoorbusterTokensRefused
+        expr: |
+          sum without (outcome) (rate(doorbuster_requests_total{outcome="unauthorized"}[1m])) > 1
+            unless sum without (outcome) (rate(doorbuster_requests_total{outcome=~"created|repeat|waiting|sold_out|not_started"}[1m])) > 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} sees only bad tokens; the shop may sign with another secret"
+
+      - alert: DoorbusterSlow
+        expr: histogram_quantile(0.99, rate(doorbuster_request_seconds_bucket[1m])) > 0.25
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} takes over 250 ms for one request in a hundred"
+
+      - alert: DoorbusterLimiterFull
+        expr: rate(doorbuster_limiter_evictions_total[1m]) > 100
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} forgets clients that it should be limiting"
+
+      - alert: DoorbusterSinkFailing
+        expr: doorbuster_sink_up == 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.sink }} is not being written to"
+
+      - alert: DoorbusterSinkBehind
+        expr: doorbuster_sink_lag_events > 10000
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.sink }} has been far behind for five minutes"
+
+      - alert: DoorbusterRefundsDue
+        expr: max by (sale) (doorbuster_refunds_due) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "Shoppers in {{ $labels.sale }} have paid and got nothing"

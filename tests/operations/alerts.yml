@@ -1,0 +1,45 @@
+# For `promtool test rules`. The instance "well" must raise nothing, and "ill" everything.
+rule_files:
+  - ../../deploy/alerts.yml
+evaluation_interval: 5s
+
+tests:
+  - interval: 10s
+    input_series:
+      - { series: 'up{job="doorbuster", instance="well"}', values: 1+0x100 }
+      - { series: 'up{job="doorbuster", instance="ill"}', values: 0+0x100 }
+      - { series: 'doorbuster_journal_keeping_up{instance="well"}', values: 1+0x100 }
+      - { series: 'doorbuster_journal_keeping_up{instance="ill"}', values: 0+0x100 }
+      - { series: 'doorbuster_requests_total{instance="well", outcome="sold_out"}', values: 0+9000x100 }
+      - { series: 'doorbuster_requests_total{instance="well", outcome="overloaded"}', values: 0+100x100 }
+      - { series: 'doorbuster_requests_total{instance="well", outcome="unauthorized"}', values: 0+100x100 }
+      - { series: 'doorbuster_requests_total{instance="ill", outcome="sold_out"}', values: 0+0x100 }
+      - { series: 'doorbuster_requests_total{instance="ill", outcome="overloaded"}', values: 0+100x100 }
+      - { series: 'doorbuster_requests_total{instance="ill", outcome="unauthorized"}', values: 0+100x100 }
+      - { series: 'doorbuster_request_seconds_bucket{instance="well", le="0.25"}', values: 0+999x100 }
+      - { series: 'doorbuster_request_seconds_bucket{instance="well", le="0.5"}', values: 0+1000x100 }
+      - { series: 'doorbuster_request_seconds_bucket{instance="well", le="+Inf"}', values: 0+1000x100 }
+      - { series: 'doorbuster_request_seconds_bucket{instance="ill", le="0.25"}', values: 0+900x100 }
+      - { series: 'doorbuster_request_seconds_bucket{instance="ill", le="0.5"}', values: 0+1000x100 }
+      - { series: 'doorbuster_request_seconds_bucket{instance="ill", le="+Inf"}', values: 0+1000x100 }
+      - { series: 'doorbuster_limiter_evictions_total{instance="well"}', values: 0+5x100 }
+      - { series: 'doorbuster_limiter_evictions_total{instance="ill"}', values: 0+5000x100 }
+      - { series: 'doorbuster_sink_up{instance="well"}', values: 1+0x100 }
+      - { series: 'doorbuster_sink_up{instance="ill"}', values: 0+0x100 }
+      - { series: 'doorbuster_sink_lag_events{instance="well"}', values: 0+0x90 50000+0x9 }
+      - { series: 'doorbuster_sink_lag_events{instance="ill"}', values: 50000+0x100 }
+      - { series: 'doorbuster_refunds_due{sale="well"}', values: 0+0x90 1+0x9 }
+      - { series: 'doorbuster_refunds_due{sale="ill"}', values: 1+0x100 }
+    promql_expr_test:
+      - expr: count by (alertname, instance, sale) (ALERTS{alertstate="firing"})
+        eval_time: 16m
+        exp_samples:
+          - { labels: '{alertname="DoorbusterDown", instance="ill"}', value: 1 }
+          - { labels: '{alertname="DoorbusterJournalStalled", instance="ill"}', value: 1 }
+          - { labels: '{alertname="DoorbusterShedding", instance="ill"}', value: 1 }
+          - { labels: '{alertname="DoorbusterTokensRefused", instance="ill"}', value: 1 }
+          - { labels: '{alertname="DoorbusterSlow", instance="ill"}', value: 1 }
+          - { labels: '{alertname="DoorbusterLimiterFull", instance="ill"}', value: 1 }
+          - { labels: '{alertname="DoorbusterSinkFailing", instance="ill"}', value: 1 }
+          - { labels: '{alertname="DoorbusterSinkBehind", instance="ill"}', value: 1 }
+          - { labels: '{alertname="DoorbusterRefundsDue", sale="ill"}', value: 1 }

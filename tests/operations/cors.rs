@@ -1,0 +1,34 @@
+use crate::support::{Client, Shop, sale};
+
+const CDN: (&str, &str) = ("Origin", "https://cdn.example");
+const ALLOWED: &str = "access-control-allow-origin";
+
+#[test]
+fn a_listed_origin_may_ask_buy_and_read_a_refusal() {
+    let shop = Shop::new(&format!("cors_origins = ['https://CDN.example']\n{}", sale(1, "")));
+    let server = shop.serve();
+    let preflight = server.connect().request("OPTIONS", "/v1/sales/drop/orders", &[CDN], "");
+    for header in ["Authorization", "Content-Type", "Idempotency-Key", "Doorbuster-Signature"] {
+        assert!(preflight.header("access-control-allow-headers").unwrap().contains(header));
+    }
+    let (won, lost) = (server.buy_with("ann", &[CDN], ""), server.buy_with("bo", &[CDN], ""));
+    for (reply, status) in [(preflight, 204), (won, 201), (lost, 409)] {
+        assert_eq!((reply.status, reply.header(ALLOWED)), (status, Some(CDN.1)));
+        assert_eq!(reply.header("access-control-expose-headers"), Some("Retry-After"));
+        assert_eq!(reply.header("vary"), Some("Origin"));
+    }
+}
+
+#[test]
+fn no_other_origin_is_admitted_and_none_at_all_to_the_admin_api() {
+    let shop = Shop::new(&format!("cors_origins = ['{}']\n{}", CDN.1, sale(1, "")));
+    let server = shop.serve();
+    for origin in ["https://cdn.example.org", "http://cdn.example", "https://cdn.example:8", "null"]
+    {
+        let reply = server.connect().request("GET", "/v1/sales", &[("Origin", origin)], "");
+        assert_eq!((reply.header(ALLOWED), reply.header("vary")), (None, Some("Origin")));
+    }
+    assert_eq!(server.as_admin_with("GET", "/v1/sales", &[CDN], "").header(ALLOWED), None);
+    let preflight = Client::connect(server.admin).request("OPTIONS", "/v1/sales", &[CDN], "");
+    assert_eq!(preflight.header(ALLOWED), None);
+}

@@ -1,0 +1,14 @@
+//! Running a sale: the admin API, the feed, metrics, sinks, and the files in deploy/ and examples/.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod admin;
+mod commands;
+mod cors;
+mod feed;
+mod metrics;
+mod nginx;
+mod sinks;
+mod systemd;
+mod tools;

@@ -1,0 +1,94 @@
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::process::Command;
+
+use crate::support::{Server, Shop, free_port, sale, wait_until};
+use crate::tools::{run, shipped};
+
+fn scrape(server: &Server) -> String {
+    let reply = server.as_admin("GET", "/metrics", "");
+    assert_eq!(reply.status, 200);
+    reply.text()
+}
+
+/// The sum of the samples whose name and labels start with `series`.
+#[track_caller]
+pub fn sample(server: &Server, series: &str) -> f64 {
+    let (page, start) = (scrape(server), format!("doorbuster_{series}"));
+    let lines = page.lines().filter(|line| line.starts_with(&start));
+    let values = lines.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap());
+    values.reduce(|a, b| a + b).unwrap_or_else(|| panic!("no {series} in {page}"))
+}
+
+/// One unit paid twice, one held and one shopper refused, with a sink whose database is down.
+fn eventful_sale() -> (Shop, Server) {
+    let sink = format!("[[sink]]\nurl = 'mysql://shop:hunter@127.0.0.1:{}/shop'\n", free_port());
+    let shop = Shop::new(&(sale(2, "") + &sink));
+    let server = shop.serve();
+    let order = server.buy("ann").id();
+    server.buy("ann").expect(200);
+    server.buy("bo").expect(201);
+    server.buy("cy").expect(409);
+    server.pay(&order, "first").expect(200);
+    server.pay(&order, "second").expect(409);
+    (shop, server)
+}
+
+fn metric_names(text: &str) -> BTreeSet<&str> {
+    let words = text.split(|c: char| !c.is_ascii_lowercase() && c != '_');
+    let names = words.filter(|word| word.starts_with("doorbuster_"));
+    names.map(|name| name.trim_end_matches("_bucket")).collect()
+}
+
+#[test]
+fn the_metrics_count_what_happened() {
+    let (_shop, server) = eventful_sale();
+    let _open = [server.connect(), server.connect(), server.connect()];
+    for (series, value) in [
+        (r#"requests_total{outcome="created"}"#, 2.0),
+        (r#"requests_total{outcome="repeat"}"#, 1.0),
+        (r#"requests_total{outcome="sold_out"}"#, 1.0),
+        ("requests_total", 4.0),
+        ("request_seconds_count", 4.0),
+        ("connections", 3.0),
+        (r#"stock_units{sale="drop",sku="a",state="available"}"#, 0.0),
+        (r#"stock_units{sale="drop",sku="a",state="held"}"#, 1.0),
+        (r#"stock_units{sale="drop",sku="a",state="paid"}"#, 1.0),
+        (r#"sale_state{sale="drop",state="all_held"}"#, 1.0),
+        (r#"refunds_due{sale="drop"}"#, 1.0),
+        ("sink_up", 0.0),
+        ("sink_lag_events", sample(&server, "journal_durable_seq")),
+        ("journal_batch_events_sum", sample(&server, "journal_durable_seq")),
+    ] {
+        wait_until(&format!("{series} is {value}"), || sample(&server, series) == value);
+    }
+    wait_until("the sink's failure is logged", || server.log().contains("a sink is failing"));
+    assert!(!(scrape(&server) + &server.log()).contains("hunter"));
+}
+
+#[test]
+fn the_manual_lists_every_metric_and_the_alerts_use_no_other() {
+    let (_shop, server) = eventful_sale();
+    let page = scrape(&server);
+    let types: String = page.lines().filter(|line| line.starts_with("# TYPE")).collect();
+    let [manual, alerts] = ["docs/operations.md", "deploy/alerts.yml"]
+        .map(|path| fs::read_to_string(shipped(path)).unwrap());
+    let served = metric_names(&types);
+    assert_eq!(Vec::from_iter(served.difference(&metric_names(&manual))), [&""; 0]);
+    assert_eq!(Vec::from_iter(metric_names(&alerts).difference(&served)), [&""; 0]);
+}
+
+#[test]
+#[ignore = "needs promtool"]
+fn promtool_accepts_the_metrics_and_each_alert_fires_on_its_fault() {
+    let (shop, server) = eventful_sale();
+    let page = shop.path().join("metrics");
+    fs::write(&page, scrape(&server)).unwrap();
+    let promtool = |arguments: &[&str], file: &str| {
+        run(Command::new("promtool").args(arguments).arg(shipped(file)))
+    };
+    run(Command::new("promtool").args(["check", "metrics"]).stdin(File::open(page).unwrap()));
+    promtool(&["check", "config", "--syntax-only"], "deploy/prometheus.yml");
+    promtool(&["check", "rules"], "deploy/alerts.yml");
+    promtool(&["test", "rules"], "tests/operations/alerts.yml");
+}

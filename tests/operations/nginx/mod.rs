@@ -1,0 +1,190 @@
+mod proxy;
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::time::Instant;
+
+use serde_json::json;
+use socket2::{Domain, Socket, Type};
+
+use crate::metrics::sample;
+use crate::support::{ADMIN_TOKEN, Client, Server, Shop, request_text, sale, token, wait_until};
+use proxy::Nginx;
+
+const ORDERS: &str = "/v1/sales/drop/orders";
+
+fn behind_nginx(config: &str) -> (Shop, Server, Nginx) {
+    let shop = Shop::new(&format!("trusted_proxies = ['127.0.0.1']\n{config}"));
+    let server = shop.serve();
+    let nginx = Nginx::before(&[server.public]);
+    (shop, server, nginx)
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn two_shoppers_never_see_each_others_orders() {
+    let (_shop, _server, nginx) = behind_nginx(&sale(2, ""));
+    let orders = ["ann", "bo"].map(|user| nginx.as_shopper(user, "POST", ORDERS).expect(201));
+    let anns = format!("/v1/orders/{}", orders[0]["id"].as_str().unwrap());
+    for (user, order) in ["ann", "bo"].into_iter().zip(&orders).cycle().take(6) {
+        assert_eq!(&order["user"], user);
+        assert_eq!(&nginx.as_shopper(user, "POST", ORDERS).expect(200), order);
+        assert_eq!(nginx.as_shopper(user, "GET", ORDERS).expect(200), json!({ "orders": [order] }));
+        let status = nginx.as_shopper(user, "GET", &anns).status;
+        assert_eq!(status, if user == "ann" { 200 } else { 404 });
+        nginx.get(ORDERS, &[]).expect_error(401, "unauthorized");
+        // nginx reads this path as the sale's status, and so must the server.
+        let disguised = nginx.as_shopper(user, "GET", &format!("{ORDERS}/../../drop"));
+        assert_eq!(disguised.expect(200)["id"], "drop");
+    }
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn each_client_address_has_one_rate_limit_whatever_it_claims() {
+    let limit = "[[rate_limit]]\nby = 'ip'\nrequests = 3\nper = '1h'\n";
+    let (_shop, server, nginx) = behind_nginx(&(sale(99, "") + limit));
+    let statuses = |from: u8, to: SocketAddr| {
+        [1, 2, 3, 4, 5].map(|n| {
+            let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+            socket.bind(&SocketAddr::from(([127, 0, 0, from], 0)).into()).unwrap();
+            socket.connect(&to.into()).unwrap();
+            let bearer = format!("Bearer {}", token(&format!("{from}-{n}")));
+            let headers =
+                [("Authorization", &*bearer), ("X-Forwarded-For", &format!("192.0.2.{n}"))];
+            let (mut stream, mut start) = (TcpStream::from(socket), [0; 12]);
+            stream.write_all(request_text("POST", ORDERS, &headers, "").as_bytes()).unwrap();
+            stream.read_exact(&mut start).unwrap();
+            String::from_utf8_lossy(&start[9..]).into_owned()
+        })
+    };
+    for (from, to) in [(1, nginx.address), (2, nginx.address), (3, server.public)] {
+        assert_eq!(statuses(from, to), ["201", "201", "201", "429", "429"], "from 127.0.0.{from}");
+    }
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn no_way_of_polling_gets_past_the_cache_and_the_status_stays_fresh() {
+    let config = format!("cors_origins = ['https://cdn.example']\n{}", sale(2, ""));
+    let (_shop, server, nginx) = behind_nginx(&config);
+    let (started, mut client) = (Instant::now(), Client::connect(nginx.address));
+    for n in 0..300 {
+        let path = ["/v1/sales/%64rop", "/v1/sales/drop", "//v1/./sales/drop"][n % 3];
+        let unique = format!("x{n}");
+        let headers = ["Origin", "Accept-Encoding", "Authorization", "Cookie", "If-None-Match"];
+        let headers = [&headers.map(|name| (name, &*unique))[..], &[("Cache-Control", "no-cache")]];
+        let reply = client.request("GET", &format!("{path}?{unique}"), &headers.concat(), &unique);
+        assert_eq!(reply.expect(200)["items"][0]["available"], 2);
+        assert_eq!(reply.header("access-control-allow-origin"), Some("*"));
+    }
+    let reached = sample(&server, "requests_total");
+    assert!(reached <= started.elapsed().as_secs_f64() + 2.0, "{reached} reached the server");
+    server.buy("ann").expect(201);
+    let available =
+        || nginx.get("/v1/sales/drop", &[]).expect(200)["items"][0]["available"].clone();
+    wait_until("the cached status moves on", || available() == 1);
+
+    let before = sample(&server, "requests_total");
+    for path in ["/v1/time", "/healthz"].repeat(3) {
+        nginx.get(path, &[]).expect(200);
+    }
+    assert_eq!(sample(&server, "requests_total"), before + 6.0);
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn the_page_arrives_with_its_own_headers_and_encoding() {
+    let (_shop, server, nginx) = behind_nginx(&sale(1, ""));
+    for encoding in ["gzip, deflate", "identity", "gzip;q=0", "gzip"] {
+        let headers = [("Accept-Encoding", encoding)];
+        let direct = server.connect().request("GET", "/", &headers, "");
+        let proxied = nginx.get("/?utm_source=mail", &headers);
+        assert!(proxied.status == 200 && proxied.body == direct.body, "{encoding}");
+        for header in direct.headers.iter().filter(|(name, _)| name != "date" && name != "server") {
+            assert!(proxied.headers.contains(header), "{header:?} is not in {:?}", proxied.headers);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn the_admin_api_is_out_of_reach_even_with_its_token() {
+    let (_shop, server, nginx) = behind_nginx(&sale(2, ""));
+    let (order, bearer) = (server.buy("ann").id(), format!("Bearer {ADMIN_TOKEN}"));
+    let admin_host = format!("http://{}/metrics", server.admin);
+    for (method, path) in [
+        ("GET", "/metrics"),
+        ("GET", &admin_host),
+        ("GET", "/v1/events"),
+        ("GET", &format!("/v1/orders/{order}")),
+        ("POST", &format!("/v1/orders/{order}/pay")),
+        ("POST", "/v1/sales/drop/pause"),
+        ("PUT", "/v1/sales/drop"),
+    ] {
+        let (headers, body) = ([("Authorization", &*bearer)], r#"{"payment_id": "p"}"#);
+        let reply = Client::connect(nginx.address).request(method, path, &headers, body);
+        assert!([401, 404, 405].contains(&reply.status), "{path}: {}", reply.status);
+    }
+    server.buy("bo").expect(201);
+    assert_eq!(server.counts(), [0, 2, 0]);
+}
+
+/// Reads a request's head, in lower case.
+fn next_head(listener: &TcpListener) -> (TcpStream, String) {
+    let (stream, _) = listener.accept().unwrap();
+    let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+    let head = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+    (stream, head.to_lowercase())
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn a_client_cannot_speak_as_a_node_of_the_cluster() {
+    let upstream = TcpListener::bind("127.0.0.1:0").unwrap();
+    let nginx = Nginx::before(&[upstream.local_addr().unwrap()]);
+    for (method, path) in [("POST", ORDERS), ("GET", "/v1/sales"), ("PUT", "/v1/blocked/ann")] {
+        let mut client = Client::connect(nginx.address);
+        let headers = [("Doorbuster-Peer", "x admin 127.0.0.1"), ("doorbuster-peer", "again")];
+        client.write(request_text(method, path, &headers, ""));
+        let (mut stream, head) = next_head(&upstream);
+        assert!(head.contains(path) && !head.contains("peer"), "{head}");
+        stream.write_all(b"HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n").unwrap();
+        assert_eq!(client.read().status, 204);
+    }
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn a_purchase_whose_node_dies_before_replying_is_sent_to_the_next() {
+    let shop = Shop::new(&sale(5, ""));
+    let (server, dying) = (shop.serve(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let nginx = Nginx::before(&[dying.local_addr().unwrap(), server.public]);
+    let (mut client, bearer) = (Client::connect(nginx.address), format!("Bearer {}", token("ann")));
+    let purchase = request_text("POST", ORDERS, &[("Authorization", &bearer)], "");
+    client.write(&purchase);
+    drop(next_head(&dying));
+    drop(dying);
+    client.read().expect(201);
+    assert_eq!(server.counts(), [4, 1, 0]);
+
+    drop(server);
+    client.write(&purchase);
+    let refusal = client.read();
+    refusal.expect_error(503, "unavailable");
+    assert_eq!(refusal.header("retry-after"), Some("1"));
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn connections_to_the_server_are_kept_and_large_bodies_stop_at_nginx() {
+    let (_shop, server, nginx) = behind_nginx(&sale(50, ""));
+    for n in 0..20 {
+        nginx.as_shopper(&n.to_string(), "POST", ORDERS).expect(201);
+    }
+    let open = sample(&server, "connections");
+    assert!((1.0..=2.0).contains(&open), "{open} are open, for two nginx workers");
+    let mut client = Client::connect(nginx.address);
+    client.request("POST", ORDERS, &[], &" ".repeat(20_000)).expect_error(413, "too_large");
+    assert_eq!(sample(&server, "requests_total"), 20.0);
+}

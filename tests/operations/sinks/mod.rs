@@ -1,0 +1,197 @@
+mod crowd;
+mod database;
+mod mariadb;
+mod tls;
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::admin::restock;
+use crate::metrics::sample;
+use crate::support::{Server, Shop, sale, wait_until};
+use crate::tools::run;
+use crowd::Crowd;
+use database::Database;
+
+macro_rules! on_both_databases {
+    ($($scenario:ident,)*) => {$(
+        mod $scenario {
+            #[test]
+            #[ignore = "needs PostgreSQL"]
+            fn postgres() {
+                super::$scenario(super::Database::postgres());
+            }
+
+            #[test]
+            #[ignore = "needs MariaDB"]
+            fn mariadb() {
+                super::$scenario(super::Database::mariadb());
+            }
+        }
+    )*};
+}
+
+on_both_databases! {
+    the_tables_match_the_journal_after_both_sides_are_killed_in_mid_sale,
+    any_id_survives_and_a_stuck_database_holds_nothing_up,
+    tables_filled_from_another_history_are_left_alone,
+}
+
+fn sink(url: &str) -> String {
+    format!("[[sink]]\nurl = '{url}'\n")
+}
+
+fn is_caught_up(server: &Server) -> bool {
+    sample(server, "sink_lag_events") == 0.0
+}
+
+#[track_caller]
+fn assert_in_step(database: &Database, shop: &Shop, server: &Server) {
+    wait_until("the sink catches up", || is_caught_up(server));
+    let (rows, mut exported) = (database.orders(), shop.export());
+    assert_eq!(rows.len(), exported.len());
+    for (row, order) in rows.iter().zip(&mut exported) {
+        order.as_object_mut().unwrap().remove("waiting_for");
+        assert_eq!(row, order);
+    }
+    let sale = server.as_admin("GET", "/v1/sales/drop", "").expect(200);
+    let line = |item: &Value| {
+        let counts = ["stock", "available", "held", "paid"].map(|count| item[count].to_string());
+        format!("drop {} {}", item["sku"].as_str().unwrap(), counts.join(" "))
+    };
+    let mut stock = database.stock();
+    stock.retain(|line| line.starts_with("drop "));
+    assert_eq!(stock, Vec::from_iter(sale["items"].as_array().unwrap().iter().map(line)));
+}
+
+fn the_tables_match_the_journal_after_both_sides_are_killed_in_mid_sale(mut database: Database) {
+    let items =
+        sale(100_000, "per_user = 3\nhold = '1s'") + "[[sale.item]]\nsku = 'b'\nstock = 100000\n";
+    // Three writers race for one cursor, as a cluster's nodes do.
+    let shop = Shop::new(&(items + &sink(&database.url()).repeat(3)));
+    let mut server = shop.serve();
+    let crowd = Crowd::start(&server);
+    let delivers = |server: &Server| {
+        wait_until("every writer is delivering", || sample(server, "sink_up") == 3.0);
+        crowd.serve_more();
+    };
+    delivers(&server);
+    database.kill();
+    wait_until("the outage shows", || sample(&server, "sink_up") == 0.0);
+    crowd.serve_more();
+    restock(&server, "during the outage", -500).expect(200);
+    database.restart();
+    for _ in 0..3 {
+        delivers(&server);
+        drop(server);
+        server = shop.serve();
+        crowd.follow(&server);
+    }
+    delivers(&server);
+    crowd.disperse();
+    wait_until("the last holds expire", || {
+        shop.export().iter().all(|order| order["state"] != "held")
+    });
+    server.as_admin("PUT", "/v1/sales/drop", r#"{"hold": "1h"}"#).expect(200);
+    server.buy_with("last", &[], r#"{"sku": "b"}"#).expect(201);
+
+    assert_in_step(&database, &shop, &server);
+    let rows = database.orders();
+    for state in ["held", "paid", "cancelled", "expired", "refunded"] {
+        assert!(rows.iter().any(|row| row["state"] == state), "no order is {state}");
+    }
+}
+
+fn any_id_survives_and_a_stuck_database_holds_nothing_up(database: Database) {
+    let shop = Shop::new(&(sale(13, "waitlist = 5") + &sink(&database.url())));
+    let server = shop.serve();
+    wait_until("the tables exist", || is_caught_up(&server));
+    let mut blocker = database.session();
+    blocker.run("BEGIN");
+    blocker.run("SELECT seq FROM doorbuster_cursor FOR UPDATE");
+    let (longest, widest) = ("x".repeat(128), "😀".repeat(32));
+    let users = [
+        "ann",
+        "Ann",
+        "ann ",
+        "007",
+        "NULL",
+        "'); DROP TABLE doorbuster_orders; --",
+        "\\N\\",
+        "a\0b",
+        "\"{a,b}\"\t\r\n",
+        "张三 ?$1",
+        &longest,
+        &widest,
+    ];
+    for user in users {
+        server.pay(&server.buy(user).id(), &format!("{user:.60}{}", "p".repeat(127))).expect(200);
+    }
+    server.buy("unpaid").expect(201);
+    server.buy("in line").expect(202);
+    assert!(!is_caught_up(&server));
+    assert!(server.terminate().success());
+    drop(blocker);
+
+    let server = shop.serve();
+    assert_in_step(&database, &shop, &server);
+    assert_eq!(
+        Vec::from_iter(database.orders().iter().map(|row| row["user"].clone()))[..12],
+        users
+    );
+    let anns = database.session().run("SELECT id FROM doorbuster_orders WHERE user_id = 'ann'");
+    assert_eq!(anns.len(), 1);
+}
+
+fn tables_filled_from_another_history_are_left_alone(database: Database) {
+    let old_sale = sale(1, "").replace("'drop'", "'old'");
+    let config = old_sale + &sale(99, "") + &sink(&database.url());
+    let shop = Shop::new(&config);
+    let sell = |shop: &Shop, users: std::ops::Range<u32>| {
+        let server = shop.serve();
+        users.for_each(|user| drop(server.buy(&user.to_string()).expect(201)));
+        server
+    };
+    let stop_in_step = |server: Server| {
+        assert_in_step(&database, &shop, &server);
+        assert!(server.terminate().success());
+    };
+
+    // Archiving takes away the last order that was delivered, and yet it is the same history.
+    let server = sell(&shop, 0..2);
+    server.pay(&server.as_shopper("ann", "POST", "/v1/sales/old/orders", "").id(), "p").expect(200);
+    server.as_admin("POST", "/v1/sales/old/close", "").expect(200);
+    stop_in_step(server);
+    shop.succeeds(&["archive", "--sale", "old"]);
+    stop_in_step(sell(&shop, 2..4));
+
+    run(Command::new("cp").args(["-r", "data", "backup"]).current_dir(shop.path()));
+    stop_in_step(sell(&shop, 4..6));
+    let delivered = database.orders();
+
+    let stranger = Shop::new(&config);
+    let server = sell(&stranger, 0..20);
+    wait_until("the other journal is noticed", || {
+        server.log().contains("belong to another journal")
+    });
+    assert_eq!(sample(&server, "sink_up"), 0.0);
+    drop(server);
+
+    // The restored journal sells on with no sink, until it is longer than the one delivered.
+    fs::remove_dir_all(shop.path().join("data")).unwrap();
+    fs::rename(shop.path().join("backup"), shop.path().join("data")).unwrap();
+    shop.configure(&config.replace(&sink(&database.url()), ""));
+    drop(sell(&shop, 10..30));
+    shop.configure(&config);
+    let server = shop.serve();
+    wait_until("the restore is noticed", || server.log().contains("that this journal does not"));
+    assert_eq!(database.orders(), delivered);
+
+    database.session().run("DROP TABLE doorbuster_cursor, doorbuster_orders, doorbuster_stock");
+    wait_until("the tables are filled afresh", || is_caught_up(&server));
+    assert_eq!(database.orders().len(), 24);
+    let exported = shop.export();
+    assert!(database.orders().iter().all(|row| exported.contains(row)));
+}
