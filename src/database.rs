@@ -39,24 +39,29 @@ pub fn connect_postgres(
     tune: impl FnOnce(&mut postgres::Config),
 ) -> anyhow::Result<postgres::Client> {
     let connect = || {
-        let (mut config, tls) = postgres_settings(url)?;
+        let (config, tls) = postgres_settings(url, CONNECT_TIMEOUT)?;
+        let mut config = config.into();
         tune(&mut config);
         anyhow::Ok(config.connect(MakeRustlsConnect::new(tls))?)
     };
     connect().with_context(|| format!("cannot connect to {}", display_name(url)))
 }
 
-fn postgres_settings(url: &Secret) -> anyhow::Result<(postgres::Config, ClientConfig)> {
+/// `connect_timeout` applies unless the URL has its own.
+pub fn postgres_settings(
+    url: &Secret,
+    connect_timeout: Duration,
+) -> anyhow::Result<(tokio_postgres::Config, ClientConfig)> {
     let mut url = Options::of(url)?;
     let (mode, root_file) = (url.take("sslmode"), url.take("sslrootcert"));
     // libpq counts this one in milliseconds, and the driver would read it as seconds.
     let tcp_timeout = url.take("tcp_user_timeout").map(|ms| ms.parse().map(Duration::from_millis));
-    let mut config: postgres::Config = url.rest().parse()?;
+    let mut config: tokio_postgres::Config = url.rest().parse()?;
     config.tcp_user_timeout(
         tcp_timeout.unwrap_or(Ok(TCP_TIMEOUT)).context("tcp_user_timeout is not a number")?,
     );
     if !url.has("connect_timeout") {
-        config.connect_timeout(CONNECT_TIMEOUT);
+        config.connect_timeout(connect_timeout);
     }
     if !url.has("keepalives_idle") {
         config.keepalives_idle(KEEPALIVE);
@@ -272,7 +277,7 @@ mod tests {
     #[test]
     fn a_urls_own_timeouts_win_over_the_defaults() {
         let given = url("postgres://u:p@a:1,b:2/db?connect_timeout=9&tcp_user_timeout=1500");
-        let (config, _) = postgres_settings(&given).unwrap();
+        let (config, _) = postgres_settings(&given, CONNECT_TIMEOUT).unwrap();
         assert_eq!(config.get_ports(), [1, 2]);
         assert_eq!(config.get_connect_timeout(), Some(&Duration::from_secs(9)));
         assert_eq!(config.get_tcp_user_timeout(), Some(&Duration::from_millis(1500)));

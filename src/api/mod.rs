@@ -21,5 +21,4 @@ mod stats;
 
 pub use handler::{Handled, Handler, Listener};
 pub use node::Node;
-pub use peer::{PEER_HEADER, admin_credentials};
 pub use role::{Leader, Lease, Membership, Role};

@@ -4,7 +4,7 @@
 //! the request came to, and the client's address. The leader checks the client's token itself.
 
 use std::io::Write;
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
 
 use super::Role;
 use super::exchange::Exchange;
@@ -13,7 +13,7 @@ use crate::auth::Secret;
 use crate::guard::client_address;
 use crate::http::{Method, Request};
 
-pub const PEER_HEADER: &str = "Doorbuster-Peer";
+const PEER_HEADER: &str = "Doorbuster-Peer";
 const KEPT_HEADERS: [&str; 4] =
     ["Authorization", "Idempotency-Key", "Doorbuster-Signature", "Origin"];
 /// Under the leader's own limit, or it would end the link that other clients share.
@@ -31,11 +31,6 @@ impl Origin {
         let listener = if self.admin { "admin" } else { "public" };
         format!("{} {listener} {}", secret.expose(), self.client)
     }
-}
-
-/// The value of [`PEER_HEADER`] for an admin call that a node makes for itself.
-pub fn admin_credentials(secret: &Secret) -> String {
-    Origin { admin: true, client: Ipv4Addr::LOCALHOST.into() }.header_value(secret)
 }
 
 /// `None` for a request that comes straight from its client.

@@ -13,7 +13,7 @@ use crate::database::display_name;
 use crate::event::Seq;
 use crate::journal::files::{self, Disk, FileHistory, Folder};
 use crate::journal::{History, JournalError, JournalId, Visitor};
-use crate::server::{journal_folder, lock_data_dir};
+use crate::server::{journal_folder, lock_data_dir, refuse_if_moved};
 use crate::sink::delivered_up_to;
 use crate::upkeep::{self, Archive, Delivery, Survey};
 
@@ -106,6 +106,7 @@ fn lock_journal(config: &Config) -> anyhow::Result<(Arc<dyn Disk>, File)> {
     if config.journal.url.is_some() {
         bail!("this command works on a journal in data_dir, and [journal] url names a database");
     }
+    refuse_if_moved(&config.data_dir)?;
     let journal = journal_folder(config);
     ensure!(config.data_dir.is_dir(), JournalError::Missing(journal.place("")));
     Ok((journal, lock_data_dir(&config.data_dir)?))

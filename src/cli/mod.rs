@@ -9,6 +9,7 @@ mod draw;
 mod export;
 mod history;
 mod init;
+mod move_journal;
 mod serve;
 mod token;
 
@@ -64,6 +65,8 @@ enum Command {
     /// Replay the journal and check every selling rule at every step
     #[command(after_help = "Example:\n  doorbuster audit && doorbuster export > orders.csv")]
     Audit,
+    /// Copy the journal from data_dir into the database that [journal] url names
+    MoveJournal,
     /// Print a settled draw's public record, which holds no user ids
     ExportDraw(draw::ExportOptions),
     /// Recompute a draw from its public record; needs no config or journal
@@ -102,6 +105,7 @@ fn run(command: Command, path: &std::path::Path) -> anyhow::Result<()> {
         Command::Admin(command) => admin::run(&config()?, &command),
         Command::Export(options) => export::run(&config()?, &options),
         Command::Audit => audit::run(&config()?),
+        Command::MoveJournal => move_journal::run(&config()?),
         Command::ExportDraw(options) => draw::export(&config()?, &options),
         Command::VerifyDraw(options) => draw::verify(&options),
         Command::Archive(options) => archive::run(&config()?, &options),

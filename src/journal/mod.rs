@@ -6,6 +6,7 @@
 
 pub mod files;
 mod frame;
+pub mod postgres;
 mod queue;
 mod store;
 mod tail;

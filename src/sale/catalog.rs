@@ -121,6 +121,16 @@ impl Catalog {
         Ok(())
     }
 
+    /// In a cluster, where nodes' files may differ, this is all that a file does.
+    pub fn create_unless_known(&self, terms: &SaleTerms, call: &mut Call) -> Result<(), EditError> {
+        let _edits = self.edits.lock();
+        if !self.index.load().by_id.contains_key(&terms.id) {
+            self.create(terms.clone(), None, call)?;
+            live(self.index.load().by_id.get(&terms.id))?.warm(call.now);
+        }
+        Ok(())
+    }
+
     /// Creates the sale or lays `edit` over its terms. Returns whether it is new.
     pub fn define(
         &self,

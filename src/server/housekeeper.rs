@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::threads::Background;
 use crate::api::Node;
 use crate::clock::wall_ms;
+use crate::sale::Call;
 
 const TICK: Duration = Duration::from_millis(10);
 /// Between slices of a long job, so that the workers get at its locks and its core.
@@ -15,10 +16,16 @@ const NOTABLE_CLOCK_STEP_MS: i64 = 5000;
 
 pub fn start(node: Arc<Node>) -> anyhow::Result<Background> {
     Background::start("housekeeper", move |stopping| {
-        let mut clocks_differ = false;
+        let (mut clocks_differ, mut was_selling) = (false, true);
         while !stopping.load(Relaxed) {
-            let role = node.role.load_full();
-            let has_more = role.leads() && role.catalog.tick(node.clock.now());
+            let (role, now) = (node.role.load_full(), node.clock.now());
+            let sells = role.leads() && role.can_sell(now);
+            if sells && !was_selling {
+                // No payment could get in meanwhile, so holds get the grace of a restart.
+                role.catalog.resume(&mut Call::new(now, 0));
+            }
+            was_selling = sells;
+            let has_more = sells && role.catalog.tick(now);
             role.catalog.journal().flush();
             std::thread::sleep(if has_more { BREATHER } else { TICK });
             if !has_more {

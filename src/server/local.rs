@@ -3,12 +3,12 @@
 use std::fs::{self, File, TryLockError};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::SyncSender;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 
+use super::commit::{commit, commit_until};
 use super::threads::{Background, spawn};
 use super::{define_sales, random};
 use crate::api::{Node, Role};
@@ -20,8 +20,8 @@ use crate::journal::{Journal, JournalId, Writer};
 use crate::net::Remote;
 use crate::sale::{Call, Catalog};
 
-/// How often an idle writer looks whether it should stop.
-const IDLE_WAIT: Duration = Duration::from_millis(50);
+/// In the data directory, once its journal has gone to a database.
+const MOVED: &str = "moved-to-postgresql";
 const SPARE_RETRY: Duration = Duration::from_secs(30);
 
 pub fn journal_folder(config: &Config) -> Arc<dyn Disk> {
@@ -42,6 +42,23 @@ pub fn lock_data_dir(data_dir: &Path) -> anyhow::Result<File> {
         locked => locked.with_context(|| format!("cannot lock {place}"))?,
     }
     Ok(lock)
+}
+
+/// Keeps the files from ever being sold from again.
+pub fn mark_moved(data_dir: &Path) -> anyhow::Result<()> {
+    File::create(data_dir.join(MOVED))
+        .and_then(|_| File::open(data_dir)?.sync_all())
+        .with_context(|| format!("cannot write in {}", data_dir.display()))
+}
+
+/// The files are out of date from the moment of the move.
+pub fn refuse_if_moved(data_dir: &Path) -> anyhow::Result<()> {
+    ensure!(
+        !data_dir.join(MOVED).exists(),
+        "the journal in {} has moved to PostgreSQL; put `url` back under [journal]",
+        data_dir.display()
+    );
+    Ok(())
 }
 
 /// Creates the folder and makes its name durable, with any parents that were missing.
@@ -72,6 +89,7 @@ pub fn recover(
     create_durably(&data_dir.join("journal"))
         .with_context(|| format!("cannot create {}", data_dir.display()))?;
     let (lock, disk) = (lock_data_dir(data_dir)?, journal_folder(config));
+    refuse_if_moved(data_dir)?;
     let store = files::recover(disk.clone(), JournalId(random()?), &mut |seq, event| {
         catalog.replay(seq, event)
     })?;
@@ -105,11 +123,7 @@ impl Recovered {
             Ok(())
         })?;
         Background::start("writer", move |stopping| {
-            while !stopping.load(Relaxed) {
-                journal.wait_for_events(IDLE_WAIT);
-                commit(&mut writer, &journal, &node, &workers)?;
-            }
-            commit(&mut writer, &journal, &node, &workers)?;
+            commit_until(stopping, &mut writer, &journal, &node, &workers)?;
             seal(&mut writer, &journal, &node)?;
             drop(lock);
             Ok(())
@@ -121,23 +135,7 @@ impl Recovered {
 /// told from a torn write, and is never cut off as one.
 fn seal(writer: &mut Writer, journal: &Journal, node: &Node) -> anyhow::Result<()> {
     journal.append(&Event::Skip { count: 1 });
-    commit(writer, journal, node, &[])
-}
-
-pub fn commit(
-    writer: &mut Writer,
-    journal: &Journal,
-    node: &Node,
-    workers: &[Arc<Remote>],
-) -> anyhow::Result<()> {
-    let started_us = node.clock.now_us();
-    let events = writer.commit(journal, started_us / 1000)?;
-    if events > 0 {
-        workers.iter().for_each(|worker| worker.journal_advanced());
-        node.metrics.sync_time_us.lock().record(node.clock.now_us().saturating_sub(started_us), 1);
-        node.metrics.batch_events.lock().record(events, 1);
-    }
-    Ok(())
+    Ok(commit(writer, journal, node, &[])?)
 }
 
 /// Keeps one spare ready, until the store is gone.

@@ -1,5 +1,7 @@
 //! Wiring: lock, recover, bind, spawn, drain.
 
+mod cluster;
+mod commit;
 mod housekeeper;
 mod local;
 mod threads;
@@ -10,7 +12,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
 
-pub use local::{journal_folder, lock_data_dir};
+pub use cluster::new_identity;
+pub use local::{journal_folder, lock_data_dir, mark_moved, refuse_if_moved};
 use threads::Background;
 use workers::Workers;
 
@@ -30,6 +33,12 @@ pub struct Server {
     background: Vec<Background>,
 }
 
+/// A journal that has been replayed, and not yet written to.
+enum Opened {
+    Files(local::Recovered),
+    Cluster(Box<cluster::Joined>),
+}
+
 impl Server {
     /// Returns once both listeners are answering.
     pub fn start(config: &Config) -> anyhow::Result<Self> {
@@ -37,14 +46,21 @@ impl Server {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let worker_count = config.workers.map_or(cores, |count| count as usize);
         let clock = Arc::new(Clock::start());
-        let (role, recovered) =
-            local::recover(config, new_catalog(config, worker_count, 0)?, &clock)?;
+        let (role, opened) = match &config.journal.url {
+            None => local::recover(config, new_catalog(config, worker_count, 0)?, &clock)
+                .map(|(role, files)| (role, Opened::Files(files)))?,
+            Some(url) => cluster::join(config, url, worker_count)
+                .map(|(role, joined)| (role, Opened::Cluster(Box::new(joined))))?,
+        };
         let node = Arc::new(Node::new(config, role, clock, worker_count)?);
         // Nothing new has been written so far, so a port in use leaves the journal as it was.
         let unstarted = workers::bind(config, &node)?;
         let (public, admin) = (unstarted.public, unstarted.admin);
-        let mut background = vec![recovered.start_writing(&node, unstarted.remotes())?];
-        background.push(housekeeper::start(node.clone())?);
+        let journal = match opened {
+            Opened::Files(files) => files.start_writing(&node, unstarted.remotes())?,
+            Opened::Cluster(joined) => joined.take_part(&node, unstarted.remotes(), public)?,
+        };
+        let background = vec![journal, housekeeper::start(node.clone())?];
         let sinks = Sinks::start(config, &node)?;
         let workers = unstarted.start(config.pin_workers)?;
         Ok(Self { public, admin, workers, sinks, background })

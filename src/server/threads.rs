@@ -47,7 +47,7 @@ pub struct Background {
 impl Background {
     pub fn start(
         name: &'static str,
-        work: impl FnOnce(&AtomicBool) -> anyhow::Result<()> + Send + 'static,
+        work: impl FnOnce(&Arc<AtomicBool>) -> anyhow::Result<()> + Send + 'static,
     ) -> anyhow::Result<Self> {
         let (stopping, (running, finished)) = (Arc::new(AtomicBool::new(false)), mpsc::channel());
         let flag = stopping.clone();

@@ -15,6 +15,8 @@ use crate::net::{self, Limits, Remote, Worker};
 const RESERVED_DESCRIPTORS: u64 = 20;
 /// A worker's listener, poll and waker, and its link to a cluster's leader.
 const DESCRIPTORS_PER_WORKER: u64 = 5;
+/// A cluster's three connections to its database, each with its own poll.
+const DATABASE_DESCRIPTORS: u64 = 20;
 const MAX_ADMIN_CONNECTIONS: u64 = 1024;
 
 pub struct Unstarted {
@@ -53,8 +55,10 @@ pub fn bind(config: &Config, node: &Arc<Node>) -> anyhow::Result<Unstarted> {
 fn connection_caps(config: &Config, workers: u64) -> anyhow::Result<(u64, u64)> {
     let limit =
         rlimit::increase_nofile_limit(u64::MAX).context("cannot read the descriptor limit")?;
-    let reserved =
-        RESERVED_DESCRIPTORS + DESCRIPTORS_PER_WORKER * (workers + config.sinks.len() as u64);
+    let for_journal = if config.journal.url.is_some() { DATABASE_DESCRIPTORS } else { 0 };
+    let reserved = RESERVED_DESCRIPTORS
+        + for_journal
+        + DESCRIPTORS_PER_WORKER * (workers + config.sinks.len() as u64);
     let spare = limit.saturating_sub(reserved);
     let admin = (spare / 16).clamp(2, MAX_ADMIN_CONNECTIONS);
     let public = spare.saturating_sub(admin).min(config.max_connections.unwrap_or(u64::MAX));

@@ -13,4 +13,5 @@ pub use draft::Draft;
 pub use reader::{FileHistory, replay_file};
 pub use recover::recover;
 pub use remains::copy_remains;
+pub use segment::FORMAT_VERSION;
 pub use store::{FileStore, Spare};

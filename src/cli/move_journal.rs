@@ -1,0 +1,43 @@
+//! `doorbuster move-journal`.
+
+use std::io::Write;
+
+use anyhow::{Context, ensure};
+
+use crate::config::Config;
+use crate::journal::files::FileHistory;
+use crate::journal::postgres::{self, Database};
+use crate::journal::{History, Position};
+use crate::server::{journal_folder, lock_data_dir, mark_moved, new_identity};
+
+pub fn run(config: &Config) -> anyhow::Result<()> {
+    let no_url = "set `url` under [journal] to the database that the journal should move to";
+    let mut database = Database::new(config.journal.url.as_ref().context(no_url)?)?;
+    let files = FileHistory::open(journal_folder(config))?;
+    let _lock = lock_data_dir(&config.data_dir)?;
+    // Reading frame by frame would take damage for the journal's end.
+    files.replay(&mut |_, _| Ok(()))?;
+    let (found, name) = (database.identity()?, database.name().to_owned());
+    ensure!(
+        found.as_ref().is_none_or(|found| found.id == files.id()),
+        "{name} already holds another journal; give `url` a database that has none"
+    );
+    // First, so that whatever happens next, the files and the database never both sell.
+    mark_moved(&config.data_dir)?;
+    let mut out = std::io::stdout();
+    if found.is_some() {
+        let (mut frames, mut end) = (files.frames_after(0)?, Position::default());
+        while let Some(frame) = frames.next_frame()? {
+            end = frame.end;
+        }
+        ensure!(
+            database.news(end)?.on_course,
+            "the files have events that {name} does not; give `url` a database that has no journal"
+        );
+        return Ok(writeln!(out, "{name} already has this journal")?);
+    }
+    let end =
+        postgres::import(&mut database, &new_identity(files.id())?, &mut *files.frames_after(0)?)
+            .context("the move did not finish; run the command again")?;
+    Ok(writeln!(out, "moved the journal, up to event {}, to {name}", end.seq)?)
+}

@@ -1,0 +1,121 @@
+//! Reading frames back.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::Database;
+use crate::event::Seq;
+use crate::journal::{Frame, Frames, History, Journal, JournalError, JournalId, Position, Visitor};
+
+/// Long enough for the largest frame on a slow link.
+const READ_PATIENCE: Duration = Duration::from_secs(15);
+/// The frames that end after `$1` and by `$2`, joined, stopping after 4 MiB.
+const READ: &str = "
+    SELECT string_agg(frame, '' ORDER BY first_seq) FROM (
+        SELECT first_seq, frame,
+            sum(length(frame)) OVER (ORDER BY first_seq) - length(frame) AS bytes_before
+        FROM doorbuster_frames
+        WHERE first_seq BETWEEN
+                (SELECT max(first_seq) FROM doorbuster_frames WHERE first_seq <= $1::bigint + 1)
+                AND $2::bigint
+            AND last_seq > $1 AND last_seq <= $2
+        ORDER BY first_seq LIMIT 4096
+    ) AS frames WHERE bytes_before < 4194304";
+
+/// Consecutive frames, fetched together.
+#[derive(Default)]
+pub struct Run {
+    bytes: Vec<u8>,
+    read: usize,
+}
+
+impl Run {
+    pub fn is_spent(&self) -> bool {
+        self.read == self.bytes.len()
+    }
+
+    /// `after` is the last event before the frame, for the error.
+    pub fn next(&mut self, id: JournalId, after: Seq) -> Result<Option<Frame<'_>>, JournalError> {
+        if self.is_spent() {
+            return Ok(None);
+        }
+        let frame = Frame::parse(&self.bytes[self.read..], id).ok_or_else(|| damaged(after))?;
+        self.read += frame.bytes.len();
+        Ok(Some(frame))
+    }
+}
+
+fn damaged(after: Seq) -> JournalError {
+    JournalError::Invalid(format!(
+        "the frame after event {after} in doorbuster_frames is missing or damaged; restore the \
+         database from a backup or a standby"
+    ))
+}
+
+impl Database {
+    /// Some of the frames from the one that holds `after + 1`, none of which ends past `up_to`.
+    pub fn read_frames(&mut self, after: Seq, up_to: Seq) -> Result<Run, JournalError> {
+        let bounds = [after, up_to].map(|seq| seq.min(i64::MAX as u64 - 1) as i64);
+        let row = self.query(READ, &[&bounds[0], &bounds[1]], READ_PATIENCE)?.pop();
+        Ok(Run { bytes: row.and_then(|row| row.get(0)).unwrap_or_default(), read: 0 })
+    }
+}
+
+#[derive(Clone)]
+pub struct PostgresHistory {
+    pub database: Arc<Mutex<Database>>,
+    pub id: JournalId,
+    /// Nothing past its watermark is fetched, since a failover could still erase that.
+    /// Without one, every frame that the database shows is read.
+    pub confirmed_by: Option<Arc<Journal>>,
+}
+
+impl PostgresHistory {
+    fn reader(&self, seq: Seq, last: Option<Position>) -> Reader {
+        Reader { history: self.clone(), run: Run::default(), seq, last }
+    }
+}
+
+impl History for PostgresHistory {
+    fn id(&self) -> JournalId {
+        self.id
+    }
+
+    fn frames_after(&self, seq: Seq) -> Result<Box<dyn Frames>, JournalError> {
+        Ok(Box::new(self.reader(seq, None)))
+    }
+
+    fn replay(&self, visit: &mut Visitor<'_>) -> Result<(), JournalError> {
+        let mut reader = self.reader(0, Some(Position::default()));
+        while let Some(frame) = reader.next_frame()? {
+            frame.for_each_event(&mut *visit).map_err(JournalError::Invalid)?;
+        }
+        Ok(())
+    }
+}
+
+struct Reader {
+    history: PostgresHistory,
+    run: Run,
+    seq: Seq,
+    /// Where the next frame must start, once that is known.
+    last: Option<Position>,
+}
+
+impl Frames for Reader {
+    fn next_frame(&mut self) -> Result<Option<Frame<'_>>, JournalError> {
+        let PostgresHistory { database, id, confirmed_by } = &self.history;
+        if self.run.is_spent() {
+            let up_to = confirmed_by.as_ref().map_or(Seq::MAX, |journal| journal.durable());
+            self.run = database.lock().read_frames(self.seq, up_to)?;
+        }
+        let Some(frame) = self.run.next(*id, self.seq)? else { return Ok(None) };
+        if self.last.is_some_and(|last| last != frame.after) {
+            return Err(damaged(self.seq));
+        }
+        (self.seq, self.last) = (frame.end.seq, Some(frame.end));
+        Ok(Some(frame))
+    }
+}

@@ -1,0 +1,61 @@
+//! Finding the journal that a database holds, or giving it one.
+
+use super::Database;
+use super::connection::PATIENCE;
+use crate::auth::Secret;
+use crate::journal::files::FORMAT_VERSION;
+use crate::journal::{JournalError, JournalId};
+
+/// What every node of one cluster has in common.
+#[derive(Clone)]
+pub struct Identity {
+    pub id: JournalId,
+    pub link_secret: Secret,
+}
+
+impl Database {
+    pub fn identity(&mut self) -> Result<Option<Identity>, JournalError> {
+        if !self.has_tables()? {
+            return Ok(None);
+        }
+        let sql = "SELECT format, journal_id, link_secret FROM doorbuster_cluster";
+        let Some(row) = self.query(sql, &[], PATIENCE)?.pop() else { return Ok(None) };
+        let found = row.get::<_, i32>(0) as u32;
+        if found > FORMAT_VERSION {
+            let place = self.name().into();
+            return Err(JournalError::TooNew { place, found, known: FORMAT_VERSION });
+        }
+        let id = row.get::<_, &[u8]>(1).try_into().map(JournalId);
+        let id = id.map_err(|_| JournalError::Invalid("its id is not 16 bytes".into()))?;
+        Ok(Some(Identity { id, link_secret: row.get::<_, String>(2).into() }))
+    }
+
+    /// Gives the database this identity unless another node gets there first, and returns the
+    /// one it has.
+    pub fn found(&mut self, identity: &Identity) -> Result<Identity, JournalError> {
+        self.create_tables()?;
+        self.propose(identity)?;
+        self.identity()?.ok_or_else(|| JournalError::Missing(self.name().into()))
+    }
+
+    pub(super) fn create_tables(&mut self) -> Result<(), JournalError> {
+        if self.has_tables()? {
+            return Ok(());
+        }
+        self.script(include_str!("schema.sql"), PATIENCE)
+    }
+
+    /// Returns whether the database took it.
+    pub(super) fn propose(&mut self, identity: &Identity) -> Result<bool, JournalError> {
+        let sql = "INSERT INTO doorbuster_cluster (format, journal_id, link_secret) \
+            VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING 1";
+        let (format, id) = (FORMAT_VERSION as i32, &identity.id.0[..]);
+        let taken = self.query(sql, &[&format, &id, &identity.link_secret.expose()], PATIENCE)?;
+        Ok(!taken.is_empty())
+    }
+
+    fn has_tables(&mut self) -> Result<bool, JournalError> {
+        let sql = "SELECT to_regclass('doorbuster_cluster') IS NOT NULL";
+        self.query_one(sql, &[]).map(|row| row.get(0))
+    }
+}
