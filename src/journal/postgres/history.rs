@@ -36,14 +36,19 @@ impl Run {
         self.read == self.bytes.len()
     }
 
-    /// `after` is the last event before the frame, for the error.
-    pub fn next(&mut self, id: JournalId, after: Seq) -> Result<Option<Frame<'_>>, JournalError> {
-        if self.is_spent() {
-            return Ok(None);
-        }
-        let frame = Frame::parse(&self.bytes[self.read..], id).ok_or_else(|| damaged(after))?;
+    /// The frame that holds the event after `seq`. It must start at `start`, if that is known.
+    pub fn next(
+        &mut self,
+        id: JournalId,
+        seq: Seq,
+        start: Option<Position>,
+    ) -> Result<Frame<'_>, JournalError> {
+        let frame = Frame::parse(&self.bytes[self.read..], id);
+        let follows =
+            |frame: &Frame<'_>| start.map_or(frame.after.seq <= seq, |start| frame.after == start);
+        let frame = frame.filter(follows).ok_or_else(|| damaged(seq))?;
         self.read += frame.bytes.len();
-        Ok(Some(frame))
+        Ok(frame)
     }
 }
 
@@ -111,10 +116,10 @@ impl Frames for Reader {
             let up_to = confirmed_by.as_ref().map_or(Seq::MAX, |journal| journal.durable());
             self.run = database.lock().read_frames(self.seq, up_to)?;
         }
-        let Some(frame) = self.run.next(*id, self.seq)? else { return Ok(None) };
-        if self.last.is_some_and(|last| last != frame.after) {
-            return Err(damaged(self.seq));
+        if self.run.is_spent() {
+            return Ok(None);
         }
+        let frame = self.run.next(*id, self.seq, self.last)?;
         (self.seq, self.last) = (frame.end.seq, Some(frame.end));
         Ok(Some(frame))
     }

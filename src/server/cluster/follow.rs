@@ -83,9 +83,10 @@ impl Member {
         self.heed(replica, &news, is_silent);
 
         while replica.end.seq < news.latest {
-            if self.is_stopping() || !replica.read_more(database)? {
+            if self.is_stopping() {
                 return Ok(Step::Wait);
             }
+            replica.read_more(database)?;
         }
         let journal = replica.catalog.journal();
         journal.advance_to(news.confirmed.clamp(journal.durable(), replica.end.seq));

@@ -79,7 +79,9 @@ pub fn join(config: &Config, url: &Secret, shards: usize) -> anyhow::Result<(Rol
     let cluster = Cluster { config: config.clone(), url: url.clone(), identity, shards, reader };
     let mut replica = Replica::empty(&cluster)?;
     let latest = database.news(replica.end)?.latest;
-    while replica.end.seq < latest && replica.read_more(&mut database)? {}
+    while replica.end.seq < latest {
+        replica.read_more(&mut database)?;
+    }
     let (events, ms) = (replica.end.seq, started.elapsed().as_millis() as u64);
     tracing::info!(events, ms, database = database.name(), "replayed the journal");
     Ok((replica.role(), Joined { cluster, database, replica }))

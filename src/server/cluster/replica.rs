@@ -47,16 +47,17 @@ impl Replica {
         Role { catalog: self.catalog.clone(), history: self.history.clone(), cluster }
     }
 
-    /// Replays the next run of frames. Returns whether any followed on from those before.
-    pub fn read_more(&mut self, database: &mut Database) -> Result<bool, JournalError> {
-        let (before, mut run) = (self.end, database.read_frames(self.end.seq, Seq::MAX)?);
-        while let Some(frame) = run.next(self.history.id(), self.end.seq)?
-            && frame.after == self.end
-        {
+    /// Replays the next run of frames, which the database has just said that it has.
+    pub fn read_more(&mut self, database: &mut Database) -> Result<(), JournalError> {
+        let mut run = database.read_frames(self.end.seq, Seq::MAX)?;
+        loop {
+            let frame = run.next(self.history.id(), self.end.seq, Some(self.end))?;
             let replay = |seq, event: &Event<'_>| self.catalog.replay(seq, event);
             frame.for_each_event(replay).map_err(JournalError::Invalid)?;
             self.end = frame.end;
+            if run.is_spent() {
+                return Ok(());
+            }
         }
-        Ok(self.end != before)
     }
 }

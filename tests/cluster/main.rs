@@ -1,0 +1,11 @@
+//! Several real nodes on a real PostgreSQL.
+
+mod cable;
+mod crowd;
+mod database_faults;
+mod faults_under_load;
+mod moving;
+mod nodes;
+mod selling;
+#[path = "../support/mod.rs"]
+mod support;

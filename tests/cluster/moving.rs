@@ -1,0 +1,44 @@
+//! `move-journal`.
+
+use crate::nodes::surely;
+use crate::support::{Postgres, Shop, sale};
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_file_journal_moves_whole_and_can_never_sell_twice() {
+    let (database, on_files) = (Postgres::start(), sale(2, ""));
+    let on_database = format!("journal.url = '{}'\n{on_files}", database.url());
+    let shop = Shop::new(&on_files);
+    let server = shop.serve();
+    let order = server.buy("ann").id();
+    server.pay(&order, "p1").expect(200);
+    let (orders, feed) = (shop.export(), server.as_admin("GET", "/v1/events", "").json());
+    assert!(shop.fails(&["move-journal"]).contains("[journal]"));
+
+    shop.configure(&on_database);
+    assert!(shop.fails(&["move-journal"]).contains("in use"));
+    drop(server);
+    assert!(shop.fails(&["serve"]).contains("move-journal"));
+    assert!(shop.succeeds(&["move-journal"]).starts_with("moved"));
+    assert!(shop.succeeds(&["move-journal"]).contains("already has"));
+    assert_eq!(shop.export(), orders);
+
+    let server = shop.serve();
+    let moved = server.as_admin("GET", "/v1/events", "").json();
+    assert_eq!((&moved["events"], &moved["journal"]), (&feed["events"], &feed["journal"]));
+    assert_eq!(surely(|| server.buy("ann")).id(), order);
+    surely(|| server.buy("bob")).expect(201);
+    surely(|| server.buy("cat")).expect_error(409, "sold_out");
+
+    shop.configure(&on_files);
+    for command in ["serve", "export"] {
+        assert!(shop.fails(&[command]).contains("has moved to PostgreSQL"));
+    }
+
+    let other = Shop::new(&on_files);
+    drop(other.serve());
+    other.configure(&on_database);
+    assert!(other.fails(&["move-journal"]).contains("another journal"));
+    other.configure(&on_files);
+    other.serve().buy("ann").expect(201);
+}

@@ -1,0 +1,96 @@
+//! A cluster sells as one server does.
+
+use serde_json::json;
+
+use crate::nodes::{Node, put_leader_first, start_together, surely};
+use crate::support::{ADMIN_TOKEN, Postgres, from_now, sale, wait_until};
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn any_node_takes_any_request() {
+    let database = Postgres::start();
+    let config = format!("[[sink]]\nurl = '{}'\n{}", database.url(), sale(2, ""));
+    let nodes = start_together(3, &[&database], &config);
+    let [leader, one, other] = [0, 1, 2].map(|index| &nodes[index].server);
+    assert!(one.log().contains("no synchronous standby"));
+
+    let ann = surely(|| one.buy("ann")).id();
+    assert_eq!(surely(|| other.buy("ann")).expect(200)["id"], ann);
+    assert_eq!(surely(|| other.pay(&ann, "p1")).expect(200)["state"], "paid");
+    let bob = surely(|| leader.buy("bob")).id();
+    surely(|| one.as_shopper("ann", "GET", &format!("/v1/orders/{bob}"), "")).expect(404);
+
+    wait_until("a follower refuses by itself", || {
+        surely(|| one.buy("cat")).expect_error(409, "sold_out");
+        nodes[1].count_of("sold_out") > 0
+    });
+    one.connect().request("POST", "/v1/sales/drop/orders", &[], "").expect(401);
+    assert_eq!((nodes[0].count_of("unauthorized"), nodes[1].count_of("unauthorized")), (0, 1));
+
+    // The moment the returned unit is won, no follower may still say that there was none.
+    surely(|| other.cancel("bob", &bob)).expect(200);
+    wait_until("the unit is sold again", || leader.buy("cat").status < 300);
+    for follower in [one, other] {
+        surely(|| follower.buy("cat")).expect(200);
+    }
+
+    wait_until("a follower's feed has it all", || nodes[2].events() == nodes[0].events());
+    let defined = nodes[2].events().into_iter().filter(|event| event["type"] == "sale_defined");
+    assert_eq!(defined.count(), 1);
+    let mut client = database.connect();
+    let mut delivered =
+        |sql| client.query_opt(sql, &[]).ok().flatten().map(|row| row.get::<_, i64>(0));
+    wait_until("the sink has it all", || {
+        delivered("SELECT count(*) FROM doorbuster_orders") == Some(3)
+    });
+    assert_eq!(delivered("SELECT held + 10 * paid FROM doorbuster_stock"), Some(11));
+    assert_eq!(nodes[1].shop.export().len(), 3);
+    nodes[1].shop.succeeds(&["audit"]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_file_only_creates_sales_and_only_a_node_can_speak_for_a_client() {
+    let database = Postgres::start();
+    let first = Node::start(&[&database], &sale(2, "title = 'First'"));
+    let later = sale(9, "title = 'Changed'") + &sale(3, "").replace("'drop'", "'later'");
+    let second = Node::start(&[&database], &later);
+    wait_until("the new sale exists", || first.server.get("/v1/sales/later").status == 200);
+    let kept = surely(|| second.server.get("/v1/sales/drop")).expect(200);
+    assert_eq!((&kept["title"], &kept["items"][0]["stock"]), (&json!("First"), &json!(2)));
+
+    let bearer = format!("Bearer {ADMIN_TOKEN}");
+    let headers = [("Authorization", &*bearer), ("Doorbuster-Peer", "a-guess admin 127.0.0.1")];
+    first.server.connect().request("POST", "/v1/sales/drop/close", &headers, "").expect(401);
+    let unproven = [("Authorization", "Bearer not the admin token")];
+    let mut admin = crate::support::Client::connect(second.server.admin);
+    surely(|| admin.request("POST", "/v1/sales/drop/close", &unproven, "")).expect(401);
+    assert_eq!(surely(|| first.server.get("/v1/sales/drop")).json()["state"], "open");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_draw_and_its_line_outlive_the_leader() {
+    let database = Postgres::start();
+    let mut nodes = start_together(2, &[&database], "");
+    let terms = json!({
+        "starts_at": from_now(0), "ends_at": from_now(600_000), "draw": "5s", "waitlist": 5,
+        "items": [{ "sku": "a", "stock": 1 }],
+    });
+    let put = || nodes[1].server.as_admin("PUT", "/v1/sales/drop", &terms.to_string());
+    let commitment = surely(put).json()["draw"]["commitment"].clone();
+    let users = ["ann", "bob"];
+    let entries = users.map(|user| surely(|| nodes[1].server.buy(user)).id());
+    drop(nodes.remove(0));
+    put_leader_first(&mut nodes);
+
+    let server = &nodes[0].server;
+    let draw = || surely(|| server.get("/v1/sales/drop")).json()["draw"].clone();
+    wait_until("the draw settles", || draw()["state"] == "settled");
+    assert_eq!((&draw()["commitment"], &draw()["entries"]), (&commitment, &json!(2)));
+    let winner = entries.iter().position(|id| server.order(id)["state"] == "held").unwrap();
+    assert_eq!(server.order(&entries[1 - winner])["place"], 1);
+    surely(|| server.cancel(users[winner], &entries[winner])).expect(200);
+    wait_until("the waiter has the unit", || server.order(&entries[1 - winner])["state"] == "held");
+    nodes[0].shop.succeeds(&["audit"]);
+}
