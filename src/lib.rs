@@ -19,6 +19,8 @@ mod metrics;
 mod net;
 mod sale;
 mod server;
+#[cfg(test)]
+mod simulation;
 mod sink;
 mod stock;
 mod terms;

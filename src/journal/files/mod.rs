@@ -2,6 +2,8 @@
 
 mod disk;
 mod draft;
+#[cfg(test)]
+mod faulty;
 mod reader;
 mod recover;
 mod remains;
@@ -10,6 +12,8 @@ mod store;
 
 pub use disk::{Disk, DiskFile, Folder};
 pub use draft::Draft;
+#[cfg(test)]
+pub use faulty::{Fault, FaultyDisk};
 pub use reader::{FileHistory, replay_file};
 pub use recover::recover;
 pub use remains::copy_remains;
