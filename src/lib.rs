@@ -14,6 +14,9 @@ mod event;
 mod guard;
 mod http;
 mod id;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
 mod journal;
 mod metrics;
 mod net;

@@ -1,0 +1,11 @@
+//! The parts of a purchase, one at a time: `cargo bench --features internals`.
+
+mod book;
+mod fixture;
+mod journal;
+mod request;
+mod stock;
+
+fn main() {
+    divan::main();
+}

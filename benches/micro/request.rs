@@ -1,0 +1,90 @@
+//! From a request's bytes to its reply's.
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use divan::counter::ItemsCount;
+use divan::{Bencher, black_box};
+use doorbuster::internals::{
+    Clock, Frames, Framing, Handler, History, JournalError, JournalId, Listener, Node, Request,
+    Responder, Role, Session, TokenScratch, Verifier, Visitor,
+};
+
+use crate::fixture::{self, NOW, SECRET, SHOPPERS};
+
+const DEPTH: u64 = 16;
+
+fn purchase(shopper: u64) -> Vec<u8> {
+    let start =
+        b"POST /v1/sales/drop/orders HTTP/1.1\r\nHost: shop.example\r\nAuthorization: Bearer ";
+    [start, &*fixture::token(shopper), b"\r\nContent-Length: 0\r\n\r\n"].concat()
+}
+
+#[divan::bench]
+fn parse(bencher: Bencher<'_, '_>) {
+    struct Ignore;
+    impl Responder for Ignore {
+        fn body_limit(&self, _: &Request<'_>) -> usize {
+            0
+        }
+        fn respond(&mut self, request: &Request<'_>) {
+            black_box(request);
+        }
+    }
+    let bytes = purchase(1);
+    bencher.bench_local(|| {
+        Framing::default().next(black_box(&bytes), &mut Ignore).expect("it is valid")
+    });
+}
+
+#[divan::bench]
+fn check_token(bencher: Bencher<'_, '_>) {
+    let (verifier, token) = (Verifier::new(&[SECRET.to_owned().into()], None), fixture::token(1));
+    let mut scratch = TokenScratch::default();
+    bencher.bench_local(|| {
+        verifier.verify(black_box(&token), NOW, &mut scratch).expect("it is valid").level
+    });
+}
+
+/// Sixteen pipelined purchases by new shoppers, with the batch's checksum and without its sync.
+#[divan::bench(args = ["201", "409"], sample_size = 100, sample_count = (SHOPPERS / DEPTH / 100) as u32)]
+fn sixteen_purchases(bencher: Bencher<'_, '_>, status: &str) {
+    let config = fixture::config(if status == "201" { SHOPPERS } else { 0 });
+    let catalog = Arc::new(fixture::catalog(&config));
+    let role = Role::sole(catalog.clone(), Arc::new(NoHistory));
+    let node = Node::new(&config, role, Arc::new(Clock::start()), 1).expect("the config is valid");
+    let mut handler = Handler::new(Arc::new(node), Listener::Public { worker: 0 });
+    let (mut session, mut writer) =
+        (Session::new(Ipv4Addr::LOCALHOST.into()), fixture::forgetful_writer());
+    let mut shoppers = 0..;
+    handler.begin_turn(NOW);
+    bencher
+        .counter(ItemsCount::new(DEPTH))
+        .with_inputs(|| {
+            shoppers.by_ref().take(DEPTH as usize).flat_map(purchase).collect::<Vec<u8>>()
+        })
+        .bench_local_refs(|requests| {
+            session.receive(requests, &mut handler);
+            writer.commit(catalog.journal(), NOW).expect("nothing is written");
+            let replies = session.sendable(catalog.journal().durable());
+            assert_eq!(&replies[9..12], status.as_bytes());
+            let length = replies.len();
+            session.sent(length);
+        });
+}
+
+struct NoHistory;
+
+impl History for NoHistory {
+    fn id(&self) -> JournalId {
+        JournalId([0; 16])
+    }
+
+    fn frames_after(&self, _: u64) -> Result<Box<dyn Frames>, JournalError> {
+        Err(JournalError::Missing("a benchmark".into()))
+    }
+
+    fn replay(&self, _: &mut Visitor<'_>) -> Result<(), JournalError> {
+        self.frames_after(0).map(drop)
+    }
+}
