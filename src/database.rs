@@ -93,8 +93,14 @@ pub fn postgres_settings(
         }
         (_, None) => None,
     };
-    let tls = ClientConfig::builder();
-    let algorithms = tls.crypto_provider().signature_verification_algorithms;
+    #[allow(
+        deprecated,
+        reason = "it lacks post-quantum key exchange, but the MySQL driver uses it too"
+    )]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let algorithms = provider.signature_verification_algorithms;
+    let tls =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     let verifier = Verifier { roots, check_name: mode == "verify-full", algorithms };
     let tls =
         tls.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth();
