@@ -20,6 +20,7 @@ pub mod internals;
 mod journal;
 mod metrics;
 mod net;
+mod page;
 mod sale;
 mod server;
 #[cfg(test)]

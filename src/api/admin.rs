@@ -18,8 +18,11 @@ use crate::sale::{OrderView, Switch};
 const MAX_PAGE: usize = 10_000;
 
 pub fn answer(x: &mut Exchange<'_>) -> Answer {
-    let request = x.request;
-    if !request.bearer.is_some_and(|token| x.node.admin_token.matches(token)) {
+    let (request, node) = (x.request, x.node);
+    if request.path == "/" {
+        return node.assets.dashboard(x);
+    }
+    if !request.bearer.is_some_and(|token| node.admin_token.matches(token)) {
         return Err(Outcome::Unauthorized.because("send the admin token as a Bearer token"));
     }
     let only = |methods: Methods| methods.admit(request.method);

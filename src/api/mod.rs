@@ -4,6 +4,7 @@ mod admin;
 mod admission;
 mod assets;
 mod cors;
+mod demo;
 mod exchange;
 mod feed;
 mod handler;

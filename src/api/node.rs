@@ -7,6 +7,7 @@ use arc_swap::ArcSwap;
 use super::Role;
 use super::assets::Assets;
 use super::cors::Cors;
+use super::demo::DemoShop;
 use super::feed::Bookmarks;
 use crate::auth::{Secret, Verifier};
 use crate::clock::Clock;
@@ -25,6 +26,7 @@ pub struct Node {
     pub(super) purchase_cap: Option<RateCap>,
     pub(super) cors: Cors,
     pub(super) assets: Assets,
+    pub(super) demo_shop: Option<DemoShop>,
     pub(super) bookmarks: Bookmarks,
 }
 
@@ -47,6 +49,7 @@ impl Node {
             bookmarks: Bookmarks::default(),
             cors: Cors::new(&config.cors_origins),
             assets: Assets::new(config)?,
+            demo_shop: DemoShop::new(config),
         })
     }
 }

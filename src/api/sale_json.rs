@@ -19,6 +19,9 @@ pub struct SaleJson<'a> {
     id: &'a str,
     title: &'a str,
     state: &'a str,
+    /// For the admin, because `state` hides a pause made before the opening.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    paused: Option<bool>,
     starts_at: Moment,
     ends_at: Moment,
     per_user: u64,
@@ -98,6 +101,7 @@ impl<'a> SaleJson<'a> {
             id: &terms.id,
             title: terms.title.as_ref().unwrap_or(&terms.id),
             state: status.state,
+            paused: (counts == Counts::Admin).then_some(status.rules.paused),
             starts_at: terms.starts_at,
             ends_at: terms.ends_at,
             per_user: terms.per_user,

@@ -53,7 +53,9 @@ fn find_route(path: &str) -> Option<(Route<'_>, Methods)> {
 
 pub fn answer(exchange: &mut Exchange<'_>, scratch: &mut TokenScratch) -> Answer {
     let (request, node) = (exchange.request, exchange.node);
-    let (route, methods) = find_route(request.path).ok_or(Outcome::NotFound)?;
+    let Some((route, methods)) = find_route(request.path) else {
+        return node.demo_shop.as_ref().ok_or(Outcome::NotFound)?.answer(exchange, scratch);
+    };
     if request.method == Method::Options {
         let allow = methods.listed().as_bytes();
         let headers = [b"Allow: ", allow, b"\r\nCache-Control: no-store\r\n", PREFLIGHT_HEADERS];

@@ -4,8 +4,10 @@ use std::io::Write;
 
 use crate::clock::wall_ms;
 use crate::config::Config;
+use crate::page::read_folder;
 
 pub fn run(config: &Config) -> anyhow::Result<()> {
+    config.page_dir.as_deref().map(read_folder).transpose()?;
     let mut out = std::io::stdout().lock();
     for sale in &config.sales {
         let stock: u64 = sale.items.iter().map(|item| item.stock).sum();

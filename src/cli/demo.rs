@@ -1,43 +1,78 @@
 //! `doorbuster demo`.
 
+use std::io::Write;
 use std::net::SocketAddr;
+use std::path::Path;
 
 use super::init::{new_secret, write_private};
 use super::{serve, token};
 use crate::clock::wall_ms;
 use crate::config::Config;
+use crate::server::Server;
 use crate::terms::{Moment, Period};
+
+const SALE_MS: u64 = 12 * 3_600_000;
 
 #[derive(clap::Args)]
 pub struct Options {
     /// The shoppers' address
     #[arg(long, default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
-    /// The admin API's address
+    /// The address of the dashboard and the admin API
     #[arg(long, default_value = "127.0.0.1:8081")]
     admin_listen: SocketAddr,
+    /// Seconds until the sale opens
+    #[arg(long, value_name = "SECONDS", default_value_t = 15)]
+    countdown: u16,
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
-    let (folder, now) = (tempfile::tempdir()?, wall_ms());
-    let Options { listen, admin_listen } = options;
-    let (admin_token, secret) = (new_secret()?, new_secret()?);
-    let (starts_at, ends_at) = (Moment::from_ms(now), Moment::from_ms(now + 86_400_000));
-    let text = format!(
-        "listen = '{listen}'\nadmin = {{ listen = '{admin_listen}', token = '{admin_token}' }}\n\
-         auth.secrets = ['{secret}']\n[[sale]]\nid = 'sneakers'\nstarts_at = {starts_at}\n\
-         ends_at = {ends_at}\nitem = [{{ sku = 'eu-42', stock = 10000, price = 19900 }}]\n"
-    );
+    let folder = tempfile::Builder::new().prefix("doorbuster-demo-").tempdir()?;
+    let opening = wall_ms() + 1000 * u64::from(options.countdown);
+    let text = include_str!("demo.toml")
+        .replace("{listen}", &options.listen.to_string())
+        .replace("{admin_listen}", &options.admin_listen.to_string())
+        .replace("{admin_token}", &new_secret()?)
+        .replace("{secret}", &new_secret()?)
+        .replace("{starts_at}", &Moment::from_ms(opening).to_string())
+        .replace("{ends_at}", &Moment::from_ms(opening + SALE_MS).to_string());
     let path = folder.path().join("doorbuster.toml");
     write_private(&path, &text)?;
-    let config = Config::load(&path)?;
+    // The environment may hold a real shop's secrets, and the demo signs anyone in.
+    let config = Config::parse(&text, |_| None).map_err(anyhow::Error::msg)?;
+    let config = Config { is_demo: true, data_dir: folder.path().join("data"), ..config };
     serve::run(&config, |server| {
-        let ttl = Period::from_ms(86_400_000);
-        let shopper = token::Options { user: "demo".into(), level: None, ttl, challenged: false };
-        let (token, address) = (token::mint(&config, &shopper), server.public);
-        println!(
-            "\nBuy:\n  curl -X POST -H 'Authorization: Bearer {token}' http://{address}/v1/sales/sneakers/orders"
-        );
+        let tour = tour(options, (&config, &path), server);
+        // A closed stdout is no reason to stop selling.
+        let _ = writeln!(std::io::stdout(), "{tour}");
         Ok(())
     })
+}
+
+fn tour(options: &Options, (config, path): (&Config, &Path), server: &Server) -> String {
+    let ttl = Period::from_ms(2 * SALE_MS);
+    let shopper = token::Options { user: "demo".into(), level: None, ttl, challenged: false };
+    let token = token::mint(config, &shopper);
+    let admin_token = config.admin.token.expose();
+    let (public, admin, path) = (server.public, server.admin, path.display());
+    let opens = match options.countdown {
+        0 => "are on sale now".into(),
+        seconds => format!("go on sale in {seconds} s"),
+    };
+    format!(
+        r#"
+10,000 pairs of sneakers {opens}.
+
+1. Sign in, buy a pair and pay with pretend money:
+     http://{public}/
+2. Open the dashboard:
+     http://{admin}/#token={admin_token}
+3. Send a crowd, from another terminal in the source folder:
+     cargo run --release -p doorbuster-loadgen -- run --config '{path}' --url http://{public} --sale sneakers --rate 2000 --duration 20s
+
+Or, once the sale is open, buy with curl:
+     curl -X POST -H 'Authorization: Bearer {token}' -d '{{"sku":"eu-42"}}' http://{public}/v1/sales/sneakers/orders
+
+Ctrl-C ends the demo and deletes its data."#
+    )
 }

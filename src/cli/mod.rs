@@ -10,6 +10,7 @@ mod export;
 mod history;
 mod init;
 mod move_journal;
+mod page;
 mod serve;
 mod token;
 
@@ -56,6 +57,8 @@ enum Command {
     /// Recover the journal, then sell until SIGTERM or SIGINT
     #[command(after_help = "Example:\n  doorbuster serve --config /etc/doorbuster/doorbuster.toml")]
     Serve,
+    /// Write the sale page out for a CDN, and print the headers to serve it with
+    Page(page::Options),
     /// Print a shopper token
     Token(token::Options),
     /// Print every order's latest state
@@ -101,6 +104,7 @@ fn run(command: Command, path: &std::path::Path) -> anyhow::Result<()> {
         Command::Init => init::run(path),
         Command::Check => check::run(&config()?),
         Command::Serve => serve::run(&config()?, |_| Ok(())),
+        Command::Page(options) => page::run(&options),
         Command::Token(options) => token::run(&config()?, &options),
         Command::Admin(command) => admin::run(&config()?, &command),
         Command::Export(options) => export::run(&config()?, &options),

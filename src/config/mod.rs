@@ -41,6 +41,9 @@ pub struct Config {
     #[serde(rename = "sink")]
     pub(crate) sinks: Vec<SinkConfig>,
     pub(crate) journal: JournalConfig,
+    /// Set by the `demo` command alone.
+    #[serde(skip)]
+    pub(crate) is_demo: bool,
 }
 
 /// The `[admin]` table.
@@ -99,6 +102,7 @@ impl Default for Config {
             rate_limits: Vec::new(),
             sinks: Vec::new(),
             journal: JournalConfig::default(),
+            is_demo: false,
         }
     }
 }

@@ -19,7 +19,7 @@ pub struct Rules {
     /// Parallel to `terms.items`, which only ever grows.
     pub(super) items: Vec<Item>,
     skus: Arc<HashMap<String, u16>>,
-    pub(super) paused: bool,
+    pub paused: bool,
     pub(super) closed: bool,
     /// Whether changes go through the line. It stays set, so that a line switched off still drains.
     pub(super) lined: bool,

@@ -1,0 +1,61 @@
+//! The pretend shop of `doorbuster demo`. It signs anyone in, and takes no money.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::exchange::{Answer, Exchange};
+use super::outcome::Outcome;
+use super::route::{self, POST, Segments, order_id};
+use crate::auth::{MAX_USER_BYTES, Signer, TokenScratch};
+use crate::config::Config;
+
+const TOKEN_LIFE_S: u64 = 86_400;
+
+pub struct DemoShop {
+    signer: Signer,
+}
+
+impl DemoShop {
+    /// `None` unless the `demo` command made this config. No file can ask for it.
+    pub fn new(config: &Config) -> Option<Self> {
+        let secret = config.auth.secrets.first().filter(|_| config.is_demo)?;
+        Some(Self { signer: Signer::new(secret.expose().as_bytes()) })
+    }
+
+    pub fn answer(&self, exchange: &mut Exchange<'_>, scratch: &mut TokenScratch) -> Answer {
+        let post = POST.admit(exchange.request.method);
+        match *route::segments(exchange.request.path, &mut Segments::default()) {
+            ["v1", "demo", "sign-in"] => post.and_then(|()| self.sign_in(exchange)),
+            ["v1", "demo", "pay", id] => post.and_then(|()| pay(exchange, id, scratch)),
+            _ => Err(Outcome::NotFound.into()),
+        }
+    }
+
+    fn sign_in(&self, exchange: &mut Exchange<'_>) -> Answer {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Body {
+            user: String,
+        }
+        let Body { user } = exchange.json_body()?;
+        if !(1..=MAX_USER_BYTES).contains(&user.len()) {
+            return Err(Outcome::BadRequest.because("a name is 1 to 128 bytes"));
+        }
+        let expiry = exchange.call.now / 1000 + TOKEN_LIFE_S;
+        let token = self.signer.sign(&json!({ "sub": user, "name": user, "exp": expiry }));
+        exchange.send_json(&json!({ "token": token }))
+    }
+}
+
+/// Pays for one of the shopper's own orders, and shows what became of it.
+fn pay(exchange: &mut Exchange<'_>, id: &str, scratch: &mut TokenScratch) -> Answer {
+    let Exchange { node, role, request, .. } = *exchange;
+    let shopper = request.bearer.and_then(|t| node.verifier.verify(t, exchange.call.now, scratch));
+    let (user, id) = (shopper.ok_or(Outcome::Unauthorized)?.user, order_id(id)?);
+    let sale = role.catalog.sale_of(id)?;
+    sale.order(id, Some(user), &mut exchange.call, |_| ())?;
+    sale.pay(id, &format!("demo-{id}"), &mut exchange.call, |order| {
+        exchange.orders.write(order, exchange.body);
+    })?;
+    exchange.send(Outcome::Ok)
+}

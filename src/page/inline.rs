@@ -1,0 +1,72 @@
+//! Joining a page's markup, styles and modules into one document.
+//!
+//! The sources are ordinary ES modules that also run unjoined. Joining goes by lines, so they keep
+//! to three rules: an import renames nothing, `export` starts a declaration, and
+//! top-level names are unique across a page's modules.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use sha2::{Digest, Sha256};
+
+pub struct Source {
+    /// Links one style sheet and one module, each on a line of its own.
+    pub markup: &'static str,
+    pub styles: &'static [&'static str],
+    /// Each comes after those that it imports.
+    pub modules: &'static [&'static str],
+}
+
+impl Source {
+    /// The document, and a content security policy under which it runs and nothing else does.
+    pub fn inline(&self, connect_src: &str) -> (String, String) {
+        let (style, script) = (join(self.styles), join(self.modules));
+        let lines = self.markup.lines().map(str::trim).map(|line| {
+            if line.starts_with("<link rel=\"stylesheet\"") {
+                format!("<style>{style}</style>\n")
+            } else if line.starts_with("<script") {
+                format!("<script type=\"module\">{script}</script>\n")
+            } else {
+                format!("{line}\n")
+            }
+        });
+        let html = lines.collect();
+        let [style, script] = [style, script].map(|t| BASE64_STANDARD.encode(Sha256::digest(t)));
+        let policy = format!(
+            "default-src 'none'; script-src 'sha256-{script}'; style-src 'sha256-{style}'; \
+             img-src data:; connect-src {connect_src}; base-uri 'none'; form-action 'none'; \
+             frame-ancestors 'none'; require-trusted-types-for 'script'"
+        );
+        (html, policy)
+    }
+}
+
+/// Drops imports, exports, indentation and the comments that start a line.
+fn join(files: &[&str]) -> String {
+    const DROPPED: [(&str, &str); 3] = [("/*", "*/"), ("import ", ";"), ("@import ", ";")];
+    let (mut joined, mut dropping_until) = (String::new(), None);
+    for mut line in files.iter().flat_map(|file| file.lines()).map(str::trim) {
+        let opened = DROPPED.iter().find(|(start, _)| line.starts_with(start));
+        if let Some(end) = dropping_until.or(opened.map(|&(_, end)| end)) {
+            let after = line.split_once(end).map(|(_, after)| after.trim());
+            (dropping_until, line) = (after.is_none().then_some(end), after.unwrap_or_default());
+        }
+        if !line.is_empty() && !line.starts_with("//") {
+            joined.extend([line.strip_prefix("export ").unwrap_or(line), "\n"]);
+        }
+    }
+    joined
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn joining_keeps_the_code_and_nothing_else() {
+        let first = "// Why.\r\n/**\r\n * @type {A}\r\n */\r\nexport const a = 'https://a';\r\n";
+        let second =
+            "import {\n  a,\n} from './a.js';\n\n  /** @type {B} */ (a).b();\n* { top: 0 }";
+        assert_eq!(
+            super::join(&[first, second]),
+            "const a = 'https://a';\n(a).b();\n* { top: 0 }\n"
+        );
+    }
+}

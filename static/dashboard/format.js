@@ -1,0 +1,34 @@
+// Numbers, times and states as the operator sees them.
+
+import { setText } from "../shared/dom.js";
+
+/** @type {(number: number) => string} */
+export const countText = (number) => Math.round(number).toLocaleString("en");
+
+/** @type {(number: number) => string} */
+export const shortText = (number) => number.toLocaleString("en", { notation: "compact" });
+
+/** @type {(time: string) => string} */
+export const timeText = (time) =>
+  new Date(time).toLocaleString("en", {
+    dateStyle: "medium",
+    timeStyle: "short",
+    hourCycle: "h23",
+  });
+
+/**
+ * @param {number} us
+ * @returns {string}
+ */
+export function latencyText(us) {
+  return us < 1e3 ? `${us} µs` : us < 1e6 ? `${us / 1e3} ms` : `${us / 1e6} s`;
+}
+
+/**
+ * @param {HTMLElement} badge
+ * @param {string} state
+ */
+export function showBadge(badge, state) {
+  badge.dataset.state = state;
+  setText(badge, state.replaceAll("_", " "));
+}

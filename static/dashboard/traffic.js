@@ -1,0 +1,174 @@
+// Rates and latency, from the differences between one reading of the counters and the next.
+
+import { fill, find, syncRows } from "../shared/dom.js";
+import { countText, latencyText, shortText } from "./format.js";
+import { PLOT_SPAN_MS, drawPlot } from "./plot.js";
+/** @import { Stats } from "../shared/types.js" */
+
+/**
+ * @typedef {object} Sample
+ * @property {number} at
+ * @property {Record<string, number>} rates A second, by outcome.
+ * @property {Stats["latency"]} latency
+ */
+
+/** A shorter interval would make a jumpy rate. */
+const SHORTEST_SAMPLE_MS = 500;
+/** The latency plot's logarithmic scale, from top to bottom. */
+const LATENCY_SCALE_US = [10_000_000, 10_000, 10];
+
+/** @type {Record<string, string>} */
+const OUTCOME_COLOURS = {
+  created: "#1f9d63",
+  repeat: "#7fd1ae",
+  waiting: "#f5a524",
+  sold_out: "#ff5a2b",
+  ok: "#a9b4c2",
+  not_started: "#5b8def",
+  paused: "#3a5ba0",
+  rate_limited: "#9b6bdf",
+  overloaded: "#b3123c",
+  unavailable: "#701a35",
+};
+const SPARE_COLOURS = ["#c98bb9", "#2aa7b8", "#b08a5a", "#8a9a3a", "#e0789a", "#77706a"];
+
+const PERCENTILES = [
+  { name: "p99.9", share: 0.999, colour: "#f5a524" },
+  { name: "p99", share: 0.99, colour: "#ff5a2b" },
+  { name: "p50", share: 0.5, colour: "#5b8def" },
+];
+
+/** @type {Sample[]} */
+let samples = [];
+/** @type {Stats | null} */
+let lastStats = null;
+
+/** @type {(numbers: number[]) => number} */
+const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+
+/** @param {Stats} stats */
+function addSample(stats) {
+  const before = lastStats;
+  if (before && Math.abs(stats.now_ms - before.now_ms) < SHORTEST_SAMPLE_MS) return;
+  lastStats = stats;
+  if (!before) return;
+  const seconds = (stats.now_ms - before.now_ms) / 1000;
+  const rates = Object.entries(stats.outcomes).map(([name, count]) => ({
+    name,
+    rate: (count - (before.outcomes[name] ?? 0)) / seconds,
+  }));
+  // A restart sets the counters back.
+  if (seconds < 0 || rates.some(({ rate }) => rate < 0)) {
+    samples = [];
+    return;
+  }
+  samples = samples.filter(({ at }) => stats.now_ms - at <= PLOT_SPAN_MS);
+  samples.push({
+    at: stats.now_ms,
+    rates: Object.fromEntries(rates.map(({ name, rate }) => [name, rate])),
+    latency: stats.latency.map((bucket, index) => ({
+      le_us: bucket.le_us,
+      count: bucket.count - before.latency[index].count,
+    })),
+  });
+}
+
+/**
+ * The bound that this share of the sample's requests kept to.
+ * @param {Sample | undefined} sample
+ * @param {number} share
+ * @returns {number | null} Null without requests, and infinite past the last bound.
+ */
+function percentileUs(sample, share) {
+  const buckets = sample?.latency ?? [];
+  let wanted = share * sum(buckets.map(({ count }) => count));
+  if (wanted <= 0) return null;
+  return buckets.find(({ count }) => (wanted -= count) <= 0)?.le_us ?? Infinity;
+}
+
+/**
+ * @param {number} share
+ * @returns {string}
+ */
+function percentileText(share) {
+  const us = percentileUs(samples.at(-1), share);
+  const lastBoundUs = lastStats?.latency.at(-2)?.le_us ?? 0;
+  return us === null
+    ? "–"
+    : us > lastBoundUs
+      ? `> ${latencyText(lastBoundUs)}`
+      : `≤ ${latencyText(us)}`;
+}
+
+/**
+ * @param {string} selector
+ * @param {{ name: string, colour: string, value: string }[]} entries
+ */
+function showLegend(selector, entries) {
+  syncRows(
+    find(selector),
+    "#legend-row",
+    entries.map((entry) => [entry.name, entry]),
+    (row, entry) => {
+      row.style.setProperty("--colour", entry.colour);
+      fill(row, { span: entry.name, b: entry.value });
+    },
+  );
+}
+
+/**
+ * @param {string[]} names
+ * @param {number[]} times
+ */
+function showOutcomes(names, times) {
+  const outcomes = names
+    .map((name, index) => ({
+      name,
+      colour: OUTCOME_COLOURS[name] ?? SPARE_COLOURS[index % SPARE_COLOURS.length],
+      rates: samples.map(({ rates }) => rates[name] ?? 0),
+    }))
+    .filter(({ rates }) => rates.some((rate) => rate > 0));
+  const peak = Math.max(10, ...samples.map(({ rates }) => sum(Object.values(rates))));
+  const decade = 10 ** Math.floor(Math.log10(peak));
+  const top = decade * Math.ceil(peak / decade);
+  const traces = outcomes.map(({ colour }, layer) => {
+    const below = outcomes.slice(0, layer + 1);
+    const heights = samples.map((_, index) => sum(below.map(({ rates }) => rates[index])) / top);
+    return { colour, heights, filled: true };
+  });
+  const [label, scale] = ["Requests a second by outcome", [top, top / 2, 0].map(shortText)];
+  drawPlot(find("#outcome-plot"), { label, scale, times, traces: traces.reverse() });
+  const legend = outcomes.map((outcome) => ({
+    ...outcome,
+    value: countText(outcome.rates.at(-1) ?? 0),
+  }));
+  showLegend("#outcome-legend", legend);
+}
+
+/** @param {number[]} times */
+function showLatency(times) {
+  const [top, , bottom] = LATENCY_SCALE_US;
+  const traces = PERCENTILES.map(({ share, colour }) => ({
+    colour,
+    heights: samples
+      .map((sample) => percentileUs(sample, share))
+      .map((us) => us && Math.min(1, Math.log(us / bottom) / Math.log(top / bottom))),
+  }));
+  const [label, scale] = ["Latency percentiles", LATENCY_SCALE_US.map(latencyText)];
+  drawPlot(find("#latency-plot"), { label, scale, times, traces });
+  const legend = PERCENTILES.map((line) => ({ ...line, value: percentileText(line.share) }));
+  showLegend("#latency-legend", legend.reverse());
+}
+
+/** @param {Stats} stats */
+export function showTraffic(stats) {
+  addSample(stats);
+  const [times, rates] = [samples.map(({ at }) => at), samples.at(-1)?.rates];
+  showOutcomes(Object.keys(stats.outcomes), times);
+  showLatency(times);
+  fill(document, {
+    "#rate": rates ? countText(sum(Object.values(rates))) : "–",
+    "#order-rate": rates ? countText(rates.created + rates.waiting) : "–",
+    "#p99": percentileText(0.99),
+  });
+}

@@ -1,0 +1,93 @@
+// Times, prices and links as the shopper sees them.
+
+import { formatMoney } from "../shared/money.js";
+import { say, words } from "./words.js";
+/** @import { Sale } from "../shared/types.js" */
+
+/**
+ * Days, hours, minutes and seconds, of two digits each. Zero shows only once the time has come.
+ * @param {number} ms
+ * @returns {string[]}
+ */
+export function timeParts(ms) {
+  const seconds = Math.max(0, Math.ceil(ms / 1000));
+  const parts = [seconds / 86_400, (seconds / 3600) % 24, (seconds / 60) % 60, seconds % 60];
+  return parts.map((part) => String(Math.floor(part)).padStart(2, "0"));
+}
+
+/**
+ * Such as 09:58 or 26:00:00.
+ * @param {number} ms
+ * @returns {string}
+ */
+export function timerText(ms) {
+  const [days, hours, ...rest] = timeParts(ms);
+  const allHours = 24 * Number(days) + Number(hours);
+  return (allHours > 0 ? [allHours, ...rest] : rest).join(":");
+}
+
+/**
+ * Such as "10 minutes", in the largest unit that is exact.
+ * @param {number} ms
+ * @returns {string}
+ */
+export function periodText(ms) {
+  const units = Object.entries({ hour: 3_600_000, minute: 60_000 });
+  const [unit, size] = units.find(([, size]) => ms % size === 0) ?? ["second", 1000];
+  return (ms / size).toLocaleString(words.locale, { style: "unit", unit, unitDisplay: "long" });
+}
+
+/**
+ * @param {Sale} sale
+ * @returns {string}
+ */
+export function openingText(sale) {
+  const opening = new Date(sale.starts_at);
+  return say(
+    "opensAt",
+    opening.toLocaleString(words.locale, { dateStyle: "medium", timeStyle: "short" }),
+  );
+}
+
+/**
+ * The sale's one price, or its lowest.
+ * @param {Sale} sale
+ * @returns {string}
+ */
+export function priceText(sale) {
+  const prices = sale.items.flatMap((item) => item.price ?? []);
+  if (prices.length === 0) return "";
+  const lowest = formatMoney(Math.min(...prices), sale.currency, words.locale);
+  return new Set(prices).size > 1 ? say("from", lowest) : lowest;
+}
+
+/**
+ * This page's address for one sale.
+ * @param {string} saleId
+ * @returns {string}
+ */
+export function pageUrl(saleId) {
+  const url = new URL(location.pathname + location.search, location.href);
+  url.searchParams.set("sale", saleId);
+  return url.href;
+}
+
+/**
+ * One of the shop's own pages, told how to come back.
+ * @param {string | undefined} link
+ * @param {Sale} sale
+ * @param {string} [orderId]
+ * @returns {string} Empty where the shop has given no usable link.
+ */
+export function shopUrl(link, sale, orderId) {
+  if (!link) return "";
+  try {
+    const url = new URL(link, location.href);
+    if (orderId) url.searchParams.set("order", orderId);
+    url.searchParams.set("sale", sale.id);
+    url.searchParams.set("return_to", pageUrl(sale.id));
+    return url.href;
+  } catch {
+    return "";
+  }
+}

@@ -1,0 +1,40 @@
+// What a tab remembers across reloads. A browser may refuse storage, and the pages work without it.
+
+/**
+ * @param {string} name
+ * @returns {any} Null if nothing is stored.
+ */
+export function recall(name) {
+  try {
+    return JSON.parse(sessionStorage.getItem(`doorbuster.${name}`) ?? "null");
+  } catch {
+    return null;
+  }
+}
+
+/**
+ * @param {string} name
+ * @param {unknown} value
+ */
+export function remember(name, value) {
+  try {
+    sessionStorage.setItem(`doorbuster.${name}`, JSON.stringify(value));
+  } catch {
+    // Only a reload will miss it.
+  }
+}
+
+/**
+ * The token handed over as `#token=`, or else the one stored under `name`. Browsers send no
+ * fragment to a server, and taking it out of the address keeps it out of shared links.
+ * @param {string} name
+ * @returns {string | null}
+ */
+export function takeToken(name) {
+  // A plus sign is part of the token, not a space.
+  const token = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B")).get("token");
+  if (token === null) return recall(name);
+  history.replaceState(null, "", location.pathname + location.search);
+  remember(name, token);
+  return token;
+}

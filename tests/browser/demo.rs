@@ -1,0 +1,92 @@
+//! `doorbuster demo`, and that `serve` has none of its shortcuts.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+
+use crate::support::{Client, Shop, sale, signal};
+use crate::tab::Tab;
+
+struct Demo {
+    child: Child,
+    tour: String,
+}
+
+impl Demo {
+    fn start(countdown: &str) -> Self {
+        let anywhere = Shop::new("");
+        let mut command = anywhere.command(&["demo", "--countdown", countdown]);
+        command.args(["--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"]);
+        command.env("DOORBUSTER_AUTH_SECRETS", crate::support::SECRET);
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let tour = lines.take_while(|line| !line.starts_with("Ctrl-C")).collect::<Vec<_>>();
+        Self { child, tour: tour.join("\n") }
+    }
+
+    /// The word that the demo printed after this text.
+    fn printed(&self, before: &str) -> &str {
+        let (_, rest) = self.tour.split_once(before).unwrap_or_else(|| panic!("{}", self.tour));
+        rest.split_whitespace().next().unwrap().trim_matches('\'')
+    }
+}
+
+impl Drop for Demo {
+    fn drop(&mut self) {
+        signal(self.child.id(), "INT");
+        let _ = self.child.wait();
+    }
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_demo_goes_from_sign_in_to_paid_and_shows_it_on_the_dashboard() {
+    let demo = Demo::start("2");
+    let mut tab = Tab::at(demo.printed("pretend money:"));
+    tab.click("#leave");
+    tab.enter("#sign-in input", "小明 <b>");
+    tab.sees("#shopper", "小明 <b>");
+    tab.click("[value=eu-42]");
+    tab.click("#buy");
+    tab.click(".checkout");
+    tab.sees("#goods", "EU 42 × 1");
+    tab.click("#checkout button");
+    tab.sees_outcome("paid");
+    tab.go(demo.printed("dashboard:"));
+    tab.sees("[data-key=eu-42] td.paid", "1");
+}
+
+#[test]
+fn the_demo_prints_a_purchase_that_works_and_leaves_nothing_behind() {
+    let demo = Demo::start("0");
+    let mut client = Client::connect(demo.printed("listening on http://").parse().unwrap());
+    let mut post = |path: &str, token: &str, body: &str| {
+        client.request("POST", path, &[("Authorization", &format!("Bearer {token}"))], body)
+    };
+    let (buy, token, body) =
+        ("/v1/sales/sneakers/orders", demo.printed("Bearer"), demo.printed(" -d "));
+    let pay = format!("/v1/demo/pay/{}", post(buy, token, body).id());
+    let stranger = post("/v1/demo/sign-in", "", r#"{"user": "eve"}"#).expect(200);
+    post(&pay, stranger["token"].as_str().unwrap(), "").expect_error(404, "not_found");
+    assert_eq!(post(&pay, token, "").expect(200)["state"], "paid");
+    // The secret in the environment is a real shop's, so the demo must not have taken it.
+    post(buy, &crate::support::token("alice"), body).expect_error(401, "unauthorized");
+
+    let config = std::path::PathBuf::from(demo.printed("--config"));
+    assert!(config.exists());
+    drop(demo);
+    assert!(!config.parent().unwrap().exists());
+}
+
+#[test]
+fn serve_has_none_of_the_demos_shortcuts() {
+    let shop = Shop::new(&sale(1, ""));
+    let server = shop.serve();
+    let pay = format!("/v1/demo/pay/{}", server.buy("alice").id());
+    for (method, path) in [("GET", "/demo/"), ("POST", "/v1/demo/sign-in"), ("POST", &pay)] {
+        let body = if method == "POST" { r#"{"user": "alice"}"# } else { "" };
+        server.as_shopper("alice", method, path, body).expect_error(404, "not_found");
+        server.as_admin(method, path, body).expect_error(404, "not_found");
+    }
+    assert_eq!(server.counts(), [0, 1, 0]);
+    assert!(Shop::new("is_demo = true").fails(&["check"]).contains("is_demo"));
+}

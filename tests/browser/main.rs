@@ -1,0 +1,11 @@
+//! The sale page, the dashboard and the demo: as files over HTTP, and in headless Chromium.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod chromium;
+mod dashboard;
+mod demo;
+mod files;
+mod sale_page;
+mod tab;

@@ -1,0 +1,324 @@
+//! Shoppers on the sale page.
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use hmac::{Hmac, Mac};
+use serde_json::{Value, json};
+
+use crate::chromium::PLAIN_HOST;
+use crate::support::{Server, Shop, free_port, from_now, now_ms, sale, token, token_with};
+use crate::tab::Tab;
+
+const PURCHASES: &str = "*/v1/sales/drop/orders";
+
+fn page_for(server: &Server, user: &str) -> String {
+    format!("http://{}/#token={}", server.public, token(user))
+}
+
+fn orders_of(server: &Server, user: &str) -> Vec<Value> {
+    let list = server.as_admin("GET", &format!("/v1/sales/drop/orders?user={user}"), "");
+    list.expect(200)["orders"].as_array().unwrap().clone()
+}
+
+#[track_caller]
+fn only_order(server: &Server, user: &str) -> String {
+    let orders = orders_of(server, user);
+    assert_eq!(orders.len(), 1, "{orders:?}");
+    orders[0]["id"].as_str().unwrap().into()
+}
+
+/// Creates or moves the sale `drop`.
+fn define_sale(server: &Server, opens_in_ms: i64, more: &Value) {
+    let mut terms = json!({
+        "starts_at": from_now(opens_in_ms),
+        "ends_at": from_now(3_600_000),
+        "items": [{ "sku": "a", "stock": 1, "price": 19950 }],
+    });
+    terms.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    assert_eq!(server.as_admin("PUT", "/v1/sales/drop", &terms.to_string()).id(), "drop");
+}
+
+/// Runs the page's timers through a minute, and checks that none of them sends anything.
+fn assert_silent(tab: &mut Tab) {
+    let before = tab.requests("GET", "").len();
+    tab.fast_forward(60_000);
+    assert_eq!(tab.requests("GET", "").len(), before);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn from_countdown_to_paid_on_a_device_whose_clock_is_a_day_fast() {
+    let (shop, mut tab) = (Shop::new(""), Tab::new());
+    let server = shop.serve();
+    tab.before_each_page("const real = Date.now; Date.now = () => real() + 86_400_000");
+    let terms = json!({ "currency": "USD", "checkout_url": "https://shop.example/pay?via=drop" });
+    define_sale(&server, 600_000, &terms);
+    tab.go(&page_for(&server, "alice"));
+    tab.sees_outcome("scheduled");
+    assert!(!tab.is_usable("#buy"));
+    let minutes = tab.text("#countdown p:nth-child(3) b");
+    assert!(["10", "09", "08"].contains(&&*minutes), "{minutes}");
+    assert_eq!(tab.eval("location.hash"), "");
+    assert_eq!(tab.requests("GET", "").len() - tab.requests("GET", "/v1/").len(), 1);
+
+    let opening = now_ms() + 2500;
+    define_sale(&server, 2500, &terms);
+    // The browser may keep the sale for a second.
+    tab.browser.call("Network.clearBrowserCache", json!({}));
+    tab.reload();
+    tab.sees("#buy", "Buy now");
+    assert!(now_ms() >= opening);
+    tab.click("#buy");
+    tab.sees_outcome("held");
+    assert_eq!(tab.requests("POST", "").len(), 1);
+    tab.sees(".total", "$199.50");
+    tab.wait_for("/^0[89]:..$/.test(document.querySelector('.figure b').innerText)", true);
+    let order = only_order(&server, "alice");
+    let back = format!("http%3A%2F%2F127.0.0.1%3A{}%2F%3Fsale%3Ddrop", server.public.port());
+    let link =
+        format!("https://shop.example/pay?via=drop&order={order}&sale=drop&return_to={back}");
+    assert_eq!(tab.eval("document.querySelector('.checkout').href"), link);
+
+    tab.reload();
+    tab.sees(".reference", &format!("Order {order}"));
+    server.pay(&order, "p1").expect(200);
+    tab.sees_outcome("paid");
+    assert!(!tab.is_usable(".checkout") && !tab.is_usable("#buy"));
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_double_click_buys_once() {
+    let shop = Shop::new(&sale(5, "per_user = 5"));
+    let server = shop.serve();
+    let mut tab = Tab::at(&page_for(&server, "alice"));
+    tab.sees_outcome("open");
+    tab.hold_replies(PURCHASES);
+    tab.click_times("#buy", 2);
+    let reply = tab.next_post_reply();
+    tab.sees_outcome("sending");
+    assert!(!tab.is_usable("#buy"));
+    tab.deliver(&reply);
+    tab.sees_outcome("held");
+    assert_eq!(tab.requests("POST", "").len(), 1);
+    assert_eq!(server.counts(), [4, 1, 0]);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_lost_reply_is_asked_for_again_with_the_same_key_even_after_a_reload() {
+    let shop = Shop::new(&sale(5, "per_user = 5"));
+    let server = shop.serve();
+    let mut tab = Tab::at(&page_for(&server, "alice"));
+    tab.sees_outcome("open");
+    tab.hold_replies(PURCHASES);
+    tab.click("#buy");
+    let first = tab.next_post_reply();
+    tab.lose(&first);
+    tab.sees_outcome("offline");
+    let second = tab.next_post_reply();
+    tab.reload();
+    let third = tab.next_post_reply();
+    let replies = [&first, &second, &third];
+    assert_eq!(replies.map(|reply| reply["responseStatusCode"].clone()), [201, 200, 200]);
+    tab.deliver(&third);
+    tab.sees_outcome("held");
+    assert_eq!(server.counts(), [4, 1, 0]);
+
+    // A purchase that is meant as a second one gets a key of its own.
+    tab.stop_holding_replies();
+    tab.click("#buy");
+    tab.wait_for("document.querySelectorAll('#orders li').length", 2);
+    assert_eq!(server.counts(), [3, 2, 0]);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_waiting_line_moves_up_to_a_hold_that_can_be_cancelled() {
+    let shop = Shop::new(&sale(1, "waitlist = 5"));
+    let server = shop.serve();
+    let (holder, first_in_line) = (server.buy("bob").id(), server.buy("carol").id());
+    let mut tab = Tab::at(&page_for(&server, "alice"));
+    tab.sees_outcome("all_held");
+    tab.sees("#buy", "Join the line");
+    tab.click("#buy");
+    tab.sees_outcome("waiting");
+    tab.sees(".figure b", "2");
+    server.cancel("bob", &holder).expect(200);
+    tab.sees(".figure b", "1");
+    server.cancel("carol", &first_in_line).expect(200);
+    tab.sees_outcome("held");
+    tab.click(".cancel");
+    tab.sees_outcome("cancelled");
+    assert_eq!(server.counts(), [1, 0, 0]);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_draw_entry_shows_its_public_name() {
+    let (shop, mut tab) = (Shop::new(""), Tab::new());
+    let server = shop.serve();
+    define_sale(&server, -1000, &json!({ "draw": "30m" }));
+    tab.go(&page_for(&server, "alice"));
+    tab.sees("#buy", "Enter the draw");
+    tab.click("#buy");
+    tab.sees_outcome("entered");
+    let entry = orders_of(&server, "alice")[0]["entry"].as_str().unwrap().to_owned();
+    tab.sees(".entry", &format!("Draw entry {entry}"));
+    tab.sees(".figure span", "Entries close in");
+    assert!(!tab.is_usable("#buy") && !tab.is_usable(".checkout"));
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_sale_with_every_guard_on_sells_over_plain_http() {
+    let guards = "signed = true\nmin_level = 2\nchallenge = '10m'\n\
+        challenge_url = '/healthz?step=challenge'\nsign_in_url = '/healthz?step=sign-in'";
+    let limits = "[[rate_limit]]\nby = 'user'\nrequests = 20\nper = '10s'\n\
+        [[rate_limit]]\nby = 'ip'\nrequests = 100\nper = '10s'\n";
+    let shop = Shop::new(&format!("max_purchase_rate = 100\n{limits}{}", sale(5, guards)));
+    let server = shop.serve();
+    let mut tab = Tab::at(&format!("http://{PLAIN_HOST}:{}/", server.public.port()));
+    // Plays the shop's part: takes the shopper in, and sends them back with a token.
+    let visit_shop = |tab: &mut Tab, step: &str, mut claims: Value| {
+        tab.click("#leave");
+        tab.wait_for("new URLSearchParams(location.search).get('step')", step);
+        let back = tab.eval("new URLSearchParams(location.search).get('return_to')");
+        (claims["sub"], claims["exp"]) = ("alice".into(), 4_000_000_000_u64.into());
+        tab.go(&format!("{}#token={}", back.as_str().unwrap(), token_with(&claims)));
+    };
+    tab.sees_outcome("signed_out");
+    assert_eq!(tab.eval("typeof crypto.subtle"), "undefined");
+    visit_shop(&mut tab, "sign-in", json!({ "level": 1 }));
+    tab.sees_outcome("challenge");
+    visit_shop(&mut tab, "challenge", json!({ "level": 1, "challenged_at": now_ms() / 1000 }));
+    tab.click("#buy");
+    tab.sees_outcome("not_eligible");
+
+    let claims =
+        json!({ "sub": "alice", "exp": 4e9, "level": 2, "challenged_at": now_ms() / 1000 });
+    tab.eval(&format!("location.hash = 'token={}'", token_with(&claims)));
+    tab.sees_outcome("open");
+    tab.click("#buy");
+    tab.sees_outcome("held");
+    only_order(&server, "alice");
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_shopper_who_is_told_to_slow_down_waits_as_long_as_asked() {
+    let limit = "[[rate_limit]]\nby = 'user'\nrequests = 1\nper = '1h'\nroutes = ['purchase']\n";
+    let shop = Shop::new(&format!("{limit}{}", sale(5, "")));
+    let server = shop.serve();
+    server.buy_with("alice", &[], r#"{"quantity": 2}"#).expect_error(409, "limit_reached");
+    let mut tab = Tab::at(&page_for(&server, "alice"));
+    tab.click("#buy");
+    tab.sees_outcome("slow_down");
+    tab.fast_forward(20_000);
+    assert_eq!(tab.requests("POST", "").len(), 1);
+    assert!(!tab.is_usable("#buy"));
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn all_held_becomes_sold_out_and_the_page_falls_silent() {
+    let shop = Shop::new(&sale(1, ""));
+    let server = shop.serve();
+    let mut tab = Tab::at(&page_for(&server, "alice"));
+    tab.sees("#supply", "1 of 1 left");
+    tab.set_offline(true);
+    tab.sees_outcome("offline");
+    let order = server.buy("bob").id();
+    tab.set_offline(false);
+    tab.sees_outcome("all_held");
+    assert!(!tab.is_usable("#buy"));
+    server.pay(&order, "p1").expect(200);
+    tab.sees_outcome("sold_out");
+    assert_silent(&mut tab);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_sale_that_ends_goes_silent() {
+    let shop = Shop::new(&sale(1, ""));
+    let server = shop.serve();
+    let mut tab = Tab::at(&format!("http://{}/#token=not.a.token", server.public));
+    tab.sees_outcome("signed_out");
+    server.as_admin("POST", "/v1/sales/drop/close", "").expect(200);
+    tab.sees_outcome("ended");
+    assert_silent(&mut tab);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_phone_user_picks_a_sale_and_buys_in_chinese_by_keyboard() {
+    let markup = "<img src=x onerror=alert(1)> $& {}";
+    let options = format!("title = '{markup}'\nper_user = 3\ncurrency = 'JPY'");
+    let second_item =
+        format!("[[sale.item]]\nsku = 'b'\ntitle = '{markup}'\nstock = 5\nprice = 700\n");
+    let other_sale = sale(1, "").replace("'drop'", "'other'");
+    let shop = Shop::new(&format!("{}{second_item}{other_sale}", sale(5, &options)));
+    let (server, mut tab) = (shop.serve(), Tab::new());
+    let phone = json!({ "width": 320, "height": 640, "deviceScaleFactor": 1, "mobile": true });
+    tab.browser.call("Emulation.setDeviceMetricsOverride", phone);
+    tab.go(&page_for(&server, "alice"));
+    tab.sees("#sales b", markup);
+    tab.click("#sales a");
+    tab.sees("h1", markup);
+    for key in ["Tab", "Enter", "Tab", "ArrowRight", "Tab", "ArrowUp", "Tab"] {
+        tab.press(key);
+    }
+    assert_eq!(tab.eval("document.activeElement.innerText"), "立即抢购");
+    tab.press("Enter");
+    tab.sees("[role=status]:focus h2", "抢到了");
+    tab.sees(".goods", &format!("{markup} × 2"));
+    tab.sees(".total", "JP¥1,400");
+    let facts = "[document.documentElement.lang, document.images.length, document.documentElement.scrollWidth]";
+    assert_eq!(tab.eval(facts), json!(["zh-Hans", 0, 320]));
+
+    let tree = tab.browser.call("Accessibility.getFullAXTree", json!({}));
+    let is_control = |node: &&Value| {
+        ["button", "radio", "spinbutton", "link"].iter().any(|role| node["role"]["value"] == *role)
+    };
+    let controls = tree["nodes"].as_array().unwrap().iter().filter(is_control);
+    let names: Vec<&str> = controls.map(|node| node["name"]["value"].as_str().unwrap()).collect();
+    assert!(names.len() >= 5 && !names.contains(&""), "{names:?}");
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_written_out_page_sells_from_another_origin() {
+    let cdn_port = free_port();
+    let origin = format!("http://{PLAIN_HOST}:{cdn_port}");
+    let shop = Shop::new(&format!("cors_origins = ['{origin}']\n{}", sale(5, "signed = true")));
+    let server = shop.serve();
+    server.as_admin("PUT", "/v1/switches/sale_list", r#"{"on": false}"#).expect(200);
+    let cdn = Shop::new(&format!("listen = '127.0.0.1:{cdn_port}'\npage_dir = 'site'"));
+    let api = format!("http://{}", server.public);
+    cdn.succeeds(&["page", "--out", "site", "--api", &api, "--sale", "drop"]);
+    let _cdn_server = cdn.serve();
+    let mut tab = Tab::at(&format!("{origin}/#token={}", token("alice")));
+    tab.click("#buy");
+    tab.sees_outcome("held");
+    only_order(&server, "alice");
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_unjoined_sources_run_and_their_hmac_is_right_at_every_length() {
+    let sources = concat!(env!("CARGO_MANIFEST_DIR"), "/static");
+    let shop = Shop::new(&format!("page_dir = '{sources}'\n{}", sale(5, "")));
+    let server = shop.serve();
+    let claims = BASE64_URL_SAFE_NO_PAD.encode(r#"{"sub":"alice","exp":4e9}"#);
+    let mut tab = Tab::at(&format!("http://{}/#token=e30.{claims}.forged", server.public));
+    tab.sees_outcome("signed_out");
+    let found = tab.eval(
+        "import('/sale/hmac.js').then(({ hmacSha256 }) => Array.from({ length: 200 },
+           (_, length) => [...hmacSha256('k'.repeat(length), 'é' + 'm'.repeat(length))]))",
+    );
+    let expected = (0..200).map(|length| {
+        let mac = Hmac::<sha2::Sha256>::new_from_slice("k".repeat(length).as_bytes()).unwrap();
+        mac.chain_update(format!("é{}", "m".repeat(length))).finalize().into_bytes().to_vec()
+    });
+    assert_eq!(found, expected.collect::<Value>());
+}
