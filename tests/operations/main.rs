@@ -6,6 +6,7 @@ mod support;
 mod admin;
 mod commands;
 mod cors;
+mod example;
 mod feed;
 mod metrics;
 mod nginx;

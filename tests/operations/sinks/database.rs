@@ -56,7 +56,8 @@ impl Database {
 
     /// `doorbuster_orders`, in the form that `export` prints.
     pub fn orders(&self) -> Vec<Value> {
-        let (id, time): (fn(&str) -> String, fn(&str) -> String) = match self {
+        type Expression = fn(&str) -> String;
+        let (id, time): (Expression, Expression) = match self {
             Self::Postgres(_) => (
                 |c| format!("encode(coalesce(convert_to({c}, 'UTF8'), {c}_bytes), 'hex')"),
                 |c| format!(r#"to_char({c} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')"#),

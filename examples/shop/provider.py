@@ -1,0 +1,63 @@
+"""A pretend payment provider, which stands where a real one's SDK and hosted page would."""
+
+import hmac
+import json
+import secrets
+import time
+from dataclasses import dataclass
+from urllib.request import Request, urlopen
+
+from flask import Blueprint, abort, request, url_for
+from flask.typing import ResponseReturnValue
+
+WEBHOOK_SECRET: bytes = secrets.token_bytes()
+WEBHOOK_TRIES: int = 10
+
+
+@dataclass
+class Payment:
+    reference: str
+    amount: int
+    webhook: str
+    refunded: bool = False
+
+
+payments: dict[str, Payment] = {}
+pages: Blueprint = Blueprint("provider", __name__, url_prefix="/provider")
+
+
+def start_payment(reference: str, amount: int) -> str:
+    """Returns the address of the page where the shopper pays."""
+    payment_id = f"pay_{secrets.token_hex(8)}"
+    webhook = f"http://127.0.0.1:{request.environ['SERVER_PORT']}/webhook"
+    payments[payment_id] = Payment(reference, amount, webhook)
+    return url_for("provider.pay", payment_id=payment_id)
+
+
+def refund(payment_id: str) -> None:
+    payments[payment_id].refunded = True
+
+
+def is_genuine(body: bytes, signature: str) -> bool:
+    return hmac.compare_digest(sign(body).encode(), signature.encode())
+
+
+def sign(body: bytes) -> str:
+    return hmac.new(WEBHOOK_SECRET, body, "sha256").hexdigest()
+
+
+@pages.route("/<payment_id>", methods=["GET", "POST"])
+def pay(payment_id: str) -> ResponseReturnValue:
+    payment = payments.get(payment_id) or abort(404)
+    if request.method == "GET":
+        return f'<form method="post"><button>Pay {payment.amount / 100:.2f}</button></form>'
+
+    body = json.dumps({"payment_id": payment_id, "reference": payment.reference}).encode()
+    headers = {"Content-Type": "application/json", "Signature": sign(body)}
+    for _ in range(WEBHOOK_TRIES):
+        try:
+            urlopen(Request(payment.webhook, body, headers), timeout=30).close()
+            return "Refunded: the shop could not take it." if payment.refunded else "Paid."
+        except OSError:
+            time.sleep(1)
+    return "The shop did not answer.", 502

@@ -1,0 +1,92 @@
+"""A shop's side of a Doorbuster sale: sign-in, checkout and the payment webhook.
+
+docs/integration.md walks through it. Run it with `flask --app shop run`.
+"""
+
+import json
+import os
+import secrets
+import time
+import tomllib
+from typing import Any
+from urllib.error import HTTPError
+from urllib.parse import quote, urlencode
+from urllib.request import Request, urlopen
+
+import jwt
+from flask import Flask, abort, redirect, render_template_string, request, session
+from flask.typing import ResponseReturnValue
+
+import provider
+
+with open(os.environ.get("DOORBUSTER_CONFIG", "doorbuster.toml"), "rb") as file:
+    CONFIG: dict[str, Any] = tomllib.load(file)
+SALE_PAGE: str = os.environ.get("SALE_PAGE", "http://127.0.0.1:8080/")
+ADMIN_API: str = os.environ.get("ADMIN_API", "http://127.0.0.1:8081")
+
+app: Flask = Flask(__name__)
+app.config.update(SECRET_KEY=secrets.token_bytes(), SESSION_COOKIE_SAMESITE="Lax")
+app.register_blueprint(provider.pages)
+
+
+def call_admin(path: str, body: dict[str, str] | None = None) -> dict[str, Any]:
+    """Returns the reply's JSON, which has an "error" if the call was refused."""
+    headers = {"Authorization": f"Bearer {CONFIG['admin']['token']}"}
+    data = None if body is None else json.dumps(body).encode()
+    try:
+        with urlopen(Request(ADMIN_API + path, data, headers), timeout=10) as reply:
+            return json.load(reply)
+    except HTTPError as refusal:
+        return json.load(refusal)
+    except OSError:
+        return {"error": "unavailable"}
+
+
+def order_path(order_id: str) -> str:
+    return f"/v1/orders/{quote(order_id, safe='')}"
+
+
+@app.route("/sign-in", methods=["GET", "POST"])
+def sign_in() -> ResponseReturnValue:
+    # Your own login goes here. This one believes any name.
+    if request.method == "GET":
+        return '<form method="post"><input name="name" required> <button>Sign in</button></form>'
+    session["user"] = request.form["name"]
+
+    claims = {"sub": session["user"], "exp": int(time.time()) + 3 * 3600}
+    token = jwt.encode(claims, CONFIG["auth"]["secrets"][0], algorithm="HS256")
+    # Always our own page, never `return_to`: a crafted link must not carry the token elsewhere.
+    query = urlencode({"sale": request.args["sale"]}) if "sale" in request.args else ""
+    return redirect(f"{SALE_PAGE}?{query}#token={token}", 303)
+
+
+@app.get("/checkout")
+def checkout() -> ResponseReturnValue:
+    # The link gives only an id. Whose order it is and what it costs come from Doorbuster.
+    order = call_admin(order_path(request.args["order"]))
+    if order.get("error") not in (None, "not_found"):
+        abort(503)
+    if "error" in order or order["user"] != session.get("user"):
+        abort(404)
+    if order["state"] not in ("held", "pending"):
+        return render_template_string("This order is {{ state }}.", state=order["state"]), 409
+    amount = order["quantity"] * order.get("price", 0)
+    return redirect(provider.start_payment(order["id"], amount), 303)
+
+
+@app.post("/webhook")
+def payment_captured() -> ResponseReturnValue:
+    """The provider repeats this call until it gets a 200, so every step is safe to repeat."""
+    if not provider.is_genuine(request.get_data(), request.headers.get("Signature", "")):
+        abort(401)
+    event = request.get_json()
+    order, payment = order_path(event["reference"]), {"payment_id": event["payment_id"]}
+
+    reply = call_admin(f"{order}/pay", payment)
+    if reply.get("error") == "refund_due":
+        provider.refund(event["payment_id"])
+        reply = call_admin(f"{order}/refund", payment)
+    if "error" in reply:
+        app.logger.warning("payment %s is not settled: %s", event["payment_id"], reply["error"])
+        abort(503)
+    return "ok"

@@ -1,0 +1,90 @@
+//! examples/shop, driven as a browser would.
+
+use std::net::SocketAddr;
+use std::process::{Child, Command, Stdio};
+
+use crate::support::{Client, Response, Server, Shop, free_port, sale, wait_until};
+use crate::tools::shipped;
+
+struct Example(Child, SocketAddr);
+
+impl Example {
+    fn start(shop: &Shop, server: &Server) -> Self {
+        let port = free_port();
+        // Debian's Python, which is the one that sees Debian's packages.
+        let process = Command::new("/usr/bin/python3")
+            .args(["-B", "-m", "flask", "--app", "shop", "run", "--port", &port.to_string()])
+            .current_dir(shipped("examples/shop"))
+            .env("DOORBUSTER_CONFIG", shop.config_path())
+            .env("SALE_PAGE", "https://drop.example/")
+            .env("ADMIN_API", format!("http://{}", server.admin))
+            .env("no_proxy", "*")
+            .stdout(Stdio::null())
+            .spawn();
+        let mut example = Self(process.unwrap(), ([127, 0, 0, 1], port).into());
+        wait_until("the example shop listens", || {
+            assert!(example.0.try_wait().unwrap().is_none(), "the example shop did not start");
+            Client::try_connect(example.1).is_ok()
+        });
+        example
+    }
+
+    fn request(&self, method: &str, path: &str, header: (&str, &str), body: &str) -> Response {
+        Client::connect(self.1).request(method, path, &[header], body)
+    }
+
+    /// The session's cookie, and the token that the sale page is handed.
+    fn sign_in(&self, name: &str) -> (String, String) {
+        let form = ("Content-Type", "application/x-www-form-urlencoded");
+        let path = "/sign-in?sale=drop&return_to=https://elsewhere.example/";
+        let reply = self.request("POST", path, form, &format!("name={name}"));
+        let token = reply
+            .header("location")
+            .unwrap()
+            .strip_prefix("https://drop.example/?sale=drop#token=");
+        (
+            reply.header("set-cookie").unwrap().split(';').next().unwrap().into(),
+            token.unwrap().into(),
+        )
+    }
+}
+
+impl Drop for Example {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+#[test]
+#[ignore = "needs python3-flask and python3-jwt"]
+fn the_example_shop_sells_one_unit_and_refunds_a_second_payment() {
+    let shop = Shop::new(&sale(1, ""));
+    let server = shop.serve();
+    let example = Example::start(&shop, &server);
+    let (cookie, token) = example.sign_in("%E5%BC%A0");
+    let bearer = [("Authorization", &*format!("Bearer {token}"))];
+    let order = server.connect().request("POST", "/v1/sales/drop/orders", &bearer, "").id();
+    assert_eq!(server.order(&order)["user"], "张");
+
+    let visit = |method, path: &str, cookie| example.request(method, path, ("Cookie", cookie), "");
+    let (checkout, stranger) = (format!("/checkout?order={order}"), example.sign_in("bo").0);
+    assert_eq!(visit("GET", &checkout, &stranger).status, 404);
+    let unsigned = format!(r#"{{"reference": "{order}", "payment_id": "free"}}"#);
+    let json = ("Content-Type", "application/json");
+    assert_eq!(example.request("POST", "/webhook", json, &unsigned).status, 401);
+
+    let tabs =
+        [(); 2].map(|()| visit("GET", &checkout, &cookie).header("location").unwrap().to_owned());
+    assert!(visit("GET", &tabs[0], &cookie).text().contains("Pay 10.00"));
+    for _ in 0..2 {
+        assert_eq!(visit("POST", &tabs[0], &cookie).text(), "Paid.");
+        assert!(visit("POST", &tabs[1], &cookie).text().starts_with("Refunded"));
+    }
+    let order = server.order(&order);
+    let refunded =
+        Vec::from_iter(order["payments"].as_array().unwrap().iter().map(|p| &p["refunded"]));
+    assert_eq!(refunded, [false, true]);
+    assert_eq!(server.counts(), [0, 0, 1]);
+    assert_eq!(visit("GET", &checkout, &cookie).status, 409);
+}
