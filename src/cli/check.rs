@@ -11,7 +11,7 @@ pub fn run(config: &Config) -> anyhow::Result<()> {
     let mut out = std::io::stdout().lock();
     for sale in &config.sales {
         let stock: u64 = sale.items.iter().map(|item| item.stock).sum();
-        let title = sale.title.as_ref().map(|title| format!(" {title:?}")).unwrap_or_default();
+        let title = sale.title.as_ref().map(|title| format!(" \"{title}\"")).unwrap_or_default();
         writeln!(out, "sale {}{title}: stock {stock}, {} per shopper", sale.id, sale.per_user)?;
         for (label, moment) in [("starts", sale.starts_at), ("ends  ", sale.ends_at)] {
             let utc = jiff::Timestamp::from_millisecond(moment.ms() as i64)?;

@@ -42,7 +42,11 @@ fn syntax_error(text: &str, error: &toml::de::Error) -> String {
     let source = text.lines().nth(line - 1).unwrap_or_default();
     let is_key = |key: &&str| key.len() < 32 && key.chars().all(|c| c.is_alphabetic() || c == '_');
     let key = source.split_once('=').map(|(key, _)| key.trim()).filter(is_key);
-    let fix = if source.contains(['“', '”', '‘', '’']) {
+    let fix = if source.starts_with("```") {
+        "; remove the ``` lines, which came along from a Markdown page"
+    } else if source.contains('\r') {
+        "; save the file with LF or CRLF line endings"
+    } else if source.contains(['“', '”', '‘', '’']) {
         "; replace the curly quotes with straight ones (\")"
     } else if source.contains(['\u{a0}', '\u{3000}', '＝', '，']) {
         "; replace the full-width or non-breaking characters with plain ones"

@@ -112,6 +112,8 @@ fn a_mistake_is_named_with_its_line_its_key_and_its_fix_and_never_a_secret() {
         ("19900", "1\n[[sale.item]]\nsku = 'eu-42'\nstock = 1", &["line 26", "used twice"]),
         ("\"127.0.0.1:8080\"", "\"localhost:8080\"", &["line 1", "listen", "an IP and a port"]),
         ("\"127.0.0.1:8080\"", "8080", &["line 1", "listen", "an IP and a port"]),
+        ("listen", "```toml\nlisten", &["line 1", "Markdown"]),
+        ("\n\n", "\r\r", &["line 1", "line endings"]),
         ("8080", "8081", &["admin.listen", "its own port"]),
         ("\"ip\"", "\"address\"", &["line 10", "by", "`user` or `ip`"]),
         ("requests = 20", "requests = 20\nexempt = ['10.*']", &["line 12", "10.0.0.0/8"]),
@@ -147,4 +149,30 @@ fn data_dir_is_relative_to_the_file() {
     serve.current_dir(elsewhere.path());
     drop(shop.serve_with(serve));
     assert!(shop.path().join("kept/journal").is_dir());
+}
+
+#[test]
+fn the_manuals_example_is_valid_and_its_tables_name_every_key() {
+    let manual = include_str!("../../docs/config.md");
+    let example = manual.split("```").nth(1).unwrap().trim_start_matches("toml");
+    shop_with(example).succeeds(&["check"]);
+    // The message for an unknown key lists the known ones.
+    for table in [
+        "",
+        "[admin]",
+        "[auth]",
+        "[journal]",
+        "[[rate_limit]]",
+        "[[sale]]",
+        "[[sale]]\n[[sale.item]]",
+    ] {
+        let message = shop_with(format!("{table}\nunheard_of = 1")).fails(&["check"]);
+        let keys: Vec<_> = message.split('`').skip(3).step_by(2).collect();
+        assert!(keys.len() >= 2, "{message}");
+        for key in keys.iter().filter(|&&key| key != "items") {
+            let spellings =
+                [format!("`{key}`"), format!(".{key}`"), format!("`{key}."), format!("{key}]]")];
+            assert!(spellings.iter().any(|spelling| manual.contains(spelling)), "{key}");
+        }
+    }
 }
