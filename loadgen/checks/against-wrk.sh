@@ -7,10 +7,12 @@ pipeline=${PIPELINE:-1}
 run=(run --url "$url" --sale drop --connections 256 --cores 1 --pipeline "$pipeline")
 
 loadgen "${run[@]}" --requests 20000 >/dev/null 2>&1
-loadgen "${run[@]}" --requests 200000 --write-requests "$work/requests"
+# Few, because LuaJIT loads strings this much alike in quadratic time. A refusal leaves nothing
+# behind in the server, so it cannot tell that they come round again.
+loadgen "${run[@]}" --requests 4096 --write-requests "$work/requests" 2>/dev/null
 
 for round in 1 2 3 4 5; do
-    theirs=$(taskset -c 1 wrk -t1 -c256 -d3s -s "$checks/replay.lua" "$url" -- "$work/requests" "$pipeline" |
+    theirs=$(timeout 30 taskset -c 1 wrk -t1 -c256 -d3s -s "$checks/replay.lua" "$url" -- "$work/requests" "$pipeline" |
         awk '/^Requests\/sec/ { print $2 }')
     ours=$(loadgen "${run[@]}" --duration 3s --json 2>/dev/null | figure rate)
     awk -v round="$round" -v ours="$ours" -v theirs="$theirs" 'BEGIN {
