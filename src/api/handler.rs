@@ -162,9 +162,10 @@ impl Handler {
         self.send_problem(&Outcome::Unavailable.into(), manner, out);
     }
 
-    /// Writes the reply to a request that could not be read.
-    pub fn refuse(&mut self, fault: Fault, out: &mut BytesMut) {
-        self.send_problem(&fault.into(), Manner::LAST_WORD, out);
+    /// Writes the reply to a request that could not be read. `unread` is what came of it.
+    pub fn refuse(&mut self, fault: Fault, unread: &[u8], out: &mut BytesMut) {
+        let manner = Manner { head_only: unread.starts_with(b"HEAD "), ..Manner::LAST_WORD };
+        self.send_problem(&fault.into(), manner, out);
     }
 
     fn send_problem(&mut self, problem: &Problem, manner: Manner, out: &mut BytesMut) {

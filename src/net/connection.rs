@@ -10,7 +10,6 @@ use mio::net::TcpStream;
 use super::{Limits, Session};
 use crate::api::Handler;
 use crate::clock::Millis;
-use crate::http::Fault;
 
 /// The most that one connection may read in one turn.
 const READ_BYTES: usize = 32 << 10;
@@ -140,7 +139,7 @@ impl Connection {
         if bench.now() < self.since + allowed_ms {
             Next::Socket
         } else if self.waiting == Waiting::RestOfRequest {
-            self.session.refuse(Fault::Timeout, &mut bench.handler);
+            self.session.time_out(&mut bench.handler);
             self.advance(bench)
         } else {
             Next::Close

@@ -93,15 +93,22 @@ impl Session {
                 Ok(Step::NeedsContinue) => {
                     self.output.extend_from_slice(b"HTTP/1.1 100 Continue\r\n\r\n")
                 }
-                Err(fault) => self.refuse(fault, handler),
+                Err(fault) => self.refuse(fault, &input[used..], handler),
             }
         }
         self.framing = framing;
         used
     }
 
-    pub fn refuse(&mut self, fault: Fault, handler: &mut Handler) {
-        handler.refuse(fault, &mut self.output);
+    /// Gives up on the request that has only partly arrived.
+    pub fn time_out(&mut self, handler: &mut Handler) {
+        let input = std::mem::take(&mut self.input);
+        self.refuse(Fault::Timeout, &input, handler);
+        self.input = input;
+    }
+
+    fn refuse(&mut self, fault: Fault, unread: &[u8], handler: &mut Handler) {
+        handler.refuse(fault, unread, &mut self.output);
         self.replies += 1;
         self.end();
     }

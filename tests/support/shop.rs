@@ -71,7 +71,12 @@ impl Shop {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_doorbuster"));
-        command.args(arguments).current_dir(self.path());
+        command.args(arguments);
+        self.in_folder(command)
+    }
+
+    fn in_folder(&self, mut command: Command) -> Command {
+        command.current_dir(self.path());
         command.env_remove("DOORBUSTER_ADMIN_TOKEN").env_remove("DOORBUSTER_AUTH_SECRETS");
         command
     }
@@ -105,6 +110,25 @@ impl Shop {
     #[track_caller]
     pub fn serve(&self) -> Server {
         self.serve_with(self.command(&["serve"]))
+    }
+
+    /// A `serve` under a `ulimit` option, such as "-n 64".
+    pub fn limited_serve(&self, limit: &str) -> Command {
+        self.wrapped_serve("sh", &["-c", &format!("ulimit {limit} && exec \"$0\" \"$1\"")])
+    }
+
+    /// A `serve` whose syncs strace delays or fails, as in "error=EIO:when=9".
+    pub fn traced_serve(&self, injection: &str) -> Command {
+        // With -D the server itself is the child, so signals reach it.
+        let flags = ["-Df", "--seccomp-bpf", "-o/dev/null", "--trace=fdatasync"];
+        let inject = format!("--inject=fdatasync:{injection}");
+        self.wrapped_serve("strace", &[&flags[..], &[&inject]].concat())
+    }
+
+    fn wrapped_serve(&self, wrapper: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new(wrapper);
+        command.args(arguments).args([env!("CARGO_BIN_EXE_doorbuster"), "serve"]);
+        self.in_folder(command)
     }
 
     /// For a `serve` that is wrapped, say in a shell that sets a limit and then execs it.
