@@ -7,6 +7,7 @@ use anyhow::bail;
 use super::archive::replay_with_archive;
 use crate::audit::{Auditor, SaleSummary};
 use crate::config::Config;
+use crate::event::Event;
 
 pub fn run(config: &Config) -> anyhow::Result<()> {
     let mut events = 0;
@@ -32,7 +33,7 @@ pub fn audit(
 ) -> anyhow::Result<Auditor> {
     let (mut auditor, mut verdict) = (Auditor::default(), Ok(()));
     let read = replay_with_archive(config, &wanted, &mut |seq, event| {
-        if event.sale().is_none_or(&wanted) {
+        if !matches!(event, Event::Skip { .. }) && event.sale().is_none_or(&wanted) {
             count_event();
             verdict = auditor.check(seq, event);
         }

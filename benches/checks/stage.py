@@ -1,0 +1,110 @@
+"""What the Python checks share: a throwaway server, and a small HTTP client for it."""
+
+import argparse
+import asyncio
+import base64
+import contextlib
+import hmac
+import json
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+WINDOW = {"starts_at": "2020-01-01T00:00:00Z", "ends_at": "2100-01-01T00:00:00Z"}
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    usual = os.environ.get("BIN", Path(__file__).parents[2] / "target/release")
+    flags = argparse.ArgumentParser(description=description)
+    flags.add_argument("bin", nargs="?", type=Path, default=usual, help="holds both binaries")
+    return flags
+
+
+def require(holds: object, miss: str) -> None:
+    if not holds:
+        sys.exit(f"MISSED: {miss}")
+
+
+def base64url(data: bytes) -> str:
+    return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
+
+
+class Client:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.reader, self.writer = reader, writer
+
+    @classmethod
+    async def connect(cls, port: int) -> "Client":
+        return cls(*await asyncio.open_connection("127.0.0.1", port))
+
+    async def ask(self, line: str, token: str = "", body: str = "") -> tuple[int, Json]:
+        headers = f"Host: check\r\nAuthorization: Bearer {token}\r\nContent-Length: {len(body)}"
+        self.writer.write(f"{line} HTTP/1.1\r\n{headers}\r\n\r\n{body}".encode())
+        head = await self.reader.readuntil(b"\r\n\r\n")
+        length = int(head.split(b"Content-Length: ")[1].split(b"\r\n")[0])
+        return int(head[9:12]), json.loads(await self.reader.readexactly(length))
+
+
+class Stage:
+    process: subprocess.Popen[str]
+
+    def __init__(self, binaries: Path, folder: Path, tables: str) -> None:
+        self.binaries, self.config = binaries, folder / "doorbuster.toml"
+        self.log = folder / "server.log"
+        self.secret, self.admin_token = secrets.token_hex(16), secrets.token_hex(16)
+        self.config.write_text(
+            f'listen = "127.0.0.1:0"\nadmin.listen = "127.0.0.1:0"\n'
+            f'admin.token = "{self.admin_token}"\nauth.secrets = ["{self.secret}"]\n{tables}'
+        )
+        self.start()
+
+    def command(self, *arguments: str, binary: str = "doorbuster") -> list[str]:
+        return [str(self.binaries / binary), "--config", str(self.config), *arguments]
+
+    def start(self) -> None:
+        with self.log.open("a") as log:
+            serve = self.command("serve")
+            self.process = subprocess.Popen(serve, stdout=subprocess.PIPE, stderr=log, text=True)
+        assert self.process.stdout
+        lines = [self.process.stdout.readline() for _ in range(2)]
+        require(all(lines), f"the server did not start:\n{self.log.read_text()}")
+        self.port, self.admin_port = (int(line.rsplit(":", 1)[1]) for line in lines)
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.communicate()
+
+    def token(self, user: str) -> str:
+        claims = json.dumps({"sub": user, "exp": 4_000_000_000}).encode()
+        signed = base64url(b'{"alg":"HS256","typ":"JWT"}') + "." + base64url(claims)
+        return signed + "." + base64url(hmac.digest(self.secret.encode(), signed.encode(), "sha256"))
+
+    async def create_sale(self, sale: str, stock: int) -> None:
+        terms = json.dumps({**WINDOW, "hold": "24h", "items": [{"sku": "shoe", "stock": stock}]})
+        admin = await Client.connect(self.admin_port)
+        status, reply = await admin.ask(f"PUT /v1/sales/{sale}", self.admin_token, terms)
+        admin.writer.close()
+        require(status == 201, f"cannot create the sale: {reply}")
+
+    def resident_kib(self) -> int:
+        rollup = Path(f"/proc/{self.process.pid}/smaps_rollup").read_text()
+        return int(rollup.split("Rss:")[1].split()[0])
+
+    def descriptors(self) -> int:
+        return len(os.listdir(f"/proc/{self.process.pid}/fd"))
+
+
+@contextlib.contextmanager
+def staged(binaries: Path, tables: str = "") -> Iterator[Stage]:
+    with tempfile.TemporaryDirectory() as folder:
+        stage = Stage(binaries, Path(folder), tables)
+        try:
+            yield stage
+        finally:
+            stage.kill()

@@ -1,0 +1,116 @@
+//! Data directories that earlier builds wrote, one for each format. All must open for ever.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::layout::{Segment, files_in};
+use crate::support::{Shop, from_now, sale, wait_until};
+
+const FOLDERS: [&str; 2] = ["journal", "archive"];
+const KEY: [(&str, &str); 1] = [("Idempotency-Key", "the key")];
+const RESTOCK: &str = r#"{"sku":"a","delta":2}"#;
+
+fn fixtures() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/durability/fixtures")
+}
+
+fn copy_data(from: &Path, to: &Path) {
+    for folder in FOLDERS {
+        fs::create_dir_all(to.join(folder)).unwrap();
+        for file in files_in(&from.join(folder)) {
+            fs::copy(&file, to.join(folder).join(file.file_name().unwrap())).unwrap();
+        }
+    }
+}
+
+/// Compares the fields that the fixture knows, since a later build may add some.
+fn check(fixture: &Path) {
+    let shop = Shop::new(&sale(3, "deduct = 'order'"));
+    copy_data(fixture, &shop.path().join("data"));
+    let (expected, found) =
+        (fs::read_to_string(fixture.join("orders.jsonl")).unwrap(), shop.export());
+    assert_eq!(found.len(), expected.lines().count());
+    for (line, found) in expected.lines().zip(&found) {
+        let fields: serde_json::Map<_, _> = serde_json::from_str(line).unwrap();
+        assert!(fields.iter().all(|(name, value)| found[name] == *value), "{found} was {line}");
+    }
+    let server = shop.serve();
+    assert_eq!(server.buy_with("安娜", &KEY, "").expect(200)["state"], "cancelled");
+    server.as_admin_with("POST", "/v1/sales/drop/stock", &KEY, RESTOCK).expect(200);
+    assert_eq!(server.counts(), [3, 1, 1]);
+    server.buy("bot").expect_error(403, "not_eligible");
+    server.get("/v1/sales").expect_error(503, "unavailable");
+    server.get("/v1/sales/raffle").expect_error(410, "archived");
+    server.buy("new").expect(201);
+    shop.succeeds(&["audit"]);
+    fs::write(shop.path().join("draw"), shop.succeeds(&["export-draw", "--sale", "raffle"]))
+        .unwrap();
+    shop.succeeds(&["verify-draw", "draw"]);
+}
+
+/// Writes every kind of event.
+fn record(fixture: &Path) {
+    let shop = Shop::new(&sale(3, "deduct = 'order'"));
+    let server = shop.serve();
+    let raffle = serde_json::json!({
+        "starts_at": from_now(0), "ends_at": "2100-01-01T00:00:00Z", "draw": "5m", "hold": "50ms",
+        "waitlist": 1, "release_rate": 100, "items": [{ "sku": "a", "stock": 2 }],
+    });
+    server.as_admin("PUT", "/v1/sales/raffle", &raffle.to_string()).expect(201);
+    wait_until("the draw opens", || server.get("/v1/sales/raffle").json()["state"] == "open");
+    for user in ["a", "b", "c", "d"] {
+        server.as_shopper(user, "POST", "/v1/sales/raffle/orders", "").expect(202);
+    }
+    let moved_back = serde_json::json!({ "starts_at": from_now(-300_000) }).to_string();
+    server.as_admin("PUT", "/v1/sales/raffle", &moved_back).expect(200);
+    let is_over =
+        |order: &serde_json::Value| order["state"] == "expired" || order["state"] == "lost";
+    wait_until("the holds run out", || shop.export().iter().all(is_over));
+    server.as_admin("POST", "/v1/sales/raffle/close", "").expect(200);
+    drop(server);
+    shop.succeeds(&["archive"]);
+
+    let server = shop.serve();
+    server.cancel("安娜", &server.buy_with("安娜", &KEY, "").id()).expect(200);
+    let paid = server.buy("bo").id();
+    server.pay(&paid, "p1").expect(200);
+    server.pay(&paid, "p2").expect(409);
+    server.buy("cy").expect(201);
+    server.as_admin_with("POST", "/v1/sales/drop/stock", &KEY, RESTOCK).expect(200);
+    for (method, path, body) in [
+        ("POST", &*format!("/v1/orders/{paid}/refund"), r#"{"payment_id":"p2"}"#),
+        ("POST", "/v1/sales/drop/pause", ""),
+        ("POST", "/v1/sales/drop/resume", ""),
+        ("PUT", "/v1/blocked/bot", ""),
+        ("PUT", "/v1/switches/sale_list", r#"{"on":false}"#),
+    ] {
+        server.as_admin(method, path, body).expect(200);
+    }
+    assert!(server.terminate().success());
+
+    copy_data(&shop.path().join("data"), fixture);
+    files_in(&fixture.join("journal")).iter().for_each(|file| fs::remove_file(file).unwrap());
+    for segment in Segment::all(&shop) {
+        fs::write(fixture.join("journal").join(segment.name()), &segment.bytes).unwrap();
+    }
+    fs::write(fixture.join("orders.jsonl"), shop.succeeds(&["export", "--format", "jsonl"]))
+        .unwrap();
+}
+
+#[test]
+fn every_kept_fixture_opens() {
+    let kept = files_in(&fixtures());
+    assert!(!kept.is_empty());
+    kept.iter().for_each(|fixture| check(fixture));
+}
+
+/// With `KEEP_FIXTURE` set to a folder that does not exist yet, the recording is kept there.
+#[test]
+fn this_build_records_a_fixture_in_a_format_that_has_one() {
+    let temporary = tempfile::tempdir().unwrap();
+    let fixture = std::env::var_os("KEEP_FIXTURE").map_or(temporary.path().into(), PathBuf::from);
+    record(&fixture);
+    check(&fixture);
+    let version = fs::read(&files_in(&fixture.join("journal"))[0]).unwrap()[8];
+    assert!(fixtures().join(format!("format-{version}")).is_dir(), "keep one for format {version}");
+}
