@@ -10,6 +10,7 @@ mod example;
 mod feed;
 mod metrics;
 mod nginx;
+mod openapi;
 mod sinks;
 mod systemd;
 mod tools;
