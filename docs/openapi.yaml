@@ -460,6 +460,7 @@ components:
         id: &name { $ref: "#/components/schemas/Name" }
         title: { type: string }
         state: { enum: [scheduled, open, paused, all_held, sold_out, ended] }
+        paused: { type: boolean, description: Admin listener only. Also true of a pause before the opening }
         starts_at: &time { $ref: "#/components/schemas/Time" }
         ends_at: *time
         per_user: { type: integer }

@@ -14,9 +14,14 @@ use std::sync::atomic::AtomicBool;
 use clap::{Parser, Subcommand};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+const EXAMPLES: &str = "\
+Examples:
+  doorbuster-loadgen rehearse              Play the config's sale on throwaway data
+  doorbuster-loadgen run --sale sneakers   Load the running server for ten seconds";
+
 /// Measures a Doorbuster server, and rehearses a drop against one
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = EXAMPLES)]
 struct Cli {
     /// The server's config file
     #[arg(long, global = true, default_value = "doorbuster.toml", value_name = "FILE")]
@@ -28,8 +33,11 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Load a running server with purchases. They are real orders: use a test sale
+    #[command(after_help = "Examples:\n  doorbuster-loadgen run --sale sneakers --rate 50000\n  \
+        doorbuster-loadgen run --sale sneakers --search --max-p99 10ms")]
     Run(Box<run::Args>),
     /// Play the config's sale against a throwaway server, and check every promise
+    #[command(after_help = "Example:\n  doorbuster-loadgen rehearse --shoppers 100000 --crash")]
     Rehearse(rehearse::Args),
 }
 

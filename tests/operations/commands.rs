@@ -36,6 +36,13 @@ fn the_commands_steer_the_only_sale_without_naming_it() {
 }
 
 #[test]
+fn a_pause_before_the_opening_shows() {
+    let (shop, _server) = running(&sale(1, "").replace("2020", "2099"));
+    assert!(shop.succeeds(&["pause"]).starts_with("drop: scheduled and paused ("));
+    assert!(shop.succeeds(&["resume"]).starts_with("drop: scheduled ("));
+}
+
+#[test]
 fn a_command_that_cannot_act_says_why() {
     let two_sales = sale(1, "") + &sale(1, "").replace("'drop'", "'other'");
     let (shop, server) = running(&two_sales);

@@ -17,7 +17,8 @@ pub fn list(value: &Value) -> &[Value] {
 pub fn sale(out: &mut impl Write, sale: &Value) -> io::Result<()> {
     let [id, state, starts_at, ends_at] =
         ["id", "state", "starts_at", "ends_at"].map(|field| text(&sale[field]));
-    writeln!(out, "{id}: {state} ({starts_at} to {ends_at})")?;
+    let pause = if state == "scheduled" && sale["paused"] == true { " and paused" } else { "" };
+    writeln!(out, "{id}: {state}{pause} ({starts_at} to {ends_at})")?;
     let items = list(&sale["items"]);
     let width = items.iter().map(|item| text(&item["sku"]).len()).fold(3, usize::max);
     let mut row = |sku: &str, cells: [String; 5]| {
