@@ -69,6 +69,7 @@ enum Command {
     #[command(after_help = "Example:\n  doorbuster audit && doorbuster export > orders.csv")]
     Audit,
     /// Copy the journal from data_dir into the database that [journal] url names
+    #[command(after_help = "Example:\n  doorbuster move-journal --config cluster.toml")]
     MoveJournal,
     /// Print a settled draw's public record, which holds no user ids
     ExportDraw(draw::ExportOptions),
