@@ -14,7 +14,7 @@ pub struct Args {
     /// The size of the crowd [default: ten for each unit, from 1,000 to 100,000]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=5_000_000))]
     pub shoppers: Option<u64>,
-    /// Kill the server amid the orders and again amid the payments
+    /// Kill the server amid the orders, as a draw closes, and amid the payments
     #[arg(long)]
     pub crash: bool,
     /// Also fail unless every unit ends up paid for

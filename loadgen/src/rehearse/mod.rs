@@ -30,6 +30,8 @@ use summary::Summary;
 const LEAD_MS: u64 = 1000;
 /// Short, so that a crash falls amid even a small sale.
 const WATCH_INTERVAL: Duration = Duration::from_millis(1);
+/// Time enough for the server to close the draw, but not to place a large one's entries.
+const INTO_THE_DRAW_MS: u64 = 20;
 const CHECK_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Returns whether every promise was kept.
@@ -106,12 +108,17 @@ fn direct(
     finished: impl Fn() -> bool,
 ) -> Result<Vec<u64>> {
     let sellable = script.stock.min(script.shoppers);
-    let cues = [(&progress.units_ordered, sellable / 2), (&progress.units_paid, sellable / 4)];
-    let mut cues = cues.into_iter().filter(|_| args.crash).peekable();
+    let SaleTerms { starts_at, draw, .. } = &script.sale;
+    let amid_orders = || progress.units_ordered.load(Relaxed) > sellable / 2;
+    let amid_draw =
+        || draw.is_some_and(|draw| now_ms() > starts_at.ms() + draw.ms() + INTO_THE_DRAW_MS);
+    let amid_payments = || progress.units_paid.load(Relaxed) > sellable / 4;
+    let mut cues: Vec<&dyn Fn() -> bool> =
+        if args.crash { vec![&amid_orders, &amid_draw, &amid_payments] } else { Vec::new() };
     let mut crashes_ms = Vec::new();
     let (started, mut checked) = (Instant::now(), Instant::now());
     while !finished() && started.elapsed() < args.timeout {
-        if cues.next_if(|(units, cue)| units.load(Relaxed) > *cue).is_some() {
+        if cues.extract_if(.., |cue| cue()).count() > 0 {
             stage.crash(|| crashes_ms.push(now_ms()))?;
         }
         if checked.elapsed() > CHECK_INTERVAL {

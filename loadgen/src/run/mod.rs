@@ -13,6 +13,7 @@ mod search;
 mod tally;
 mod target;
 mod tokens;
+mod usage;
 mod worker;
 
 use std::fs::File;

@@ -66,7 +66,7 @@ pub struct Tally {
     pub signed_late: u64,
     pub elapsed_ns: u64,
     pub cpu_ns: u64,
-    /// The highest share of its time that any one thread spent on a CPU.
+    /// The highest share of its time that any one thread spent on a core or waiting for one.
     pub busiest_thread: f64,
     doublings: u32,
     interval: usize,

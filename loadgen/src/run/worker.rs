@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use mio::net::TcpStream;
 use mio::{Events, Poll, Token};
-use rustix::time::{ClockId, clock_gettime};
 
 use super::alarm::Alarm;
 use super::args::Args;
@@ -19,6 +18,7 @@ use super::replies::Replies;
 use super::requests::Requests;
 use super::schedule::Part;
 use super::tally::Tally;
+use super::usage::Usage;
 use crate::http::unreadable;
 
 const ALARM: Token = Token(usize::MAX);
@@ -94,7 +94,7 @@ impl Worker {
         answered: &AtomicU64,
     ) -> Result<Tally> {
         self.started = started;
-        let cpu_before_ns = thread_cpu_ns();
+        let usage_before = Usage::so_far();
         let mut events = Events::with_capacity(1024);
         let mut buffer = vec![0; READ_BYTES];
         let (mut tick_ns, mut published) = (0, 0);
@@ -108,7 +108,7 @@ impl Worker {
             }
             self.send_due(now_ns);
             if self.is_finished(now_ns) {
-                return Ok(self.finish(now_ns, thread_cpu_ns() - cpu_before_ns));
+                return Ok(self.finish(now_ns, Usage::so_far().since(usage_before)));
             }
             self.wait(&mut events, tick_ns)?;
             for event in events.iter().filter(|event| event.token() != ALARM) {
@@ -302,20 +302,17 @@ impl Worker {
         }
     }
 
-    fn finish(mut self, now_ns: u64, cpu_ns: u64) -> Tally {
+    fn finish(mut self, now_ns: u64, usage: Usage) -> Tally {
         let counts = &mut self.tally.counts;
         counts.offered = if self.plan.schedule.is_some() { self.quota } else { counts.sent };
         counts.unsent = counts.offered - counts.sent;
         // The last request of a schedule stands for the gap after it too.
         let planned_end_ns = self.plan.last_send_ns.saturating_sub(self.plan.timeout_ns);
         self.tally.elapsed_ns = now_ns.max(self.plan.schedule.map_or(1, |_| planned_end_ns));
-        self.tally.cpu_ns = cpu_ns;
-        self.tally.busiest_thread = cpu_ns as f64 / self.tally.elapsed_ns as f64;
+        self.tally.cpu_ns = usage.cpu_ns;
+        let wanted_ns = usage.cpu_ns + usage.queued_ns;
+        self.tally.busiest_thread = (wanted_ns as f64 / self.tally.elapsed_ns as f64).min(1.0);
         self.tally.signed_late = self.requests.tokens.signed_late;
         self.tally
     }
-}
-
-fn thread_cpu_ns() -> u64 {
-    clock_gettime(ClockId::ThreadCPUTime).try_into().map_or(0, nanos)
 }

@@ -32,22 +32,34 @@ pub fn html(report: &Report) -> Result<String> {
             format!(r#"<p class="{kind}"><b>{kind}:</b> {}</p>"#, encode_text(notice))
         })),
         table = table(report),
+        legend = legend(report),
         throughput = plots::throughput(report)?,
         latency = plots::latency(report)?,
         search = search(report),
     ))
 }
 
-/// The outcomes, whose swatches are the legend of both plots.
+/// An outcome's name, after its colour in the plots. The row for them all has no colour.
+fn labelled(report: &Report, rank: usize, name: &str) -> String {
+    let RGBColor(red, green, blue) = plots::colour(rank);
+    let alpha = u8::from(rank < report.outcomes.len());
+    format!(r#"<i style="background:rgba({red},{green},{blue},{alpha})"></i>{}"#, encode_text(name))
+}
+
+fn legend(report: &Report) -> String {
+    let outcomes = report.outcomes_by_count().into_iter().enumerate();
+    outcomes
+        .map(|(rank, (name, _))| format!("<span>{}</span>", labelled(report, rank, name)))
+        .collect()
+}
+
 fn table(report: &Report) -> String {
     let mut table =
         format!("<tr>{}</tr>", text::COLUMNS.map(|name| format!("<th>{name}</th>")).concat());
     for (rank, [name, figures @ ..]) in text::rows(report).into_iter().enumerate() {
-        let RGBColor(red, green, blue) = plots::colour(rank);
-        let alpha = u8::from(rank < report.outcomes.len());
         table += &format!(
-            r#"<tr><td><i style="background:rgba({red},{green},{blue},{alpha})"></i>{}</td>{}</tr>"#,
-            encode_text(&name),
+            "<tr><td>{}</td>{}</tr>",
+            labelled(report, rank, &name),
             figures.map(|cell| format!("<td>{cell}</td>")).concat()
         );
     }

@@ -39,7 +39,8 @@ pub fn generator_bottleneck(tally: &Tally, figures: &Figures, open_loop: bool) -
     // An open loop wakes for each request while it can, so a busy thread alone proves nothing.
     let behind = !open_loop || figures.p99_ms > NOTICEABLE_LAG_MS;
     let cause = if tally.busiest_thread > SATURATED && behind {
-        format!("a sending thread was {:.0}% busy", tally.busiest_thread * 100.0)
+        let percent = tally.busiest_thread * 100.0;
+        format!("a sending thread was on a core, or waiting for one, {percent:.0}% of the time")
     } else if lag_ms > NOTICEABLE_LAG_MS && lag_ms > figures.p99_ms / 2.0 {
         format!("it sent {lag_ms:.1} ms late at p99, which the latencies include")
     } else {
