@@ -86,7 +86,7 @@ enum Command {
 pub fn run_command_line() -> ExitCode {
     let CommandLine { config, command } = CommandLine::parse();
     let logs = tracing_subscriber::fmt().with_target(false).with_writer(std::io::stderr);
-    logs.log_internal_errors(false).init();
+    logs.with_ansi(false).log_internal_errors(false).init();
     match run(command, &config) {
         Ok(()) => ExitCode::SUCCESS,
         // Whoever was reading, such as `head`, has seen enough.
