@@ -1,6 +1,6 @@
 // Unlocking the dashboard, and keeping it fresh.
 
-import { fill, find } from "../shared/dom.js";
+import { fill, find, ignoreSecondClicks } from "../shared/dom.js";
 import { takeToken } from "../shared/session.js";
 import { adminToken, problemOf, read, useToken } from "./admin.js";
 import { showRefunds } from "./orders.js";
@@ -59,6 +59,7 @@ function unlock(token) {
   refresh();
 }
 
+ignoreSecondClicks(find("main"));
 find("#gate").addEventListener("submit", (event) => {
   event.preventDefault();
   /** @type {HTMLInputElement} */

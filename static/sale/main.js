@@ -1,15 +1,16 @@
 // Wiring: the shopper's actions, the passing of time, and the start.
 
-import { find, rowKey } from "../shared/dom.js";
+import { find, ignoreSecondClicks, rowKey } from "../shared/dom.js";
 import { recall } from "../shared/session.js";
 import { isClockStale, serverNow } from "./clock.js";
-import { actionOf, chosen, isOver, outcomeOf, phaseOf } from "./outlook.js";
+import { actionOf, chosen, isOver, isUnsettled, outcomeOf, phaseOf } from "./outlook.js";
 import { buy, cancelOrder } from "./purchase.js";
 import { findShopper } from "./shopper.js";
 import { changeShopper, state, update } from "./state.js";
 import { showAll, showTime } from "./view.js";
 import { catchUp, watchOrders, watchSale } from "./watch.js";
 import { say, switchLanguage } from "./words.js";
+/** @import { Sale } from "../shared/types.js" */
 
 const TICK_MS = 100;
 /** The server allows a token this long past its expiry. */
@@ -27,18 +28,23 @@ let wasClockStale = true;
 async function follow(work) {
   await work;
   find("#status").focus();
-  watchOrders();
-  catchUp();
+  // Most of a crowd is refused, and has nothing to look up.
+  if (state.orders.some(isUnsettled) || state.refusal === "limit_reached") watchOrders();
 }
 
-/** Picks up where this tab was before a reload, or before a visit to the shop. */
-function resume() {
+/**
+ * Picks up where this tab was before a reload, or before a visit to the shop.
+ * @param {Sale} sale
+ */
+function resume(sale) {
   isResumed = true;
-  const attempt = recall(`attempt.${state.saleId}`);
+  const attempt = recall(`attempt.${sale.id}`);
   const isOwn = attempt !== null && attempt.shopper === state.shopper?.id;
-  update({ choice: recall(`choice.${state.saleId}`), attempt: isOwn ? attempt : null });
+  // Even a default is fixed now, or it would jump to another item under the shopper's finger.
+  const choice = recall(`choice.${sale.id}`) ?? { sku: chosen(state, sale).item.sku, quantity: 1 };
+  update({ choice, attempt: isOwn ? attempt : null });
+  watchOrders();
   if (isOwn) follow(buy());
-  else watchOrders();
 }
 
 function tick() {
@@ -59,6 +65,7 @@ function tick() {
   lastOutlook = String(outlook);
 }
 
+ignoreSecondClicks(find(".counter"));
 find("form").addEventListener("input", ({ target }) => {
   if (!state.sale) return;
   const { item, quantity } = chosen(state, state.sale);
@@ -80,7 +87,7 @@ find("#language").addEventListener("click", () => {
   switchLanguage();
   showAll();
 });
-addEventListener("statechange", () => (state.sale && !isResumed ? resume() : showAll()));
+addEventListener("statechange", () => (state.sale && !isResumed ? resume(state.sale) : showAll()));
 addEventListener("hashchange", () => {
   changeShopper(findShopper());
   watchOrders();

@@ -115,7 +115,9 @@ export function outcomeOf(state, sale, now) {
   if (state.offline) return "offline";
   if (!state.shopper) return "signed_out";
   if (dueChallenge(state, sale, now)) return "challenge";
-  return phase === "open" && takesEntries(sale, now) ? "draw_open" : phase;
+  if (phase !== "open") return phase;
+  if (takesEntries(sale, now)) return "draw_open";
+  return chosen(state, sale).item.available === 0 ? "item_gone" : "open";
 }
 
 /**

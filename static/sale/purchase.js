@@ -53,17 +53,27 @@ function troubleOf({ status }) {
 }
 
 /**
+ * @param {Reply} reply
+ * @returns {string} A key of the words' `outcomes`.
+ */
+function refusalOf({ body }) {
+  if (body.error === "not_started") return "scheduled";
+  if (body.error !== "sold_out") return body.error ?? "failed";
+  if (body.may_return) return state.sale?.waitlist ? "line_full" : "all_held";
+  return state.sale?.items.length === 1 ? "sold_out" : "item_gone";
+}
+
+/**
  * Takes in the server's last word on a purchase or a cancellation.
  * @param {Reply} reply
  */
-function settle({ ok, status, body }) {
+function settle(reply) {
+  const { ok, status, body } = reply;
   if (ok) keepOrder(body);
   else if (status === 401) changeShopper(null);
   else if (body.challenge_url) update({ challengeUrl: body.challenge_url, refusal: "challenge" });
-  else if (body.error === "sold_out")
-    update({ refusal: body.may_return ? "all_held" : "sold_out" });
-  else if (body.error === "already_paid") update({ refusal: null });
-  else update({ refusal: body.error === "not_started" ? "scheduled" : (body.error ?? "failed") });
+  else if (body.error !== "already_paid")
+    update({ refusal: refusalOf(reply), refusedAt: serverNow() });
 }
 
 /**

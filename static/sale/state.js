@@ -21,6 +21,7 @@ import { remember } from "../shared/session.js";
  * @property {Attempt | null} attempt A purchase whose outcome is not known yet.
  * @property {string | null} progress How the purchase now under way is going.
  * @property {string | null} refusal Why the last purchase or cancellation failed.
+ * @property {number} refusedAt
  * @property {string | null} challengeUrl Set once the server has asked for a challenge.
  */
 
@@ -38,6 +39,7 @@ export const state = {
   attempt: null,
   progress: null,
   refusal: null,
+  refusedAt: 0,
   challengeUrl: null,
 };
 

@@ -29,6 +29,8 @@ import { state } from "./state.js";
 import { say, words } from "./words.js";
 /** @import { Order, Sale } from "../shared/types.js" */
 
+const LONG_TITLE = 24;
+
 /** @type {Record<string, string[]>} */
 const TONES = {
   good: ["held", "paid", "reserved", "entered"],
@@ -100,6 +102,7 @@ function showPoster(sale, now) {
         ? openingText(sale)
         : "",
   });
+  find("h1").classList.toggle("long", sale.title.length > LONG_TITLE);
   find("#meter").hidden = !isCounted;
   find("#meter").style.setProperty("--share", String(available / stock || 0));
 }

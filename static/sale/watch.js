@@ -12,6 +12,9 @@ const BRISK_MS = 2000;
 const IDLE_MS = 20_000;
 /** Failures in a row after which a sale that is over is left alone. */
 const LAST_TRIES = 3;
+/** Refusals that tell of one moment in the sale. Its status takes over once they have been read. */
+const FLEETING = ["scheduled", "paused", "all_held", "line_full", "sold_out", "item_gone"];
+const REFUSAL_MS = 4000;
 
 /** @type {() => boolean} */
 const saleIsOver = () => state.sale !== null && isOver(state.sale, serverNow());
@@ -40,15 +43,12 @@ function poller(read, pauseMs) {
   };
 }
 
-/**
- * A refusal stands until the sale has moved on.
- * @param {Sale} sale
- */
+/** @param {Sale} sale */
 function keepSale(sale) {
-  /** @type {(sale: Sale | null) => string} */
-  const gist = (sale) => `${sale?.state} ${sale?.items.map((item) => item.available === 0)}`;
-  const refusal = state.attempt || gist(sale) === gist(state.sale) ? state.refusal : null;
-  update({ saleId: sale.id, sale, list: null, missing: false, refusal });
+  const now = serverNow();
+  const hasLapsed = FLEETING.includes(state.refusal ?? "") && now - state.refusedAt > REFUSAL_MS;
+  const isMoot = hasLapsed || (isOver(sale, now) && !state.attempt);
+  update({ saleId: sale.id, sale, list: null, missing: false, ...(isMoot && { refusal: null }) });
 }
 
 /** @returns {Promise<Reply>} */
@@ -80,8 +80,9 @@ async function readOrders() {
   const { sale, shopper, revision } = state;
   if (!sale || !shopper) return null;
   const reply = await request(apiUrl(`${salePath(sale.id)}/orders`), { token: shopper.token });
-  if (revision !== state.revision) return reply;
+  if (revision !== state.revision) return readOrders();
   if (reply.status === 401) changeShopper(null);
+  if (reply.body.challenge_url) update({ challengeUrl: reply.body.challenge_url });
   if (!reply.ok) return reply;
   /** @type {(orders: Order[]) => string} */
   const gist = (orders) => String(orders.map((order) => order.id + order.state).sort());

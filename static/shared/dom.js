@@ -70,3 +70,17 @@ export function rowKey(event) {
   const target = /** @type {Element} */ (event.target);
   return target.closest("[data-key]")?.getAttribute("data-key") ?? "";
 }
+
+/**
+ * An answer can come between the halves of a double click, and put any control under the second.
+ * @param {HTMLElement} area
+ */
+export function ignoreSecondClicks(area) {
+  /** @param {MouseEvent} event */
+  const ignore = (event) => {
+    if (event.detail < 2 || !(/** @type {Element} */ (event.target).closest("button, a"))) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  area.addEventListener("click", ignore, { capture: true });
+}

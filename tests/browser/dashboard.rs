@@ -22,8 +22,11 @@ fn a_pause_from_the_dashboard_reaches_the_shopper() {
 
     operator.click("#pause");
     operator.sees("#sale-state", "paused");
-    server.buy("bob").expect_error(409, "paused");
+    // A double click must not resume it.
+    operator.clicks("#pause", &[2]);
     shopper.sees_outcome("paused");
+    assert_eq!(operator.requests("POST", "").len(), 1);
+    server.buy("bob").expect_error(409, "paused");
     assert!(!shopper.is_usable("#buy"));
 
     operator.click("#pause");

@@ -94,12 +94,15 @@ fn a_double_click_buys_once() {
     let mut tab = Tab::at(&page_for(&server, "alice"));
     tab.sees_outcome("open");
     tab.hold_replies(PURCHASES);
-    tab.click_times("#buy", 2);
+    tab.clicks("#buy", &[1, 2]);
     let reply = tab.next_post_reply();
     tab.sees_outcome("sending");
     assert!(!tab.is_usable("#buy"));
     tab.deliver(&reply);
     tab.sees_outcome("held");
+    // The second half may also come after a quick answer.
+    tab.clicks("#buy", &[2]);
+    assert!(tab.is_usable("#buy"));
     assert_eq!(tab.requests("POST", "").len(), 1);
     assert_eq!(server.counts(), [4, 1, 0]);
 }
@@ -239,10 +242,17 @@ fn all_held_becomes_sold_out_and_the_page_falls_silent() {
 
 #[test]
 #[ignore = "needs chromium"]
-fn a_sale_that_ends_goes_silent() {
-    let shop = Shop::new(&sale(1, ""));
+fn the_choice_stays_put_when_its_item_goes_and_an_ended_sale_is_silent() {
+    let shop = Shop::new(&(sale(1, "") + "[[sale.item]]\nsku = 'b'\nstock = 1\n"));
     let server = shop.serve();
-    let mut tab = Tab::at(&format!("http://{}/#token=not.a.token", server.public));
+    let mut tab = Tab::at(&page_for(&server, "alice"));
+    tab.sees_outcome("open");
+    server.buy_with("bob", &[], r#"{"sku": "a"}"#).expect(201);
+    tab.sees_outcome("item_gone");
+    assert!(!tab.is_usable("#buy"));
+    tab.click("[value=b]");
+    tab.sees("#buy", "Buy now");
+    tab.eval("location.hash = 'token=not.a.token'");
     tab.sees_outcome("signed_out");
     server.as_admin("POST", "/v1/sales/drop/close", "").expect(200);
     tab.sees_outcome("ended");

@@ -20,6 +20,9 @@ impl Tab {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
         browser.call("Emulation.setFocusEmulationEnabled", json!({ "enabled": true }));
+        // Without a GPU, animations cost more than everything else here.
+        let still = [json!({ "name": "prefers-reduced-motion", "value": "reduce" })];
+        browser.call("Emulation.setEmulatedMedia", json!({ "features": still }));
         Self { browser, replies_taken: 0 }
     }
 
@@ -88,19 +91,20 @@ impl Tab {
 
     #[track_caller]
     pub fn click(&mut self, selector: &str) {
-        self.click_times(selector, 1);
+        self.clicks(selector, &[1]);
     }
 
-    /// Waits until the element can be used, then presses the mouse on it.
+    /// Waits until the element can be used, then presses the mouse on it. A count of 2 is the
+    /// second half of a double click.
     #[track_caller]
-    pub fn click_times(&mut self, selector: &str, times: u32) {
+    pub fn clicks(&mut self, selector: &str, counts: &[u32]) {
         let element = shown(selector);
         self.wait_for(&format!("{element}?.matches(':disabled')"), false);
         let centre = self.eval(&format!(
             "{element}.scrollIntoView({{ block: 'center' }});
              (box => [box.x + box.width / 2, box.y + box.height / 2])({element}.getBoundingClientRect())"
         ));
-        for count in 1..=times {
+        for count in counts {
             for kind in ["mousePressed", "mouseReleased"] {
                 let (x, y) = (&centre[0], &centre[1]);
                 let event =
@@ -113,7 +117,7 @@ impl Tab {
     /// Replaces the field's text, and presses Enter.
     #[track_caller]
     pub fn enter(&mut self, selector: &str, text: &str) {
-        self.click_times(selector, 1);
+        self.clicks(selector, &[1]);
         self.eval("document.activeElement.select()");
         self.browser.call("Input.insertText", json!({ "text": text }));
         self.press("Enter");
