@@ -95,7 +95,8 @@ impl Verifier {
 fn decode<'a>(part: &[u8], room: &'a mut Vec<u8>) -> Option<&'a str> {
     room.clear();
     URL_SAFE_NO_PAD.decode_vec(part, room).ok()?;
-    str::from_utf8(room).ok()
+    // Serde would also fill a struct from an array.
+    str::from_utf8(room).ok().filter(|json| json.trim_ascii_start().starts_with('{'))
 }
 
 /// RFC 7515 says to refuse a token whose `crit` header names extensions we do not know: all.
