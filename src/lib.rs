@@ -11,6 +11,8 @@ mod clock;
 mod config;
 mod database;
 mod event;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod guard;
 mod http;
 mod id;

@@ -2,7 +2,7 @@
 
 mod disk;
 mod draft;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 mod faulty;
 mod reader;
 mod recover;
@@ -12,7 +12,7 @@ mod store;
 
 pub use disk::{Disk, DiskFile, Folder};
 pub use draft::Draft;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub use faulty::{Fault, FaultyDisk};
 pub use reader::{FileHistory, replay_file};
 pub use recover::recover;
