@@ -74,6 +74,6 @@ mod tests {
     #[test]
     fn times_print_in_utc_with_milliseconds() {
         assert_eq!(rfc3339(1_800_000_000_007), "2027-01-15T08:00:00.007Z");
-        assert_eq!(rfc3339(u64::MAX), "8307-10-01T03:33:20.000Z");
+        assert_eq!(rfc3339(u64::MAX), "8307-10-01T19:33:20.000Z");
     }
 }
