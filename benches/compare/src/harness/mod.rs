@@ -1,0 +1,24 @@
+//! Starts the contenders, loads them and takes the measurements.
+
+mod args;
+mod check;
+mod compare;
+mod contender;
+mod disk;
+mod doorbuster;
+mod load;
+mod peers;
+mod postgres;
+mod process;
+mod rig;
+mod scale;
+mod trial;
+mod workload;
+
+pub use args::{Args, Mode};
+pub use compare::{Series, compare};
+pub use contender::Contender;
+pub use rig::Rig;
+pub use scale::{Growth, scale};
+pub use trial::Trial;
+pub use workload::Workload;
