@@ -50,7 +50,8 @@ fn varied_tokens_name_only_the_shopper_they_should() {
 
 #[test]
 fn varied_journals_are_read_or_refused() {
-    let folders = [format!("{FIXTURE}/journal"), format!("{FIXTURE}/archive")];
+    let folders =
+        ["fuzz/seeds/journal".into(), format!("{FIXTURE}/journal"), format!("{FIXTURE}/archive")];
     check_variations(&folders.map(|folder| samples(&folder)).concat(), 1000, check_journal);
 }
 

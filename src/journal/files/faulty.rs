@@ -2,6 +2,7 @@
 //!
 //! A power cut leaves each unsynced sector old, new or torn, and each unsynced change to a folder
 //! done or undone, whatever their order. A failed sync forgets that its sectors are dirty.
+#![cfg_attr(fuzzing, allow(dead_code, reason = "the fuzzers plan no faults"))]
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};

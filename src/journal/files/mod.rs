@@ -12,8 +12,10 @@ mod store;
 
 pub use disk::{Disk, DiskFile, Folder};
 pub use draft::Draft;
+#[cfg(test)]
+pub use faulty::Fault;
 #[cfg(any(test, fuzzing))]
-pub use faulty::{Fault, FaultyDisk};
+pub use faulty::FaultyDisk;
 pub use reader::{FileHistory, replay_file};
 pub use recover::recover;
 pub use remains::copy_remains;
