@@ -8,7 +8,7 @@ use crate::config::Config;
 use crate::journal::files::FileHistory;
 use crate::journal::postgres::{self, Database};
 use crate::journal::{History, Position};
-use crate::server::{journal_folder, lock_data_dir, mark_moved, new_identity};
+use crate::server::{journal_folder, lock_data_dir, mark_moved, move_has_finished, new_identity};
 
 pub fn run(config: &Config) -> anyhow::Result<()> {
     let no_url = "set `url` under [journal] to the database that the journal should move to";
@@ -22,8 +22,12 @@ pub fn run(config: &Config) -> anyhow::Result<()> {
         found.as_ref().is_none_or(|found| found.id == files.id()),
         "{name} already holds another journal; give `url` a database that has none"
     );
+    ensure!(
+        found.is_some() || !move_has_finished(&config.data_dir),
+        "this journal has already moved to another database, and its files are out of date"
+    );
     // First, so that whatever happens next, the files and the database never both sell.
-    mark_moved(&config.data_dir)?;
+    mark_moved(&config.data_dir, false)?;
     let mut out = std::io::stdout();
     if found.is_some() {
         let (mut frames, mut end) = (files.frames_after(0)?, Position::default());
@@ -34,10 +38,12 @@ pub fn run(config: &Config) -> anyhow::Result<()> {
             database.news(end)?.on_course,
             "the files have events that {name} does not; give `url` a database that has no journal"
         );
+        mark_moved(&config.data_dir, true)?;
         return Ok(writeln!(out, "{name} already has this journal")?);
     }
     let end =
         postgres::import(&mut database, &new_identity(files.id())?, &mut *files.frames_after(0)?)
             .context("the move did not finish; run the command again")?;
+    mark_moved(&config.data_dir, true)?;
     Ok(writeln!(out, "moved the journal, up to event {}, to {name}", end.seq)?)
 }

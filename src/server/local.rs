@@ -1,6 +1,7 @@
 //! A server whose journal is in its data directory.
 
 use std::fs::{self, File, TryLockError};
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
@@ -44,11 +45,19 @@ pub fn lock_data_dir(data_dir: &Path) -> anyhow::Result<File> {
     Ok(lock)
 }
 
-/// Keeps the files from ever being sold from again.
-pub fn mark_moved(data_dir: &Path) -> anyhow::Result<()> {
-    File::create(data_dir.join(MOVED))
-        .and_then(|_| File::open(data_dir)?.sync_all())
-        .with_context(|| format!("cannot write in {}", data_dir.display()))
+/// Keeps the files from ever being sold from again. Once `finished`, they cannot be moved again.
+pub fn mark_moved(data_dir: &Path, finished: bool) -> anyhow::Result<()> {
+    let mark = |mut file: File| {
+        file.write_all(if finished { b"finished\n" } else { b"" })?;
+        file.sync_all()?;
+        File::open(data_dir)?.sync_all()
+    };
+    let file = File::options().create(true).write(true).truncate(false).open(data_dir.join(MOVED));
+    file.and_then(mark).with_context(|| format!("cannot write in {}", data_dir.display()))
+}
+
+pub fn move_has_finished(data_dir: &Path) -> bool {
+    fs::metadata(data_dir.join(MOVED)).is_ok_and(|mark| mark.len() > 0)
 }
 
 /// The files are out of date from the moment of the move.

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow};
 
 pub use cluster::new_identity;
-pub use local::{journal_folder, lock_data_dir, mark_moved, refuse_if_moved};
+pub use local::{journal_folder, lock_data_dir, mark_moved, move_has_finished, refuse_if_moved};
 use threads::Background;
 use workers::Workers;
 

@@ -35,6 +35,12 @@ fn a_file_journal_moves_whole_and_can_never_sell_twice() {
         assert!(shop.fails(&[command]).contains("has moved to PostgreSQL"));
     }
 
+    database.connect().batch_execute("CREATE DATABASE later").unwrap();
+    let later = format!("{}later", database.url().strip_suffix("postgres").unwrap());
+    shop.configure(&format!("journal.url = '{later}'"));
+    assert!(shop.fails(&["move-journal"]).contains("out of date"));
+    assert_eq!(shop.serve().get("/v1/sales").json()["sales"], serde_json::json!([]));
+
     let other = Shop::new(&on_files);
     drop(other.serve());
     other.configure(&on_database);

@@ -73,6 +73,10 @@ impl Database {
         self.query_one("SELECT inet_client_addr()", &[]).map(|row| row.get(0))
     }
 
+    pub(super) fn disconnect(&mut self) {
+        self.session = None;
+    }
+
     pub(super) fn query(
         &mut self,
         sql: &'static str,

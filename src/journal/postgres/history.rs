@@ -11,6 +11,8 @@ use crate::journal::{Frame, Frames, History, Journal, JournalError, JournalId, P
 
 /// Long enough for the largest frame on a slow link.
 const READ_PATIENCE: Duration = Duration::from_secs(15);
+/// The feed reads on the thread that takes payments, so it must give up soon.
+const LIVE_PATIENCE: Duration = Duration::from_secs(2);
 /// The frames that end after `$1` and by `$2`, joined, stopping after 4 MiB.
 const READ: &str = "
     SELECT string_agg(frame, '' ORDER BY first_seq) FROM (
@@ -60,10 +62,19 @@ fn damaged(after: Seq) -> JournalError {
 }
 
 impl Database {
-    /// Some of the frames from the one that holds `after + 1`, none of which ends past `up_to`.
-    pub fn read_frames(&mut self, after: Seq, up_to: Seq) -> Result<Run, JournalError> {
+    /// Some of the frames from the one that holds `after + 1`.
+    pub fn read_frames(&mut self, after: Seq) -> Result<Run, JournalError> {
+        self.read_between(after, Seq::MAX, READ_PATIENCE)
+    }
+
+    fn read_between(
+        &mut self,
+        after: Seq,
+        up_to: Seq,
+        patience: Duration,
+    ) -> Result<Run, JournalError> {
         let bounds = [after, up_to].map(|seq| seq.min(i64::MAX as u64 - 1) as i64);
-        let row = self.query(READ, &[&bounds[0], &bounds[1]], READ_PATIENCE)?.pop();
+        let row = self.query(READ, &[&bounds[0], &bounds[1]], patience)?.pop();
         Ok(Run { bytes: row.and_then(|row| row.get(0)).unwrap_or_default(), read: 0 })
     }
 }
@@ -78,6 +89,19 @@ pub struct PostgresHistory {
 }
 
 impl PostgresHistory {
+    fn fetch(&self, after: Seq) -> Result<Run, JournalError> {
+        let busy = || JournalError::Invalid("the database is slow to answer".into());
+        let mut database = self.database.try_lock_for(LIVE_PATIENCE).ok_or_else(busy)?;
+        let Some(journal) = &self.confirmed_by else { return database.read_frames(after) };
+        let confirmed = journal.durable();
+        let run = database.read_between(after, confirmed, LIVE_PATIENCE)?;
+        if run.is_spent() && after < confirmed {
+            // A primary that has been replaced answers reads for as long as it runs.
+            database.disconnect();
+        }
+        Ok(run)
+    }
+
     fn reader(&self, seq: Seq, last: Option<Position>) -> Reader {
         Reader { history: self.clone(), run: Run::default(), seq, last }
     }
@@ -111,15 +135,13 @@ struct Reader {
 
 impl Frames for Reader {
     fn next_frame(&mut self) -> Result<Option<Frame<'_>>, JournalError> {
-        let PostgresHistory { database, id, confirmed_by } = &self.history;
         if self.run.is_spent() {
-            let up_to = confirmed_by.as_ref().map_or(Seq::MAX, |journal| journal.durable());
-            self.run = database.lock().read_frames(self.seq, up_to)?;
+            self.run = self.history.fetch(self.seq)?;
         }
         if self.run.is_spent() {
             return Ok(None);
         }
-        let frame = self.run.next(*id, self.seq, self.last)?;
+        let frame = self.run.next(self.history.id, self.seq, self.last)?;
         (self.seq, self.last) = (frame.end.seq, Some(frame.end));
         Ok(Some(frame))
     }

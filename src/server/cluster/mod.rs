@@ -14,7 +14,7 @@ use anyhow::{Context, ensure};
 use parking_lot::Mutex;
 
 use super::threads::Background;
-use super::{journal_folder, random};
+use super::{journal_folder, move_has_finished, random};
 use crate::api::{Node, Role};
 use crate::auth::Secret;
 use crate::config::Config;
@@ -105,7 +105,8 @@ fn refuse_unmoved_files(config: &Config, found: Option<&Identity>) -> anyhow::Re
         files => files?,
     };
     ensure!(
-        found.is_some_and(|identity| identity.id == files.id()),
+        found.is_some_and(|identity| identity.id == files.id())
+            || move_has_finished(&config.data_dir),
         "{} holds a journal that the database does not; run `doorbuster move-journal`, or set \
          another data_dir to leave it behind",
         config.data_dir.display()

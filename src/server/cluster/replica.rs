@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Cluster, RETURN_DELAY_MS};
 use crate::api::{Leader, Lease, Membership, Role};
 use crate::auth::Secret;
-use crate::event::{Event, Seq};
+use crate::event::Event;
 use crate::journal::postgres::{Database, PostgresHistory};
 use crate::journal::{History, JournalError, Position};
 use crate::sale::Catalog;
@@ -49,7 +49,7 @@ impl Replica {
 
     /// Replays the next run of frames, which the database has just said that it has.
     pub fn read_more(&mut self, database: &mut Database) -> Result<(), JournalError> {
-        let mut run = database.read_frames(self.end.seq, Seq::MAX)?;
+        let mut run = database.read_frames(self.end.seq)?;
         loop {
             let frame = run.next(self.history.id(), self.end.seq, Some(self.end))?;
             let replay = |seq, event: &Event<'_>| self.catalog.replay(seq, event);
