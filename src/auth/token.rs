@@ -1,10 +1,10 @@
 //! HS256 JSON Web Tokens (RFC 7519).
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use base64_simd::{AsOut, URL_SAFE_NO_PAD};
 use hmac::{Hmac, Mac};
 use serde::de::IgnoredAny;
 use sha2::Sha256;
+use subtle::ConstantTimeEq;
 
 use super::Secret;
 use super::claims::{self, Shopper};
@@ -43,10 +43,7 @@ impl Signer {
 
 fn push_part(bytes: &[u8], out: &mut Vec<u8>) {
     out.push(b'.');
-    let start = out.len();
-    out.resize(start + (bytes.len() * 4).div_ceil(3), 0);
-    // The room was just made, so encoding cannot fail.
-    let _ = URL_SAFE_NO_PAD.encode_slice(bytes, &mut out[start..]);
+    URL_SAFE_NO_PAD.encode_append(bytes, out);
 }
 
 /// Room for one token's decoded parts, kept between requests so that a check does not allocate.
@@ -79,9 +76,9 @@ impl Verifier {
         let (signed, signature) = token.split_at(token.len().checked_sub(SIGNATURE_CHARS)?);
         let signed = signed.strip_suffix(b".")?;
         let mut offered = [0; 32];
-        URL_SAFE_NO_PAD.decode_slice(signature, &mut offered).ok()?;
-        let made_it = |key: &Signer| key.0.clone().chain_update(signed).verify(&offered.into());
-        self.keys.iter().find(|key| made_it(key).is_ok())?;
+        URL_SAFE_NO_PAD.decode(signature, offered[..].as_out()).ok()?;
+        let digest = |key: &Signer| key.0.clone().chain_update(signed).finalize().into_bytes();
+        self.keys.iter().find(|key| same_digest(digest(key).into(), offered))?;
 
         let (header, payload) = signed.split_at(memchr::memchr(b'.', signed)?);
         if header != USUAL_HEADER && !is_plain_hs256(decode(header, &mut scratch.json)?) {
@@ -92,9 +89,17 @@ impl Verifier {
     }
 }
 
+/// In constant time, and a word at a time: `Mac::verify` goes byte by byte.
+fn same_digest(one: [u8; 32], other: [u8; 32]) -> bool {
+    let words = |digest: [u8; 32]| -> [u128; 2] {
+        std::array::from_fn(|word| u128::from_ne_bytes(digest.as_chunks().0[word]))
+    };
+    words(one).ct_eq(&words(other)).into()
+}
+
 fn decode<'a>(part: &[u8], room: &'a mut Vec<u8>) -> Option<&'a str> {
     room.clear();
-    URL_SAFE_NO_PAD.decode_vec(part, room).ok()?;
+    URL_SAFE_NO_PAD.decode_append(part, room).ok()?;
     // Serde would also fill a struct from an array.
     str::from_utf8(room).ok().filter(|json| json.trim_ascii_start().starts_with('{'))
 }

@@ -1,7 +1,6 @@
 //! Shopper tokens.
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use base64_simd::URL_SAFE_NO_PAD;
 use hmac::{Hmac, Mac};
 use serde_json::Value;
 use sha2::Sha256;
@@ -23,8 +22,9 @@ pub fn check_token(input: &[u8]) {
     assert_eq!(user_of(&sign(input)), None);
 
     let (header, claims) = input.split_at(memchr::memchr(b'\n', input).unwrap_or(0));
-    let token =
-        sign([header, claims].map(|part| URL_SAFE_NO_PAD.encode(part)).join(".").as_bytes());
+    let token = sign(
+        [header, claims].map(|part| URL_SAFE_NO_PAD.encode_to_string(part)).join(".").as_bytes(),
+    );
     let Some(user) = user_of(&token) else { return };
     assert!((1..=128).contains(&user.len()));
     let mut altered = token.clone();
@@ -47,5 +47,5 @@ pub fn check_token(input: &[u8]) {
 
 fn sign(text: &[u8]) -> Vec<u8> {
     let mac = Hmac::<Sha256>::new_from_slice(SECRET.as_bytes()).unwrap().chain_update(text);
-    [text, b".", URL_SAFE_NO_PAD.encode(mac.finalize().into_bytes()).as_bytes()].concat()
+    [text, b".", URL_SAFE_NO_PAD.encode_to_string(mac.finalize().into_bytes()).as_bytes()].concat()
 }

@@ -28,6 +28,8 @@ struct Pending {
     /// A frame still without its header.
     frame: Vec<u8>,
     last_seq: Seq,
+    /// Whether someone has asked for it to be written.
+    flushed: bool,
 }
 
 pub struct Journal {
@@ -45,7 +47,8 @@ impl Journal {
     /// A queue that continues a journal which is durable up to `seq`.
     pub fn after(seq: Seq, limits: QueueLimits) -> Self {
         Self {
-            pending: Mutex::new(Pending { frame: Frame::blank(), last_seq: seq }).into(),
+            pending: Mutex::new(Pending { frame: Frame::blank(), last_seq: seq, flushed: false })
+                .into(),
             has_work: Condvar::new(),
             limits,
             durable: seq.into(),
@@ -69,7 +72,12 @@ impl Journal {
     }
 
     pub fn flush(&self) {
-        self.has_work.notify_one();
+        let mut pending = self.pending.lock();
+        pending.flushed = pending.frame.len() > HEADER_BYTES;
+        if pending.flushed {
+            drop(pending);
+            self.has_work.notify_one();
+        }
     }
 
     /// Everything up to this sequence number will survive a crash.
@@ -101,7 +109,7 @@ impl Journal {
     /// Blocks the writer until events are flushed or `patience` runs out.
     pub fn wait_for_events(&self, patience: Duration) {
         let mut pending = self.pending.lock();
-        if pending.frame.len() == HEADER_BYTES {
+        if !pending.flushed {
             self.has_work.wait_for(&mut pending, patience);
         }
     }
@@ -112,6 +120,7 @@ impl Journal {
         if pending.frame.len() == HEADER_BYTES {
             return None;
         }
+        pending.flushed = false;
         frame.truncate(HEADER_BYTES);
         std::mem::swap(frame, &mut pending.frame);
         self.full.store(false, Relaxed);

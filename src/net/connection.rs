@@ -12,7 +12,7 @@ use crate::api::Handler;
 use crate::clock::Millis;
 
 /// The most that one connection may read in one turn.
-const READ_BYTES: usize = 32 << 10;
+pub const READ_BYTES: usize = 32 << 10;
 const POOLED_BUFFERS: usize = 1024;
 const POOLED_BUFFER_BYTES: usize = 32 << 10;
 const LINGER_MS: u64 = 5000;
@@ -23,15 +23,13 @@ pub struct Bench {
     pub now_us: u64,
     /// When each run of replies sent in this turn was asked for, and how many there were.
     pub answered: Vec<(u64, u32)>,
-    read_buffer: Box<[u8]>,
     /// Output buffers, so that an idle connection holds none and a busy one allocates none.
     pool: Vec<BytesMut>,
 }
 
 impl Bench {
     pub fn new(handler: Handler) -> Self {
-        let read_buffer = vec![0; READ_BYTES].into();
-        Self { handler, now_us: 0, answered: Vec::new(), read_buffer, pool: Vec::new() }
+        Self { handler, now_us: 0, answered: Vec::new(), pool: Vec::new() }
     }
 
     pub fn now(&self) -> Millis {
@@ -99,21 +97,43 @@ impl Connection {
         self.readable |= event.is_readable() || self.hung_up;
     }
 
-    /// At most one read, and the writes around it. Nothing is read while output waits, which is
-    /// what bounds a client that never reads.
+    /// Reads once, and returns how many bytes that gave [`Self::answer`]. `None` if it has no work.
+    /// Nothing is read while output waits, which is what bounds a client that never reads.
+    pub fn receive(&mut self, buffer: &mut [u8]) -> Option<usize> {
+        let session = &self.session;
+        if self.waiting == Waiting::ClientToClose {
+            self.read(buffer);
+            None
+        } else if session.is_ending() || session.for_leader.is_some() || !session.output.is_empty()
+        {
+            None
+        } else if session.is_backlogged() {
+            Some(0)
+        } else if self.readable {
+            self.read(buffer).or_else(|| {
+                self.session.end();
+                None
+            })
+        } else {
+            None
+        }
+    }
+
+    pub fn answer(&mut self, received: &[u8], bench: &mut Bench) {
+        if self.session.output.capacity() == 0 {
+            self.session.output = bench.pool.pop().unwrap_or_default();
+        }
+        self.read_at_us = bench.now_us;
+        self.session.receive(received, &mut bench.handler);
+    }
+
+    /// Writes what may be written.
     pub fn advance(&mut self, bench: &mut Bench) -> Next {
         if self.waiting == Waiting::ClientToClose {
-            return self.discard_input(bench);
+            return self.linger(bench.now());
         }
         if let Some(next) = self.write(bench) {
             return next;
-        }
-        let may_answer = !self.session.is_ending() && self.session.for_leader.is_none();
-        if may_answer && (self.readable || self.session.is_backlogged()) {
-            self.read_and_answer(bench);
-            if let Some(next) = self.write(bench) {
-                return next;
-            }
         }
         if self.session.for_leader.is_some() {
             return Next::Leader;
@@ -150,21 +170,6 @@ impl Connection {
     pub fn drain(&mut self) {
         self.may_send_more |= !self.session.output.is_empty();
         self.session.end();
-    }
-
-    fn read_and_answer(&mut self, bench: &mut Bench) {
-        let mut received = 0;
-        if !self.session.is_backlogged() {
-            match self.read(&mut bench.read_buffer) {
-                Some(length) => received = length,
-                None => return self.session.end(),
-            }
-        }
-        if self.session.output.capacity() == 0 {
-            self.session.output = bench.pool.pop().unwrap_or_default();
-        }
-        self.read_at_us = bench.now_us;
-        self.session.receive(&bench.read_buffer[..received], &mut bench.handler);
     }
 
     /// `None` once there will be no more.
@@ -235,12 +240,12 @@ impl Connection {
         Next::Turn
     }
 
-    fn discard_input(&mut self, bench: &mut Bench) -> Next {
-        match self.read(&mut bench.read_buffer) {
-            Some(_) if bench.now() >= self.since + LINGER_MS => Next::Close,
-            Some(_) if self.readable => Next::Turn,
-            Some(_) => Next::Socket,
-            None => Next::Close,
+    fn linger(&self, now: Millis) -> Next {
+        match (self.readable, self.hung_up) {
+            _ if now >= self.since + LINGER_MS => Next::Close,
+            (true, _) => Next::Turn,
+            (false, true) => Next::Close,
+            (false, false) => Next::Socket,
         }
     }
 

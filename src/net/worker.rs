@@ -10,7 +10,7 @@ use mio::net::TcpListener;
 use mio::{Events, Interest, Poll, Token, Waker};
 use slab::Slab;
 
-use super::connection::{Bench, Connection, Next};
+use super::connection::{Bench, Connection, Next, READ_BYTES};
 use super::link::Link;
 use crate::api::Handler;
 use crate::clock::Millis;
@@ -19,8 +19,12 @@ use crate::event::Seq;
 const LISTENER: Token = Token(usize::MAX);
 const WAKER: Token = Token(usize::MAX - 1);
 const LINK: Token = Token(usize::MAX - 2);
-/// Small, so that the writer starts on one turn's orders while the next turn's are being made.
+/// Small, so that replies which have become durable never wait long for the turn to end.
 const EVENTS_PER_TURN: usize = 64;
+/// The longest that a busy worker lets a batch grow.
+const GATHER_US: u64 = 2000;
+/// Small enough to stay in the processor's cache.
+const INPUT_BYTES: usize = 4 * READ_BYTES;
 const ACCEPTS_PER_TURN: usize = 64;
 const SWEEP_MS: u64 = 250;
 const DRAIN_MS: u64 = 10_000;
@@ -69,13 +73,18 @@ pub struct Worker {
     remote: Arc<Remote>,
     limits: Limits,
     bench: Bench,
-    /// A connection on a list below, or on the link's, is `parked`, and is only ever closed after being taken
-    /// off. So a listed slot is never reused, and no reply can reach the wrong client.
+    /// A connection on a list below, or on the link's, is `parked`, and is only ever closed after
+    /// being taken off. So a listed slot is never reused, and no reply can reach the wrong client.
     connections: Slab<Connection>,
     wanting_turn: Vec<usize>,
     wanting_journal: Vec<(usize, Seq)>,
     link: Link,
+    /// When a reply first waited for an event that the writer has not been asked for.
+    unflushed_since_us: Option<u64>,
     due: Vec<usize>,
+    /// What has been read and not yet answered, and whose each length of it is.
+    input: Box<[u8]>,
+    received: Vec<(usize, usize)>,
     next_sweep: Millis,
 }
 
@@ -104,7 +113,10 @@ impl Worker {
             wanting_turn: Vec::new(),
             wanting_journal: Vec::new(),
             link: Link::new(LINK),
+            unflushed_since_us: None,
             due: Vec::new(),
+            input: vec![0; INPUT_BYTES].into(),
+            received: Vec::new(),
             next_sweep: 0,
         })
     }
@@ -122,7 +134,9 @@ impl Worker {
         let slots: Vec<usize> = self.connections.iter().map(|(slot, _)| slot).collect();
         for slot in slots {
             self.connections[slot].drain();
-            self.serve(slot);
+            if !self.connections[slot].parked {
+                self.advance(slot);
+            }
         }
         let give_up_at = self.bench.now() + DRAIN_MS;
         while !self.connections.is_empty() && self.bench.now() < give_up_at {
@@ -145,14 +159,18 @@ impl Worker {
             match (event.token(), self.connections.get_mut(event.token().0)) {
                 (Token(slot), Some(connection)) => {
                     connection.note(event);
-                    self.serve(slot);
+                    if !std::mem::replace(&mut connection.parked, true) {
+                        self.wanting_turn.push(slot);
+                    }
                 }
                 (LINK, None) => self.link.note(event),
                 (token, None) => self.may_accept |= token == LISTENER,
             }
         }
-        self.bench.handler.journal().flush();
-        self.serve_parked();
+        self.send_durable();
+        let was_idle = self.wanting_turn.is_empty();
+        self.serve_ready();
+        self.flush_if_due(was_idle);
         self.exchange_with_leader();
         self.accept();
         if self.bench.now() >= self.next_sweep {
@@ -164,7 +182,7 @@ impl Worker {
 
     /// How long the next poll may sleep.
     fn patience(&self) -> Duration {
-        if !self.wanting_turn.is_empty() || self.can_accept() {
+        if !self.wanting_turn.is_empty() || self.unflushed_since_us.is_some() || self.can_accept() {
             return Duration::ZERO;
         }
         if let Some(first) = self.wanting_journal.iter().map(|&(_, seq)| seq).min() {
@@ -177,23 +195,53 @@ impl Worker {
         Duration::from_millis(self.next_sweep.saturating_sub(self.bench.now()))
     }
 
-    fn serve_parked(&mut self) {
-        let mut due = std::mem::replace(&mut self.wanting_turn, std::mem::take(&mut self.due));
-        let durable = self.bench.handler.journal().durable();
-        due.extend(
-            self.wanting_journal
-                .extract_if(.., |&mut (_, seq)| seq <= durable)
-                .map(|(slot, _)| slot),
-        );
-        for &slot in &due {
-            self.connections[slot].parked = false;
-            self.serve(slot);
+    fn send_durable(&mut self) {
+        let (mut due, durable) =
+            (std::mem::take(&mut self.due), self.bench.handler.journal().durable());
+        let released = self.wanting_journal.extract_if(.., |&mut (_, seq)| seq <= durable);
+        due.extend(released.map(|(slot, _)| slot));
+        due.drain(..).for_each(|slot| self.advance(slot));
+        self.due = due;
+    }
+
+    /// All the reads, then all the answers, then all the writes. Taking the connections one at a
+    /// time would have the kernel's code and ours evict each other from the caches for each request.
+    fn serve_ready(&mut self) {
+        let mut ready = std::mem::replace(&mut self.wanting_turn, std::mem::take(&mut self.due));
+        let mut filled = 0;
+        for &slot in &ready {
+            if filled + READ_BYTES > INPUT_BYTES {
+                self.answer_received();
+                filled = 0;
+            }
+            if let Some(length) =
+                self.connections[slot].receive(&mut self.input[filled..][..READ_BYTES])
+            {
+                self.received.push((slot, length));
+                filled += length;
+            }
         }
-        if !due.is_empty() {
+        self.answer_received();
+        ready.drain(..).for_each(|slot| self.advance(slot));
+        self.due = ready;
+    }
+
+    /// A sync costs as much processor time as dozens of orders. So a worker that has requests to
+    /// get on with lets the batch grow, and one that has none asks for the sync at once.
+    fn flush_if_due(&mut self, is_idle: bool) {
+        let Some(since_us) = self.unflushed_since_us else { return };
+        if is_idle || self.bench.handler.node().clock.now_us() >= since_us + GATHER_US {
+            self.unflushed_since_us = None;
             self.bench.handler.journal().flush();
         }
-        due.clear();
-        self.due = due;
+    }
+
+    fn answer_received(&mut self) {
+        let mut start = 0;
+        for (slot, length) in self.received.drain(..) {
+            self.connections[slot].answer(&self.input[start..][..length], &mut self.bench);
+            start += length;
+        }
     }
 
     /// Their sequence numbers mean nothing in the journal that takes the old one's place.
@@ -212,12 +260,10 @@ impl Worker {
         });
     }
 
-    fn serve(&mut self, slot: usize) {
-        let connection = &mut self.connections[slot];
-        if !connection.parked {
-            let next = connection.advance(&mut self.bench);
-            self.follow_up(slot, next);
-        }
+    /// The connection must be on no list.
+    fn advance(&mut self, slot: usize) {
+        let next = self.connections[slot].advance(&mut self.bench);
+        self.follow_up(slot, next);
     }
 
     fn follow_up(&mut self, slot: usize, next: Next) {
@@ -227,6 +273,7 @@ impl Worker {
             Next::Socket => {}
             Next::Turn => self.wanting_turn.push(slot),
             Next::Journal => {
+                self.unflushed_since_us.get_or_insert(self.bench.now_us);
                 self.wanting_journal.push((slot, connection.session.waits_for().unwrap_or(0)))
             }
             Next::Leader => {

@@ -4,8 +4,6 @@
 //! to three rules: an import renames nothing, `export` starts a declaration, and
 //! top-level names are unique across a page's modules.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
 
 pub struct Source {
@@ -30,7 +28,8 @@ impl Source {
             }
         });
         let html = lines.collect();
-        let [style, script] = [style, script].map(|t| BASE64_STANDARD.encode(Sha256::digest(t)));
+        let [style, script] =
+            [style, script].map(|t| base64_simd::STANDARD.encode_to_string(Sha256::digest(t)));
         let policy = format!(
             "default-src 'none'; script-src 'sha256-{script}'; style-src 'sha256-{style}'; \
              img-src data:; connect-src {connect_src}; base-uri 'none'; form-action 'none'; \

@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 use foldhash::quality::RandomState;
-use hashbrown::{HashMap, HashTable};
+use hashbrown::HashMap;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::Rules;
 use super::rows::{Order, Owner, Rows};
+use super::shoppers::Shoppers;
 use crate::event::{PaymentRecord, State};
 
 const STRIPES: usize = 256;
@@ -24,16 +25,10 @@ pub struct Book {
 pub struct Stripe {
     /// Replaced under all the stripes' locks, so a stripe's holder sees no edit half-way.
     pub rules: Arc<Rules>,
-    shoppers: HashTable<Entry>,
+    shoppers: Shoppers,
     /// The shoppers' ids, end to end.
     names: String,
     payments: HashMap<u32, Vec<Payment>>,
-}
-
-/// Keeping the hash lets the table grow without visiting a single row.
-struct Entry {
-    hash: u32,
-    latest_order: u32,
 }
 
 pub struct Payment {
@@ -89,24 +84,14 @@ impl Book {
     }
 }
 
-fn spread(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
-}
-
 impl Stripe {
     fn warm(&mut self, shoppers: usize) {
-        if !self.shoppers.is_empty() || self.shoppers.capacity() >= shoppers {
-            return;
+        if self.shoppers.is_empty() && self.names.capacity() < shoppers * TYPICAL_NAME_BYTES {
+            self.shoppers.make_room(shoppers);
+            // Reserving would leave the pages untouched.
+            self.names = " ".repeat(shoppers * TYPICAL_NAME_BYTES);
+            self.names.clear();
         }
-        self.shoppers.reserve(shoppers, |entry| spread(entry.hash));
-        // Reserving leaves the pages untouched, and a write every 2 KiB touches them all.
-        for hash in (0..shoppers as u32 * 2).step_by(256) {
-            let filler = Entry { hash, latest_order: 0 };
-            self.shoppers.insert_unique(spread(hash), filler, |entry| spread(entry.hash));
-        }
-        self.shoppers.clear();
-        self.names = " ".repeat(shoppers * TYPICAL_NAME_BYTES);
-        self.names.clear();
     }
 
     /// The shopper's orders, newest first.
@@ -115,28 +100,17 @@ impl Stripe {
         shopper: ShopperKey<'_>,
         rows: &'a Rows,
     ) -> impl Iterator<Item = Order> + use<'a> {
-        let mut latest = None;
-        self.shoppers.find(spread(shopper.hash), |entry| {
-            if entry.hash == shopper.hash {
-                latest = rows.get(entry.latest_order).filter(|o| self.user(o) == shopper.user);
-            }
-            latest.is_some()
-        });
+        let theirs = |number| rows.get(number).filter(|order| self.user(order) == shopper.user);
+        let latest = self.shoppers.find(shopper.hash).find_map(theirs);
         std::iter::successors(latest, |order| rows.get(order.owner.previous_order?))
     }
 
     /// Records order `number` as the shopper's newest. `latest` is the one before it.
     pub fn enrol(&mut self, shopper: ShopperKey<'_>, latest: Option<&Order>, number: u32) -> Owner {
-        let hash = spread(shopper.hash);
+        self.shoppers.put(shopper.hash, latest.map(|latest| latest.number), number);
         if let Some(latest) = latest {
-            let is_theirs = |entry: &Entry| entry.latest_order == latest.number;
-            if let Some(entry) = self.shoppers.find_mut(hash, is_theirs) {
-                entry.latest_order = number;
-            }
             return Owner { previous_order: Some(latest.number), ..latest.owner };
         }
-        let entry = Entry { hash: shopper.hash, latest_order: number };
-        self.shoppers.insert_unique(hash, entry, |entry| spread(entry.hash));
         let (name_start, name_length) = (self.names.len() as u32, shopper.user.len() as u8);
         self.names.push_str(shopper.user);
         Owner { stripe: shopper.stripe, name_start, name_length, previous_order: None }

@@ -23,6 +23,7 @@ mod purchase;
 mod replay;
 mod rows;
 mod rules;
+mod shoppers;
 mod status;
 mod switches;
 #[cfg(test)]
