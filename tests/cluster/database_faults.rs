@@ -55,6 +55,7 @@ fn a_frame_that_the_standby_lacks_is_never_acknowledged_and_is_forgotten_at_fail
     let (mut primary, mut standby) = replicated_pair();
     let mut nodes = start_together(2, &[&primary, &standby], &sale(5, ""));
     surely(|| nodes[0].server.buy("ann")).expect(201);
+    wait_until("the follower hears that it is confirmed", || has_event_for(&nodes[1], "ann"));
 
     // A lock keeps the frame back until the standby is gone, so that it is sure to miss it.
     let (mut blocker, mut operator) = (primary.connect(), primary.connect());
