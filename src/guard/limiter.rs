@@ -54,6 +54,7 @@ impl Limiter {
     /// Call it before the token check, and again with the shopper. Each rule applies in one of
     /// the two calls. `on_eviction` hears of each key forgotten under pressure.
     pub fn admit(&self, visit: Visit<'_>, mut on_eviction: impl FnMut()) -> Result<(), Throttle> {
+        self.applying(visit).for_each(|(key, ..)| self.table.prefetch(key));
         for (position, (key, rule, allowance)) in self.applying(visit).enumerate() {
             let wait_ms = match self.table.count(key, allowance, visit.now) {
                 Count::Within => continue,

@@ -85,6 +85,12 @@ impl Table {
         bucket.insert(Slot { key: key & !REFUSED, whole_at_ns: now_ns + allowance.interval_ns })
     }
 
+    /// Starts loading the key's bucket. Taking a lock waits for memory, so the cache misses of
+    /// several keys overlap only if they are begun like this.
+    pub fn prefetch(&self, key: u64) {
+        std::hint::black_box(self.bucket(key).is_locked());
+    }
+
     /// Takes back a request that a later rule refused.
     pub fn uncount(&self, key: u64, allowance: Allowance) {
         if let Some(slot) = self.bucket(key).lock().find(key) {

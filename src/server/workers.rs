@@ -18,6 +18,8 @@ const DESCRIPTORS_PER_WORKER: u64 = 5;
 /// A cluster's three connections to its database, each with its own poll.
 const DATABASE_DESCRIPTORS: u64 = 20;
 const MAX_ADMIN_CONNECTIONS: u64 = 1024;
+/// 8 MiB of the kernel's memory. Containers can have limits a thousand times this.
+const MAX_PREPARED_DESCRIPTORS: u64 = 1 << 20;
 
 pub struct Unstarted {
     pub public: SocketAddr,
@@ -63,7 +65,16 @@ fn connection_caps(config: &Config, workers: u64) -> anyhow::Result<(u64, u64)> 
     let admin = (spare / 16).clamp(2, MAX_ADMIN_CONNECTIONS);
     let public = spare.saturating_sub(admin).min(config.max_connections.unwrap_or(u64::MAX));
     tracing::info!(workers, max_connections = public, descriptor_limit = limit, "starting");
+    grow_descriptor_table(limit.min(reserved + admin + public));
     Ok((public, admin))
+}
+
+/// Linux doubles the table as it fills, and in a process with threads each doubling blocks
+/// `accept` for tens of milliseconds. It never shrinks, so one high descriptor grows it for good.
+fn grow_descriptor_table(descriptors: u64) {
+    let highest = descriptors.clamp(1, MAX_PREPARED_DESCRIPTORS) - 1;
+    // A failure costs only those pauses.
+    let _ = rustix::io::fcntl_dupfd_cloexec(std::io::stderr(), highest as i32);
 }
 
 impl Unstarted {

@@ -38,6 +38,14 @@ fn with_64_descriptors_200_clients_are_served_as_room_returns() {
 }
 
 #[test]
+fn the_descriptor_table_has_room_for_the_crowd_before_it_comes() {
+    let shop = Shop::new(&sale(1, ""));
+    let server = shop.serve_with(shop.limited_serve("-n 1024"));
+    let status = std::fs::read_to_string(format!("/proc/{}/status", server.pid())).unwrap();
+    assert!(status.contains("FDSize:\t1024\n"), "{status}");
+}
+
+#[test]
 fn silent_connections_give_way_when_others_wait_at_the_cap() {
     let settings = "workers = 1\nmax_connections = 4\nrequest_timeout = '1s'\nidle_timeout = '1h'";
     let (_shop, server) = open_shop(settings);

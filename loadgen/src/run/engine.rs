@@ -20,6 +20,7 @@ use super::tokens::{RunId, Tokens};
 use super::worker::Worker;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
+const OTHER_DESCRIPTORS: i32 = 256;
 const CLEAR_LINE: &str = "\r\x1b[K";
 
 pub fn measure(args: &Args, target: &Target, plan: Plan, stop: &AtomicBool) -> Result<Tally> {
@@ -27,6 +28,9 @@ pub fn measure(args: &Args, target: &Target, plan: Plan, stop: &AtomicBool) -> R
     for &id in &args.cores {
         ensure!(usable.contains(&CoreId { id }), "--cores: this process may not use core {id}");
     }
+    // Growing the descriptor table in mid-run would pause a thread, and read as the server's delay.
+    let highest = i32::try_from(args.connections).unwrap_or(0).saturating_add(OTHER_DESCRIPTORS);
+    let _ = rustix::io::fcntl_dupfd_cloexec(std::io::stderr(), highest);
     let (run, threads) = (RunId::fresh(), args.threads());
     let prepare = |part: Part| {
         if let Some(&id) = args.cores.iter().cycle().nth(part.index as usize) {
