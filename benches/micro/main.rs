@@ -1,4 +1,4 @@
-//! The parts of a purchase, one at a time: `cargo bench --features internals`.
+//! The parts of a purchase, one at a time: `cargo bench --features internals --bench micro`.
 
 mod book;
 mod fixture;
