@@ -93,11 +93,7 @@ pub fn postgres_settings(
         }
         (_, None) => None,
     };
-    #[allow(
-        deprecated,
-        reason = "it lacks post-quantum key exchange, but the MySQL driver uses it too"
-    )]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let algorithms = provider.signature_verification_algorithms;
     let tls =
         ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
