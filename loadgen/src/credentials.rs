@@ -22,6 +22,14 @@ pub struct Login {
     pub level: i64,
     /// How recent the challenge must be, if the sale sets one.
     pub challenge: Option<Duration>,
+    pub padding: Option<Padding>,
+}
+
+/// The size to which further claims bring the token of a shopper whose id has `user_bytes`.
+#[derive(Clone, Copy)]
+pub struct Padding {
+    pub token_bytes: usize,
+    pub user_bytes: usize,
 }
 
 /// Signs tokens that differ only in their shopper.
@@ -44,8 +52,15 @@ impl Mint {
         if login.challenge.is_some() {
             closing += &format!(r#","challenged_at":{now}"#);
         }
-        closing.push('}');
         let signer = Signer::new(login.secret.as_bytes());
+        if let Some(Padding { token_bytes, user_bytes }) = login.padding {
+            let mut without_claims = Vec::new();
+            signer.sign_into(b"", &mut without_claims);
+            let claims_bytes = token_bytes.saturating_sub(without_claims.len()) * 3 / 4;
+            let taken = CLAIMS_OPENING.len() + user_bytes + closing.len() + "}".len();
+            closing += &ordinary_claims(claims_bytes.saturating_sub(taken), now);
+        }
+        closing.push('}');
         Self { signer, closing: closing.into_bytes(), claims: Vec::new() }
     }
 
@@ -63,6 +78,31 @@ impl Mint {
         self.write(user.as_bytes(), &mut token);
         String::from_utf8_lossy(&token).into_owned()
     }
+}
+
+/// Claims that a login adds and the server has no use for, each after a comma, in `room` bytes.
+fn ordinary_claims(room: usize, now: i64) -> String {
+    const SHORTEST_ID: &str = r#","jti":"""#;
+    let Some(room) = room.checked_sub(SHORTEST_ID.len()) else { return String::new() };
+    let mut claims = String::new();
+    for claim in [
+        &format!(r#","iat":{now}"#),
+        r#","iss":"https://login.shop.example/""#,
+        r#","name":"Test Shopper""#,
+        r#","email":"test.shopper@shop.example""#,
+        r#","email_verified":true"#,
+        r#","scope":"openid profile email orders""#,
+        r#","amr":["pwd","otp"]"#,
+        r#","locale":"en-US""#,
+        r#","picture":"https://cdn.shop.example/avatars/default.png""#,
+    ] {
+        if claims.len() + claim.len() <= room {
+            claims += claim;
+        }
+    }
+    let id: String =
+        std::iter::repeat_with(fastrand::alphanumeric).take(room - claims.len()).collect();
+    format!(r#"{claims},"jti":"{id}""#)
 }
 
 /// The reply of the pass route.

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 /// No reply to a purchase comes near this size.
 const LARGEST_REPLY: usize = 1 << 20;
+const TLS_ALERT: &[u8] = &[21, 3];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Head {
@@ -20,6 +21,9 @@ pub struct Head {
 impl Head {
     /// Parses the head at the start of `bytes`; `None` while it is incomplete.
     pub fn parse(bytes: &[u8]) -> io::Result<Option<Self>> {
+        if bytes.starts_with(TLS_ALERT) {
+            return Err(unreadable("it is a TLS alert"));
+        }
         let mut headers = [httparse::EMPTY_HEADER; 64];
         let mut reply = httparse::Response::new(&mut headers);
         let parsed = reply.parse(bytes).map_err(|error| unreadable(&error.to_string()))?;

@@ -59,6 +59,7 @@ impl Script {
             audience: shop.auth.audience.clone(),
             level: sale.min_level,
             challenge: sale.challenge.map(|recent| std::time::Duration::from_millis(recent.ms())),
+            padding: None,
         };
         let mut script = Self {
             sale,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{ArgGroup, value_parser};
+use clap::{ArgGroup, ValueEnum, value_parser};
 
 use crate::values;
 
@@ -11,15 +11,31 @@ use crate::values;
 pub const MOST_REQUESTS: u64 = 1 << 35;
 pub const HIGHEST_RATE: u64 = 100_000_000;
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Handshake {
+    /// Never resume a session
+    Full,
+    /// Resume an earlier connection's session, as browsers do
+    Resumed,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Headers {
+    /// Only what a purchase needs
+    Minimal,
+    /// Also Chrome's headers and a shop's cookies, about 900 bytes
+    Browser,
+}
+
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("one_pass").multiple(true).args(["requests", "spike"]))]
 pub struct Args {
     /// The sale to buy from
     #[arg(long, value_name = "ID", value_parser = values::name)]
     pub sale: String,
-    /// The server, as http://HOST:PORT [default: the config's `listen`]
+    /// The server, as http://HOST:PORT, https://HOST:PORT or unix:PATH [default: the config's `listen`]
     #[arg(long)]
-    pub url: Option<ureq::http::Uri>,
+    pub url: Option<String>,
     /// Skip the check of the sale and the secret, for a server with only the purchase route
     #[arg(long)]
     pub no_preflight: bool,
@@ -74,6 +90,26 @@ pub struct Args {
     #[arg(value_parser = value_parser!(u64).range(..=200_000_000))]
     pub presign: Option<u64>,
 
+    /// Trust the CAs in this PEM file [default: the public roots]
+    #[arg(long, help_heading = "TLS", value_name = "FILE")]
+    pub ca_cert: Option<PathBuf>,
+    /// Present this PEM certificate to a server that asks for one
+    #[arg(long, help_heading = "TLS", value_name = "FILE", requires = "client_key")]
+    pub client_cert: Option<PathBuf>,
+    /// The PEM key of --client-cert
+    #[arg(long, help_heading = "TLS", value_name = "FILE", requires = "client_cert")]
+    pub client_key: Option<PathBuf>,
+    /// The handshake of a new connection; it matters with --new-connections
+    #[arg(long, help_heading = "TLS", value_name = "KIND", default_value = "resumed")]
+    pub handshake: Handshake,
+
+    /// The headers of each request
+    #[arg(long, help_heading = "Shoppers", value_name = "KIND", default_value = "minimal")]
+    pub headers: Headers,
+    /// Pad each token with ordinary claims to about this size; a shop's are 300 to 600 bytes
+    #[arg(long, help_heading = "Shoppers", value_name = "N")]
+    #[arg(value_parser = value_parser!(u16).range(1..=4096))]
+    pub token_bytes: Option<u16>,
     /// The item to buy [default: each of the sale's items in turn]
     #[arg(long, help_heading = "Shoppers", value_parser = values::name)]
     pub sku: Option<String>,

@@ -1,12 +1,15 @@
 //! One non-blocking connection and the requests in flight on it.
 
 use std::collections::VecDeque;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io;
+use std::os::fd::AsRawFd;
 
-use mio::net::TcpStream;
+use mio::unix::SourceFd;
 use mio::{Interest, Registry, Token};
 
 use super::requests::Shopper;
+use super::stream::{Buffers, Received, Stream};
+use super::tally::Handshakes;
 
 #[derive(Clone, Copy)]
 pub struct InFlight {
@@ -20,8 +23,8 @@ pub struct InFlight {
 
 #[derive(Default)]
 pub struct Connection {
-    stream: Option<TcpStream>,
-    /// Request bytes that the socket has not yet taken.
+    stream: Option<Stream>,
+    /// Request bytes that the stream has not yet taken.
     pub outgoing: Vec<u8>,
     /// The start of a reply whose end has not come.
     pub partial: Vec<u8>,
@@ -35,9 +38,10 @@ impl Connection {
         self.stream.is_some()
     }
 
-    pub fn open(&mut self, mut stream: TcpStream, poll: &Registry, slot: usize) -> io::Result<()> {
-        stream.set_nodelay(true)?;
-        poll.register(&mut stream, Token(slot), Interest::READABLE | Interest::WRITABLE)?;
+    /// `stream` must not block.
+    pub fn open(&mut self, stream: Stream, poll: &Registry, slot: usize) -> io::Result<()> {
+        let interest = Interest::READABLE | Interest::WRITABLE;
+        poll.register(&mut SourceFd(&stream.socket.as_raw_fd()), Token(slot), interest)?;
         self.stream = Some(stream);
         Ok(())
     }
@@ -51,27 +55,15 @@ impl Connection {
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
-        let Some(stream) = &mut self.stream else { return Ok(()) };
-        while !self.outgoing.is_empty() {
-            match stream.write(&self.outgoing) {
-                Ok(written) => drop(self.outgoing.drain(..written)),
-                Err(error) if must_wait(&error) => break,
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(())
+        self.stream.as_mut().map_or(Ok(()), |stream| stream.send(&mut self.outgoing))
     }
 
     /// `None` when there is nothing to read yet.
-    pub fn read(&mut self, buffer: &mut [u8]) -> io::Result<Option<usize>> {
-        match self.stream.as_mut().map(|stream| stream.read(buffer)) {
-            Some(Ok(0)) => Err(io::Error::other("the server closed the connection")),
-            Some(Err(error)) if must_wait(&error) => Ok(None),
-            result => result.transpose(),
-        }
+    pub fn read<'a>(
+        &mut self,
+        buffers: &'a mut Buffers,
+        handshakes: &mut Handshakes,
+    ) -> io::Result<Option<Received<'a>>> {
+        self.stream.as_mut().map_or(Ok(None), |stream| stream.read(buffers, handshakes))
     }
-}
-
-fn must_wait(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::NotConnected)
 }

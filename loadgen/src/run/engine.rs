@@ -40,7 +40,7 @@ pub fn measure(args: &Args, target: &Target, plan: Plan, stop: &AtomicBool) -> R
         tokens
             .presign(part.count(plan.presigned), || stop.load(Relaxed))
             .context("the signed tokens do not fit in memory; lower --presign")?;
-        Worker::connect(args, target.address, plan, part, Requests::new(target, args, tokens))
+        Worker::connect(args, &target.endpoint, plan, part, Requests::new(target, args, tokens))
     };
     let (ready, started) = (Barrier::new(threads as usize), OnceLock::new());
     let answered = AtomicU64::new(0);

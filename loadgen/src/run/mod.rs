@@ -2,16 +2,21 @@
 
 mod alarm;
 mod args;
+mod browser;
 mod connection;
+mod endpoint;
 mod engine;
 mod plan;
+mod preflight;
 mod replies;
 mod report;
 mod requests;
 mod schedule;
 mod search;
+mod stream;
 mod tally;
 mod target;
+mod tls;
 mod tokens;
 mod usage;
 mod worker;

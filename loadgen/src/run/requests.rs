@@ -1,6 +1,7 @@
 //! Chooses who asks next, and writes their request.
 
-use super::args::Args;
+use super::args::{Args, Headers};
+use super::browser;
 use super::target::Target;
 use super::tokens::Tokens;
 use crate::credentials::Pass;
@@ -31,9 +32,14 @@ pub struct Requests {
 
 impl Requests {
     pub fn new(target: &Target, args: &Args, tokens: Tokens) -> Self {
-        let Target { host, sale, .. } = target;
+        let Target { endpoint, sale, .. } = target;
         let opening = |method: &str, path: &str| {
-            format!("{method} {path} HTTP/1.1\r\nHost: {host}\r\nAuthorization: Bearer ")
+            let extra = match args.headers {
+                Headers::Minimal => String::new(),
+                Headers::Browser => browser::headers(method, &endpoint.origin(), sale),
+            };
+            let host = &endpoint.host;
+            format!("{method} {path} HTTP/1.1\r\nHost: {host}\r\n{extra}Authorization: Bearer ")
         };
         let ending = |sku: Option<&String>| {
             let sku = sku.map(|sku| format!(r#""sku":"{sku}""#));
@@ -43,8 +49,12 @@ impl Requests {
                 "" => (String::new(), ""),
                 _ => (format!("{{{fields}}}"), "Content-Type: application/json\r\n"),
             };
-            let close = if args.new_connections { "Connection: close\r\n" } else { "" };
-            let bytes = format!("{close}{kind}Content-Length: {}\r\n\r\n{body}", body.len());
+            let reuse = match (args.new_connections, args.headers) {
+                (true, _) => "Connection: close\r\n",
+                (false, Headers::Browser) => "Connection: keep-alive\r\n",
+                (false, Headers::Minimal) => "",
+            };
+            let bytes = format!("{reuse}{kind}Content-Length: {}\r\n\r\n{body}", body.len());
             Ending { bytes, body }
         };
         let path = format!("/v1/sales/{sale}/orders");

@@ -54,9 +54,17 @@ pub struct Counts {
     pub unsent: u64,
 }
 
+/// The TLS handshakes that were finished.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Handshakes {
+    pub full: u64,
+    pub resumed: u64,
+}
+
 #[derive(Default)]
 pub struct Tally {
     pub counts: Counts,
+    pub handshakes: Handshakes,
     pub outcomes: Vec<Outcome>,
     /// How long the timed-out requests had waited.
     pub timeouts: Latencies,
@@ -127,6 +135,8 @@ impl Tally {
         self.counts.timed_out += other.counts.timed_out;
         self.counts.broken += other.counts.broken;
         self.counts.unsent += other.counts.unsent;
+        self.handshakes.full += other.handshakes.full;
+        self.handshakes.resumed += other.handshakes.resumed;
         self.timeouts.add(&other.timeouts);
         self.send_lag.add(&other.send_lag);
         self.last_error = other.last_error.or(self.last_error.take());

@@ -10,6 +10,7 @@ use crate::credentials::{CLAIMS_OPENING, Login, Mint};
 
 const RUN_ID_BYTES: usize = 7;
 const COUNTER_BYTES: usize = 9;
+pub const SHOPPER_ID_BYTES: usize = RUN_ID_BYTES + COUNTER_BYTES;
 const COUNTER_CHARS: usize = COUNTER_BYTES / 3 * 4;
 const CHARS_BEFORE_COUNTER: usize = (CLAIMS_OPENING.len() + RUN_ID_BYTES) / 3 * 4;
 const SIGNATURE_CHARS: usize = 43;
@@ -25,8 +26,8 @@ impl RunId {
         Self(std::array::from_fn(|_| fastrand::alphanumeric() as u8))
     }
 
-    fn shopper(self, number: u64) -> [u8; RUN_ID_BYTES + COUNTER_BYTES] {
-        let mut id = [0; RUN_ID_BYTES + COUNTER_BYTES];
+    fn shopper(self, number: u64) -> [u8; SHOPPER_ID_BYTES] {
+        let mut id = [0; SHOPPER_ID_BYTES];
         id[..RUN_ID_BYTES].copy_from_slice(&self.0);
         for (place, digit) in id[RUN_ID_BYTES..].iter_mut().rev().enumerate() {
             *digit = b"0123456789abcdef"[(number >> (4 * place)) as usize & 15];
@@ -119,6 +120,7 @@ mod tests {
     use jsonwebtoken::{DecodingKey, Validation};
 
     use super::*;
+    use crate::credentials::Padding;
 
     #[test]
     fn pooled_and_late_tokens_verify_and_name_distinct_shoppers() {
@@ -127,6 +129,7 @@ mod tests {
             audience: Some("the \"shop\"".into()),
             level: 3,
             challenge: None,
+            padding: Some(Padding { token_bytes: 500, user_bytes: SHOPPER_ID_BYTES }),
         };
         let key = DecodingKey::from_secret(login.secret.as_bytes());
         let mut validation = Validation::default();

@@ -2,27 +2,26 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use mio::net::TcpStream;
 use mio::{Events, Poll, Token};
 
 use super::alarm::Alarm;
 use super::args::Args;
 use super::connection::{Connection, InFlight};
+use super::endpoint::Endpoint;
 use super::plan::{Plan, nanos};
 use super::replies::Replies;
 use super::requests::Requests;
 use super::schedule::Part;
+use super::stream::Buffers;
 use super::tally::Tally;
 use super::usage::Usage;
 use crate::http::unreadable;
 
 const ALARM: Token = Token(usize::MAX);
-const READ_BYTES: usize = 64 * 1024;
 /// How often timeouts, failed connections and Ctrl-C are looked at.
 const TICK_NS: u64 = 50_000_000;
 const PATIENCE_AFTER_INTERRUPT_NS: u64 = 1_000_000_000;
@@ -32,7 +31,7 @@ pub struct Worker {
     part: Part,
     /// This thread's part of the plan's requests.
     quota: u64,
-    address: SocketAddr,
+    endpoint: Endpoint,
     depth: usize,
     new_connections: bool,
     poll: Poll,
@@ -51,7 +50,7 @@ impl Worker {
     /// Opens this thread's connections, so that the handshakes are not measured.
     pub fn connect(
         args: &Args,
-        address: SocketAddr,
+        endpoint: &Endpoint,
         plan: Plan,
         part: Part,
         requests: Requests,
@@ -59,19 +58,23 @@ impl Worker {
         let poll = Poll::new()?;
         let mut connections = Vec::new();
         connections.resize_with(part.count(args.connections) as usize, Connection::default);
+        let tls = endpoint.tls.as_ref().map(|tls| tls.resuming(args.handshake, connections.len()));
+        let (mut endpoint, mut tally) = (endpoint.clone(), Tally::default());
+        endpoint.tls = tls;
         for (slot, connection) in connections.iter_mut().enumerate() {
             if !args.new_connections {
-                let stream = std::net::TcpStream::connect_timeout(&address, args.timeout)
+                let stream = endpoint
+                    .connect(args.timeout, &mut tally.handshakes)
                     .with_context(|| format!("cannot open {} connections", args.connections))?;
-                stream.set_nonblocking(true)?;
-                connection.open(TcpStream::from_std(stream), poll.registry(), slot)?;
+                stream.socket.set_nonblocking(true)?;
+                connection.open(stream, poll.registry(), slot)?;
             }
         }
         Ok(Self {
             plan,
             part,
             quota: part.count(plan.requests),
-            address,
+            endpoint,
             depth: args.pipeline.into(),
             new_connections: args.new_connections,
             alarm: Alarm::new(poll.registry(), ALARM)?,
@@ -81,7 +84,7 @@ impl Worker {
             backlogged: false,
             requests,
             replies: Replies::default(),
-            tally: Tally::default(),
+            tally,
             started: Instant::now(),
         })
     }
@@ -96,7 +99,7 @@ impl Worker {
         self.started = started;
         let usage_before = Usage::so_far();
         let mut events = Events::with_capacity(1024);
-        let mut buffer = vec![0; READ_BYTES];
+        let mut buffers = Buffers::default();
         let (mut tick_ns, mut published) = (0, 0);
         loop {
             let now_ns = self.now_ns();
@@ -113,7 +116,7 @@ impl Worker {
             self.wait(&mut events, tick_ns)?;
             for event in events.iter().filter(|event| event.token() != ALARM) {
                 let slot = event.token().0;
-                if let Err(error) = self.serve(slot, event, &mut buffer) {
+                if let Err(error) = self.serve(slot, event, &mut buffers) {
                     self.fail(slot, &error);
                 }
                 // Sending after each read, not after them all, keeps the server busy meanwhile.
@@ -197,7 +200,7 @@ impl Worker {
         }
         let connection = &mut self.connections[slot];
         if !connection.is_open() {
-            connection.open(TcpStream::connect(self.address)?, self.poll.registry(), slot)?;
+            connection.open(self.endpoint.open()?, self.poll.registry(), slot)?;
         }
         connection.flush()
     }
@@ -206,15 +209,16 @@ impl Worker {
         &mut self,
         slot: usize,
         event: &mio::event::Event,
-        buffer: &mut [u8],
+        buffers: &mut Buffers,
     ) -> io::Result<()> {
         let ending = event.is_read_closed() || event.is_error();
         while (event.is_readable() || ending)
-            && let Some(length) = self.connections[slot].read(buffer)?
+            && let Some(received) =
+                self.connections[slot].read(buffers, &mut self.tally.handshakes)?
         {
-            self.receive(slot, &buffer[..length])?;
-            // A short read emptied the socket, and more data will bring another event.
-            if length < buffer.len() && !ending {
+            self.receive(slot, received.bytes)?;
+            // More data will bring another event.
+            if received.emptied && !ending {
                 break;
             }
         }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::judge::{self, Figures};
 use crate::run::args::Args;
 use crate::run::plan::Plan;
-use crate::run::tally::{self, Counts, Latencies, Tally};
+use crate::run::tally::{self, Counts, Handshakes, Latencies, Tally};
 use crate::run::target::Target;
 
 #[derive(Serialize)]
@@ -31,6 +31,7 @@ pub struct Report {
     pub cpu_seconds: f64,
     #[serde(flatten)]
     pub counts: Counts,
+    pub handshakes: Handshakes,
     pub error_share: f64,
     pub signed_during_run: u64,
     pub generator_limited: bool,
@@ -100,7 +101,7 @@ impl Report {
             latencies: outcome.latencies.clone(),
         };
         Self {
-            url: format!("http://{}", target.host),
+            url: target.endpoint.url.clone(),
             sale: target.sale.clone(),
             mode: if plan.schedule.is_some() { "open_loop" } else { "closed_loop" },
             planned_rate: plan.schedule.map(|schedule| schedule.rate).filter(|&rate| rate > 0),
@@ -115,6 +116,7 @@ impl Report {
             rate: figures.rate,
             cpu_seconds: seconds(tally.cpu_ns),
             counts: tally.counts,
+            handshakes: tally.handshakes,
             error_share: figures.error_share,
             signed_during_run: tally.signed_late,
             generator_limited: bottleneck.is_some(),

@@ -44,9 +44,18 @@ pub fn client(report: &Report) -> String {
     let Report { threads, connections, pipeline, cpu_seconds, .. } = report;
     let reuse = if report.new_connections { " (new for each request)" } else { "" };
     let signed = if report.signed { ". Each request is a pass and a signed purchase" } else { "" };
+    let [full, resumed] = [report.handshakes.full, report.handshakes.resumed];
+    let handshakes = match full + resumed {
+        0 => String::new(),
+        _ => format!(
+            ". TLS handshakes: {} full, {} resumed",
+            full.separate_with_commas(),
+            resumed.separate_with_commas()
+        ),
+    };
     format!(
         "Threads {threads}, connections {connections}{reuse}, pipeline {pipeline}, \
-         generator CPU {cpu_seconds:.2} s{signed}"
+         generator CPU {cpu_seconds:.2} s{handshakes}{signed}"
     )
 }
 

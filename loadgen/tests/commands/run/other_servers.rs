@@ -63,6 +63,25 @@ fn each_of_exactly_n_requests_is_a_new_shopper_in_every_mode() {
 }
 
 #[test]
+fn a_browser_sends_its_headers_and_a_token_of_the_size_asked_for() {
+    let (sender, heads) = mpsc::channel();
+    let url = serve(move |head| sender.send(head.to_owned()).map_or("", |()| CREATED));
+    let ask = |args: &str| {
+        run(&url, &format!("--requests 1 -c 1 {args}"), 0);
+        heads.recv().unwrap()
+    };
+    let (minimal, browser) = (ask(""), ask("--headers browser"));
+    assert!((850..950).contains(&(browser.len() - minimal.len())), "{browser}");
+    assert!(browser.contains(&format!("\r\nOrigin: {url}\r\n")) && browser.contains("Cookie: "));
+    for bytes in [200, 301, 602, 4096] {
+        let head = ask(&format!("--token-bytes {bytes}"));
+        let token = head.lines().find_map(|line| line.strip_prefix("Authorization: Bearer "));
+        assert!(token.unwrap().len().abs_diff(bytes) <= 1, "{head}");
+    }
+    assert_eq!(ask("--token-bytes 1").len(), minimal.len());
+}
+
+#[test]
 fn an_open_loop_charges_a_stall_to_every_request_it_delayed() {
     let mut stall = Duration::from_secs(1);
     let url = serve(move |_| {
@@ -148,6 +167,6 @@ fn an_unreachable_server_gets_a_plain_message() {
     let shop = Shop::new("", "", &[1]);
     let message = shop.refusal(&format!("run --sale drop --url http://{address}"));
     assert!(message.contains(&format!("cannot reach a server at {address}")), "{message}");
-    assert!(shop.refusal(&format!("run --sale drop --url https://{address}")).contains("http://"));
+    assert!(shop.refusal(&format!("run --sale drop --url ftp://{address}")).contains("https://"));
     assert!(shop.refusal("run --sale drop").contains("--url"));
 }

@@ -1,0 +1,78 @@
+//! Single requests before the load, whose failures say which flag would mend them.
+
+use std::io;
+
+use anyhow::{Result, anyhow};
+use rustls::AlertDescription as Alert;
+use rustls::{CertificateError, Error};
+
+use super::endpoint::{Endpoint, PREFLIGHT_TIMEOUT};
+use super::stream::{Buffers, Stream};
+use super::tally::Handshakes;
+use crate::http::Head;
+
+const MAYBE_PLAIN: &str = "if this port speaks plain HTTP, use http:// in --url";
+const MAYBE_TLS: &str = "if this port speaks TLS, use https:// in --url";
+const MAYBE_CLIENT_CERT: &str =
+    "if the server wants a client certificate, pass --client-cert and --client-key";
+
+pub struct Answer {
+    pub status: u16,
+    pub body: Vec<u8>,
+}
+
+pub fn get(endpoint: &Endpoint, path: &str, token: Option<&str>) -> Result<Answer> {
+    let explain = |error: io::Error, guess: &str| {
+        let cause = error.get_ref().and_then(|cause| cause.downcast_ref());
+        anyhow!(
+            "no answer from {}: {error}; {}",
+            endpoint.url,
+            cause.and_then(remedy).unwrap_or(guess)
+        )
+    };
+    let mut stream = endpoint
+        .connect(PREFLIGHT_TIMEOUT, &mut Handshakes::default())
+        .map_err(|error| explain(error, MAYBE_PLAIN))?;
+    let token = token.map(|token| format!("Authorization: Bearer {token}\r\n")).unwrap_or_default();
+    let request = format!("GET {path} HTTP/1.1\r\nHost: {}\r\n{token}\r\n", endpoint.host);
+    // A server that refuses us may have hung up already. Its reason is then there to be read.
+    let _ = stream.send(&mut request.into_bytes());
+    let guess = if endpoint.tls.is_some() { MAYBE_CLIENT_CERT } else { MAYBE_TLS };
+    read_answer(&mut stream).map_err(|error| explain(error, guess))
+}
+
+fn read_answer(stream: &mut Stream) -> io::Result<Answer> {
+    let (mut buffers, mut reply) = (Buffers::default(), Vec::new());
+    loop {
+        let received = stream.read(&mut buffers, &mut Handshakes::default())?;
+        reply.extend_from_slice(received.ok_or(io::ErrorKind::TimedOut)?.bytes);
+        if let Some(head) = Head::parse(&reply)?
+            && let Some(body) = reply.get(head.length..head.reply_length())
+        {
+            return Ok(Answer { status: head.status, body: body.to_vec() });
+        }
+    }
+}
+
+fn remedy(error: &Error) -> Option<&'static str> {
+    Some(match error {
+        Error::InvalidCertificate(
+            CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
+        ) => "use one of the certificate's names in --url",
+        Error::InvalidCertificate(_) => {
+            "the server needs a current certificate, not itself a CA's, from a CA in --ca-cert"
+        }
+        Error::AlertReceived(Alert::CertificateRequired | Alert::HandshakeFailure) => {
+            MAYBE_CLIENT_CERT
+        }
+        Error::AlertReceived(
+            Alert::BadCertificate
+            | Alert::CertificateExpired
+            | Alert::CertificateUnknown
+            | Alert::DecryptError
+            | Alert::UnknownCA
+            | Alert::UnsupportedCertificate,
+        ) => "pass a --client-cert that the server trusts",
+        _ => return None,
+    })
+}
