@@ -11,7 +11,7 @@ use super::{Contender, Workload};
 pub enum Mode {
     /// Doorbuster beside its peers
     Compare,
-    /// Doorbuster alone, as its order book grows
+    /// Doorbuster and its released build, as the order book grows
     Scale,
 }
 
@@ -54,10 +54,23 @@ pub struct Args {
     /// Use the doorbuster and doorbuster-loadgen in this folder, and build neither
     #[arg(long, value_name = "DIR")]
     pub bin_dir: Option<PathBuf>,
+    /// Use this doorbuster as the released build, and do not build it
+    #[arg(long, value_name = "FILE")]
+    pub released: Option<PathBuf>,
     /// Where the contenders' throwaway data goes: a folder on the disk to be measured
     #[arg(long, value_name = "DIR", default_value = "/var/tmp")]
     pub data_dir: PathBuf,
-    /// Where the tables and the chart go [default: benches/compare/target/results]
+    /// Where the tables and the chart go [default: results, in the harness's target folder]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn wants_workload(&self, workload: Workload) -> bool {
+        self.workloads.is_empty() || self.workloads.contains(&workload)
+    }
+
+    pub fn wants_contender(&self, contender: Contender) -> bool {
+        self.contenders.is_empty() || self.contenders.contains(&contender)
+    }
 }

@@ -2,21 +2,36 @@
 
 use std::fmt;
 use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
+use super::Rig;
+use super::certificate::Certificate;
 use super::process::Process;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Contender {
     Floor,
     Doorbuster,
+    Released,
     AxumRedis,
     NginxLua,
     Actix,
+    Nginx,
+    NginxDoorbuster,
+    NginxReleased,
+    NginxAxum,
     DoorbusterLimits,
     DoorbusterPostgres,
     DoorbusterFollower,
+}
+
+impl Contender {
+    /// The others give one fixed reply, so they have no rules or stock to check.
+    pub fn keeps_a_shop(self) -> bool {
+        !matches!(self, Self::Floor | Self::Nginx)
+    }
 }
 
 impl fmt::Display for Contender {
@@ -24,9 +39,14 @@ impl fmt::Display for Contender {
         out.pad(match self {
             Self::Floor => "socket floor",
             Self::Doorbuster => "Doorbuster",
+            Self::Released => "released build",
             Self::AxumRedis => "axum + Redis",
             Self::NginxLua => "nginx + Lua + Redis",
             Self::Actix => "actix in memory",
+            Self::Nginx => "nginx alone",
+            Self::NginxDoorbuster => "nginx + Doorbuster",
+            Self::NginxReleased => "nginx + released build",
+            Self::NginxAxum => "nginx + axum + Redis",
             Self::DoorbusterLimits => "Doorbuster, limits on",
             Self::DoorbusterPostgres => "Doorbuster, PostgreSQL",
             Self::DoorbusterFollower => "Doorbuster, follower",
@@ -34,20 +54,57 @@ impl fmt::Display for Contender {
     }
 }
 
+/// What a contender is started with.
+#[derive(Clone, Copy)]
+pub struct Setup<'a> {
+    pub rig: &'a Rig,
+    /// For its config, data and logs.
+    pub dir: &'a Path,
+    pub stock: u64,
+    pub items: u16,
+    /// Further lines of TOML for the sale.
+    pub terms: &'a str,
+    pub tls: Option<&'a Certificate>,
+}
+
+impl<'a> Setup<'a> {
+    pub fn plain(rig: &'a Rig, dir: &'a Path, stock: u64) -> Self {
+        Self { rig, dir, stock, items: 1, terms: "", tls: None }
+    }
+
+    pub fn endpoint(&self, address: SocketAddr) -> Endpoint {
+        Endpoint { address, ca_cert: self.tls.map(|tls| tls.cert.clone()) }
+    }
+}
+
+/// Where clients reach a contender.
+#[derive(Clone)]
+pub struct Endpoint {
+    pub address: SocketAddr,
+    /// The certificate to trust, if it speaks TLS.
+    pub ca_cert: Option<PathBuf>,
+}
+
+impl Endpoint {
+    pub fn url(&self) -> String {
+        format!("{}://{}", if self.ca_cert.is_some() { "https" } else { "http" }, self.address)
+    }
+}
+
 /// A started contender. Its processes stop in the order listed, so clients go before servers.
 pub struct Running {
-    pub address: SocketAddr,
+    pub endpoint: Endpoint,
     /// The processes whose CPU time is the contender's.
     pub processes: Vec<Process>,
     /// A follower's leader and database: reported, but not counted.
     pub bystanders: Vec<Process>,
-    /// Where to buy the stock before the trial, if not at `address`.
-    pub leader: Option<SocketAddr>,
+    /// Where to buy the stock before the trial, if not at `endpoint`.
+    pub leader: Option<Endpoint>,
 }
 
 impl Running {
-    pub fn new(address: SocketAddr, process: Process) -> Self {
-        Self { address, processes: vec![process], bystanders: Vec::new(), leader: None }
+    pub fn new(endpoint: Endpoint, process: Process) -> Self {
+        Self { endpoint, processes: vec![process], bystanders: Vec::new(), leader: None }
     }
 
     pub fn backed_by(mut self, backing: impl IntoIterator<Item = Process>) -> Self {

@@ -1,25 +1,52 @@
-//! Runs doorbuster-loadgen and reads its report.
+//! Runs a load generator and reads its report.
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
+use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use doorbuster_compare::SALE;
 use serde::Deserialize;
 
+use super::contender::{Endpoint, Setup};
 use super::process::output_of;
+use super::workload::Answer;
 use super::{Rig, doorbuster};
+
+/// How each request is sent.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    /// Requests in flight on each connection.
+    pub depth: u16,
+    pub new_connections: bool,
+    /// Whether a new TLS connection resumes an earlier one's session.
+    pub resumes: bool,
+    pub browser_headers: bool,
+    pub token_bytes: Option<u16>,
+}
+
+impl Shape {
+    pub const PLAIN: Self = Self {
+        depth: 1,
+        new_connections: false,
+        resumes: false,
+        browser_headers: false,
+        token_bytes: None,
+    };
+}
 
 #[derive(Clone, Copy)]
 pub struct Load {
+    pub answer: Answer,
+    pub shape: Shape,
     pub connections: u16,
-    pub depth: u16,
-    pub new_connections: bool,
     /// Requests a second, for an open loop.
     pub rate: Option<u64>,
     /// Without a count, the load lasts for the run's duration.
     pub requests: Option<u64>,
+    /// Tokens to sign before the clock starts. The generator's own guess is high, and slow to sign.
+    pub presign: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -29,6 +56,8 @@ pub struct Report {
     pub offered: u64,
     pub generator_limited: bool,
     pub latency_ms: Latency,
+    #[serde(default)]
+    pub handshakes: Handshakes,
     outcomes: BTreeMap<String, Outcome>,
     warnings: Vec<String>,
 }
@@ -40,31 +69,57 @@ pub struct Latency {
     pub max: f64,
 }
 
+#[derive(Clone, Copy, Default, Deserialize)]
+pub struct Handshakes {
+    pub full: u64,
+    resumed: u64,
+}
+
 #[derive(Deserialize)]
 struct Outcome {
     count: u64,
 }
 
 impl Load {
-    pub fn closed_loop(connections: u16, depth: u16) -> Self {
-        Self { connections, depth, new_connections: false, rate: None, requests: None }
+    pub fn closed_loop(answer: Answer, shape: Shape, connections: u16) -> Self {
+        Self { answer, shape, connections, rate: None, requests: None, presign: None }
     }
 
-    pub fn send(self, rig: &Rig, dir: &Path, to: SocketAddr) -> Result<Report> {
+    /// Fails unless every request gets the expected answer, after the expected kind of handshake.
+    pub fn send(self, rig: &Rig, dir: &Path, to: &Endpoint) -> Result<Report> {
+        let mut generator = match self.answer {
+            Answer::Status => self.status_reads(rig, dir, to)?,
+            _ => self.purchases(rig, dir, to)?,
+        };
+        let printed = output_of(&mut generator);
+        rig.ensure_not_interrupted()?;
+        let printed = printed?;
+        // wrk prints a summary of its own first.
+        let json = &printed[printed.find('{').unwrap_or(0)..];
+        let report = serde_json::from_str(json).context("cannot read the generator's report")?;
+        self.check_answers(&report)?;
+        if to.ca_cert.is_some() {
+            self.check_handshakes(&report)?;
+        }
+        Ok(report)
+    }
+
+    fn purchases(self, rig: &Rig, dir: &Path, to: &Endpoint) -> Result<Command> {
         // The generator takes only the secret from this file.
-        let config = doorbuster::write_config(dir, "generator", 1, "")?;
+        let config = doorbuster::write_config(Setup::plain(rig, dir, 1), "generator", "")?;
+        let Shape { depth, new_connections, resumes, browser_headers, token_bytes } = self.shape;
         let mut generator = rig.generator();
         generator
             .args(["run", "--json", "--no-preflight", "--timeout=30s", "--config"])
             .arg(config);
         generator.args([
             format!("--sale={SALE}"),
-            format!("--url=http://{to}"),
+            format!("--url={}", to.url()),
             format!("--cores={}", rig.args.load_cores),
             format!("--connections={}", self.connections),
-            match self.new_connections {
+            match new_connections {
                 true => "--new-connections".to_owned(),
-                false => format!("--pipeline={}", self.depth),
+                false => format!("--pipeline={depth}"),
             },
             match self.requests {
                 Some(requests) => format!("--requests={requests}"),
@@ -72,25 +127,55 @@ impl Load {
             },
         ]);
         generator.args(self.rate.map(|rate| format!("--rate={rate}")));
-        let printed = output_of(&mut generator);
-        rig.ensure_not_interrupted()?;
-        serde_json::from_str(&printed?).context("cannot read the generator's report")
+        generator.args(self.presign.map(|tokens| format!("--presign={tokens}")));
+        if let Some(file) = &to.ca_cert {
+            generator.arg("--ca-cert").arg(file);
+            generator.args(["--handshake", if resumes { "resumed" } else { "full" }]);
+        }
+        generator.args(browser_headers.then_some("--headers=browser"));
+        generator.args(token_bytes.map(|bytes| format!("--token-bytes={bytes}")));
+        Ok(generator)
     }
-}
 
-impl Report {
-    /// Every request was answered: the first `units` with an order, the rest with `sold_out`.
-    /// Returns the number of orders.
-    pub fn check(&self, units: u64) -> Result<u64> {
-        let count = |name: &str| self.outcomes.get(name).map_or(0, |outcome| outcome.count);
-        let winners = units.min(self.offered);
-        let losers = self.offered - winners;
+    /// doorbuster-loadgen only buys, so wrk sends these. It counts time in whole seconds.
+    fn status_reads(self, rig: &Rig, dir: &Path, to: &Endpoint) -> Result<Command> {
+        let script = dir.join("report.lua");
+        fs::write(&script, include_str!("wrk-report.lua"))?;
+        let threads = rig.args.load_cores.count().min(self.connections.into());
+        let mut wrk = rig.args.load_cores.command("wrk");
+        wrk.args(["--header", "Accept-Encoding: gzip", "--timeout=30s", "--script"]).arg(script);
+        wrk.args([
+            format!("--threads={threads}"),
+            format!("--connections={}", self.connections),
+            format!("--duration={}s", rig.args.duration_ms.div_ceil(1000)),
+            format!("{}/v1/sales/{SALE}", to.url()),
+        ]);
+        Ok(wrk)
+    }
+
+    fn check_answers(self, report: &Report) -> Result<()> {
+        let count = |name: &str| report.outcomes.get(name).map_or(0, |outcome| outcome.count);
+        let (offered, expected) = (self.requests.unwrap_or(report.offered), self.answer.outcome());
         ensure!(
-            self.offered > 0 && count("created") == winners && count("sold_out") == losers,
-            "expected {winners} created and {losers} sold_out, got {:?}. {}",
-            BTreeMap::from_iter(self.outcomes.keys().map(|name| (name, count(name)))),
-            self.warnings.join("; ")
+            offered > 0 && count(expected) == offered,
+            "expected {offered} {expected}, got {:?}. {}",
+            BTreeMap::from_iter(report.outcomes.keys().map(|name| (name, count(name)))),
+            report.warnings.join("; ")
         );
-        Ok(winners)
+        Ok(())
+    }
+
+    fn check_handshakes(self, report: &Report) -> Result<()> {
+        let Handshakes { full, resumed } = report.handshakes;
+        // The first connections have no ticket yet.
+        let as_asked =
+            if self.shape.resumes { full <= self.connections.into() } else { resumed == 0 };
+        let one_each = !self.shape.new_connections || full + resumed >= report.offered;
+        ensure!(
+            as_asked && one_each,
+            "the wrong kind of handshake: {full} full and {resumed} resumed for {} requests",
+            report.offered
+        );
+        Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! Starts the contenders, loads them and takes the measurements.
 
 mod args;
+mod certificate;
 mod check;
 mod compare;
 mod contender;
@@ -12,6 +13,7 @@ mod postgres;
 mod process;
 mod rig;
 mod scale;
+mod stage;
 mod trial;
 mod workload;
 
@@ -19,6 +21,6 @@ pub use args::{Args, Mode};
 pub use compare::{Series, compare};
 pub use contender::Contender;
 pub use rig::Rig;
-pub use scale::{Growth, scale};
+pub use scale::{Growth, Rounds, scale};
 pub use trial::Trial;
 pub use workload::Workload;

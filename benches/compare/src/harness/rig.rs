@@ -7,15 +7,23 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::Args;
 use super::process::Cores;
 
+#[derive(Clone, Copy)]
+pub enum Build {
+    Current,
+    Released,
+}
+
 pub struct Rig {
     pub args: Args,
     pub out: PathBuf,
+    pub started: Timestamp,
     bin_dir: PathBuf,
     peer_dir: PathBuf,
     interrupted: Arc<AtomicBool>,
@@ -27,10 +35,20 @@ impl Rig {
         for program in ["doorbuster", "doorbuster-loadgen"] {
             ensure!(bin_dir.join(program).is_file(), "{} has no {program}", bin_dir.display());
         }
+        if let Some(released) = &args.released {
+            ensure!(released.is_file(), "--released {} is not a file", released.display());
+        }
         let peer_dir = env::current_exe()?.parent().context("no folder for the peers")?.to_owned();
         let out = args.out.clone().unwrap_or_else(|| peer_dir.with_file_name("results"));
         fs::create_dir_all(&out).with_context(|| format!("cannot create {}", out.display()))?;
-        let rig = Self { args, out, bin_dir, peer_dir, interrupted: Arc::default() };
+        let rig = Self {
+            args,
+            out,
+            started: Timestamp::now(),
+            bin_dir,
+            peer_dir,
+            interrupted: Arc::default(),
+        };
 
         let Args { server_cores, load_cores, .. } = &rig.args;
         ensure!(
@@ -63,8 +81,11 @@ impl Rig {
         self.args.server_cores.count().to_string()
     }
 
-    pub fn doorbuster(&self) -> Command {
-        self.args.server_cores.command(self.bin_dir.join("doorbuster"))
+    pub fn doorbuster(&self, build: Build) -> Result<Command> {
+        Ok(self.args.server_cores.command(match build {
+            Build::Current => self.bin_dir.join("doorbuster"),
+            Build::Released => self.args.released.clone().context("--released was not given")?,
+        }))
     }
 
     pub fn generator(&self) -> Command {

@@ -4,15 +4,18 @@ use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 
 use super::check::Client;
-use super::contender::Running;
-use super::load::Load;
-use super::{Rig, Trial, disk, doorbuster};
+use super::contender::{Running, Setup};
+use super::doorbuster::Node;
+use super::load::{Load, Shape};
+use super::rig::Build;
+use super::workload::Answer;
+use super::{Contender, Rig, Trial, disk};
 
 const STEPS: u64 = 10;
-const DEPTH: u16 = 16;
+const DEEP: Shape = Shape { depth: 16, ..Shape::PLAIN };
 /// Few enough that the queue of purchases ahead of a probe is short beside a pause.
 const CONNECTIONS_WHILE_PROBING: u16 = 32;
 const PROBE_INTERVAL: Duration = Duration::from_micros(500);
@@ -23,28 +26,48 @@ pub struct Growth {
     pub steps: Vec<Trial>,
     pub bytes_per_order: f64,
     pub replayed_per_second: f64,
+    /// The CPU time of a restart, over the orders.
+    pub replay_cpu_us: f64,
     pub worst_pause_ms: f64,
 }
 
-pub fn scale(rig: &Rig) -> Result<Vec<Growth>> {
-    (1..=rig.args.rounds).map(|round| grow(rig, round)).collect()
+pub struct Rounds {
+    pub contender: Contender,
+    build: Build,
+    pub growths: Vec<Growth>,
 }
 
-fn grow(rig: &Rig, round: u16) -> Result<Growth> {
+pub fn scale(rig: &Rig) -> Result<Vec<Rounds>> {
+    let mut all = Vec::from_iter(
+        [(Contender::Doorbuster, Build::Current), (Contender::Released, Build::Released)]
+            .into_iter()
+            .filter(|&(contender, _)| rig.args.wants_contender(contender))
+            .map(|(contender, build)| Rounds { contender, build, growths: Vec::new() }),
+    );
+    ensure!(!all.is_empty(), "scale measures only doorbuster and released");
+    let count = all.len();
+    for round in 0..usize::from(rig.args.rounds) {
+        for place in 0..count {
+            let rounds = &mut all[(place + round) % count];
+            eprintln!("round {}  {}", round + 1, rounds.contender);
+            rounds.growths.push(grow(rig, rounds.build)?);
+        }
+    }
+    Ok(all)
+}
+
+fn grow(rig: &Rig, build: Build) -> Result<Growth> {
     let step = rig.args.orders / STEPS;
     let orders = step * STEPS;
-    let start = |dir: &Path| doorbuster::start(rig, dir, "doorbuster", orders, "");
+    let start = |dir: &Path| Node::of(build).start(Setup::plain(rig, dir, orders));
 
     let scratch = disk::scratch_in(&rig.args.data_dir)?;
     let server = start(scratch.path())?;
-    let load = Load { requests: Some(step), ..Load::closed_loop(rig.args.connections, DEPTH) };
+    let load = filling(step, rig.args.connections);
     let mut steps = Vec::new();
     for reached in (1..=STEPS).map(|nth| nth * step) {
-        let trial = Trial::run(rig, scratch.path(), &server, load, step)?;
-        eprintln!(
-            "round {round}  {reached:>9} orders{:>9.0}/s{:>7.2} µs",
-            trial.rate, trial.cpu_us
-        );
+        let trial = Trial::run(rig, scratch.path(), &server, load)?;
+        eprintln!("{reached:>11} orders{:>9.0}/s{:>7.2} µs", trial.rate, trial.cpu_us);
         steps.push(trial);
     }
     let bytes_per_order = server.processes[0].peak_resident_bytes()? as f64 / orders as f64;
@@ -53,24 +76,28 @@ fn grow(rig: &Rig, round: u16) -> Result<Growth> {
     let restarted = Instant::now();
     let server = start(scratch.path())?;
     let replayed_per_second = orders as f64 / restarted.elapsed().as_secs_f64();
-    Client::new(server.address).check_available(0)?;
+    let replay_cpu_us = server.processes[0].cpu_time()?.as_secs_f64() * 1e6 / orders as f64;
+    Client::new(&server.endpoint)?.check_available(0)?;
     drop((server, scratch));
 
-    eprintln!("round {round}  filling again, to look for pauses");
+    eprintln!("  filling again, to look for pauses");
     let scratch = disk::scratch_in(&rig.args.data_dir)?;
     let worst_pause_ms = worst_pause_ms(rig, scratch.path(), &start(scratch.path())?, orders)?;
-    Ok(Growth { steps, bytes_per_order, replayed_per_second, worst_pause_ms })
+    Ok(Growth { steps, bytes_per_order, replayed_per_second, replay_cpu_us, worst_pause_ms })
+}
+
+fn filling(orders: u64, connections: u16) -> Load {
+    Load { requests: Some(orders), ..Load::closed_loop(Answer::Order, DEEP, connections) }
 }
 
 /// The longest wait for the time of day, which needs a worker but no disk, while `orders` are made.
 fn worst_pause_ms(rig: &Rig, dir: &Path, server: &Running, orders: u64) -> Result<f64> {
-    let load =
-        Load { requests: Some(orders), ..Load::closed_loop(CONNECTIONS_WHILE_PROBING, DEPTH) };
-    let (address, mut worst) = (server.address, Duration::ZERO);
-    let probe = Client::new(address);
+    let load = filling(orders, CONNECTIONS_WHILE_PROBING);
+    let (endpoint, mut worst) = (&server.endpoint, Duration::ZERO);
+    let probe = Client::new(endpoint)?;
     probe.get("/v1/time")?;
     thread::scope(|scope| {
-        let filling = scope.spawn(|| load.send(rig, dir, address)?.check(orders));
+        let filling = scope.spawn(|| load.send(rig, dir, endpoint));
         while !filling.is_finished() {
             let asked = Instant::now();
             probe.get("/v1/time")?;

@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::Rig;
 use super::contender::Running;
-use super::load::{Latency, Load};
+use super::load::{Latency, Load, Report};
 use super::process::Process;
 
 pub struct Trial {
-    pub orders: u64,
+    /// All that were sent, timed or not.
+    pub requests: u64,
     /// Replies a second, all of them checked.
     pub rate: f64,
     /// Per request, over all the contender's threads and processes.
@@ -27,26 +28,40 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// Fails unless exactly the first `units` requests win.
-    pub fn run(rig: &Rig, dir: &Path, running: &Running, load: Load, units: u64) -> Result<Self> {
+    pub fn run(rig: &Rig, dir: &Path, running: &Running, load: Load) -> Result<Self> {
         let processes = || running.processes.iter().chain(&running.bystanders);
-        let cpu_times = || processes().map(Process::cpu_time).collect::<Result<Vec<_>>>();
-        let before = cpu_times()?;
-        let report = load.send(rig, dir, running.address)?;
-        let after = cpu_times()?;
-        let orders = report.check(units)?;
+        let send = |load: Load| -> Result<(Report, Vec<f64>)> {
+            let cpu_times = || processes().map(Process::cpu_time).collect::<Result<Vec<_>>>();
+            let before = cpu_times()?;
+            let report = load.send(rig, dir, &running.endpoint)?;
+            let spent = cpu_times()?.into_iter().zip(before);
+            Ok((report, spent.map(|(now, was)| now.saturating_sub(was).as_secs_f64()).collect()))
+        };
+        let (report, mut seconds) = send(load)?;
+        let (mut requests, mut timed) = (report.offered, report.offered);
 
-        let requests = report.offered as f64;
-        let spent = after.iter().zip(before).map(|(after, before)| after.saturating_sub(before));
-        let cpu_us_by_process: Vec<_> = (processes().zip(spent))
-            .map(|(process, spent)| (process.name, spent.as_secs_f64() * 1e6 / requests))
+        // In a short trial the opening full handshakes would be a tenth of nginx's CPU. So the same
+        // connections are opened again, for one request each, and that cost is taken off.
+        let times_full_handshakes = load.shape.new_connections && !load.shape.resumes;
+        if running.endpoint.ca_cert.is_some() && !times_full_handshakes {
+            let (opening, cost) = send(Load { requests: Some(load.connections.into()), ..load })?;
+            let (opened, reopened) = (report.handshakes.full, opening.handshakes.full);
+            ensure!(opened == reopened, "{opened} full handshakes in the load, {reopened} to open");
+            ensure!(timed > 2 * opening.offered, "too few requests: raise --duration-ms");
+            seconds.iter_mut().zip(cost).for_each(|(seconds, cost)| *seconds -= cost);
+            requests += opening.offered;
+            timed -= opening.offered;
+        }
+
+        let cpu_us_by_process: Vec<_> = (processes().zip(seconds))
+            .map(|(process, seconds)| (process.name, seconds * 1e6 / timed as f64))
             .collect();
         let cpu_us: f64 =
             cpu_us_by_process[..running.processes.len()].iter().map(|(_, us)| us).sum();
-        let rate = requests / report.elapsed_seconds;
+        let rate = report.offered as f64 / report.elapsed_seconds;
         let generator_seconds = report.elapsed_seconds * rig.args.load_cores.count() as f64;
         Ok(Self {
-            orders,
+            requests,
             rate,
             cpu_us,
             cpu_us_by_process,

@@ -5,18 +5,33 @@ use std::fmt;
 use clap::ValueEnum;
 
 use super::Contender::{self, *};
+use super::certificate::Key;
+use super::load::Shape;
 
-pub const STAMPEDE_UNITS: u64 = 10_000;
-
+/// Workloads that are compared with each other are listed together, so they run close in time.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Workload {
+    TlsOrders,
+    TlsStampede,
+    TlsFull,
+    TlsFullRsa,
+    TlsResumed,
     Orders,
     #[value(name = "orders-16")]
     Orders16,
+    #[value(name = "line-16")]
+    Line16,
+    #[value(name = "draw-16")]
+    Draw16,
     Stampede,
+    #[value(name = "status-36")]
+    Status36,
+    #[value(name = "status-1000")]
+    Status1000,
     #[value(name = "stampede-16")]
     Stampede16,
     Connect,
+    Realistic,
     Nginx,
     OpenLoop,
     Limits,
@@ -24,46 +39,166 @@ pub enum Workload {
     Follower,
 }
 
+/// The answer that every timed request must get.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Answer {
+    Order,
+    DrawEntry,
+    /// The units are sold before the clock starts. Were the selling timed too, a slower contender
+    /// would have a larger share of winners, and so heavier work than the others.
+    SoldOut {
+        units: u64,
+    },
+    Status,
+}
+
+#[derive(Clone, Copy)]
+pub struct Work {
+    title: &'static str,
+    pub contenders: &'static [Contender],
+    pub answer: Answer,
+    pub shape: Shape,
+    /// The certificate's key. Without one, the work is plain HTTP.
+    pub tls: Option<Key>,
+    /// Further lines of TOML for the sale.
+    pub terms: &'static str,
+    pub items: u16,
+    /// At half the rate that a closed loop reaches.
+    pub open_loop: bool,
+}
+
+const ORDERS: Work = Work {
+    title: "Orders",
+    contenders: &[Floor, Doorbuster, Released, AxumRedis, NginxLua, Actix],
+    answer: Answer::Order,
+    shape: Shape::PLAIN,
+    tls: None,
+    terms: "",
+    items: 1,
+    open_loop: false,
+};
+const STAMPEDE: Work =
+    Work { title: "Stampede", answer: Answer::SoldOut { units: 10_000 }, ..ORDERS };
+const STATUS: Work = Work { contenders: &[Doorbuster, Released], answer: Answer::Status, ..ORDERS };
+const TLS_ORDERS: Work = Work {
+    title: "TLS orders",
+    contenders: &[Doorbuster, NginxDoorbuster, NginxReleased, NginxAxum, NginxLua],
+    shape: BROWSER,
+    tls: Some(Key::P256),
+    ..ORDERS
+};
+/// Fewer units, since selling them through nginx would take longer than the trial.
+const TLS_STAMPEDE: Work =
+    Work { title: "TLS stampede", answer: Answer::SoldOut { units: 1_000 }, ..TLS_ORDERS };
+const TLS_FULL: Work = Work {
+    title: "Full handshakes, P-256",
+    contenders: &[Doorbuster, Nginx],
+    shape: Shape { new_connections: true, ..BROWSER },
+    ..TLS_STAMPEDE
+};
+
+const DEEP: Shape = Shape { depth: 16, ..Shape::PLAIN };
+const BROWSER: Shape = Shape { browser_headers: true, ..Shape::PLAIN };
+
 impl Workload {
-    pub fn contenders(self) -> &'static [Contender] {
+    pub fn work(self) -> Work {
         match self {
-            Self::OpenLoop => &[Doorbuster],
-            Self::Limits => &[Doorbuster, DoorbusterLimits],
-            Self::Postgres => &[Doorbuster, DoorbusterPostgres],
-            Self::Follower => &[Doorbuster, DoorbusterFollower],
-            _ => &[Floor, Doorbuster, AxumRedis, NginxLua, Actix],
+            Self::TlsOrders => TLS_ORDERS,
+            Self::TlsStampede => TLS_STAMPEDE,
+            Self::TlsFull => TLS_FULL,
+            Self::TlsFullRsa => {
+                Work { title: "Full handshakes, RSA 2048", tls: Some(Key::Rsa2048), ..TLS_FULL }
+            }
+            Self::TlsResumed => Work {
+                title: "Resumed handshakes",
+                shape: Shape { resumes: true, ..TLS_FULL.shape },
+                ..TLS_FULL
+            },
+            Self::Orders => ORDERS,
+            Self::Orders16 => Work { title: "Orders, depth 16", shape: DEEP, ..ORDERS },
+            Self::Line16 => Work {
+                title: "Orders with a line, depth 16",
+                contenders: &[Doorbuster, Released],
+                shape: DEEP,
+                terms: "waitlist = 1000",
+                ..ORDERS
+            },
+            Self::Draw16 => Work {
+                title: "Draw entries, depth 16",
+                contenders: &[Doorbuster, Released],
+                answer: Answer::DrawEntry,
+                shape: DEEP,
+                terms: "draw = \"1h\"\nmax_entries = 100000000",
+                ..ORDERS
+            },
+            Self::Stampede => STAMPEDE,
+            Self::Status36 => Work { title: "Status of 36 items", items: 36, ..STATUS },
+            Self::Status1000 => Work { title: "Status of 1,000 items", items: 1000, ..STATUS },
+            Self::Stampede16 => Work { title: "Stampede, depth 16", shape: DEEP, ..STAMPEDE },
+            Self::Connect => Work {
+                title: "Orders, a connection each",
+                shape: Shape { new_connections: true, ..Shape::PLAIN },
+                ..ORDERS
+            },
+            Self::Realistic => Work {
+                title: "Orders of realistic size",
+                shape: Shape { token_bytes: Some(450), ..BROWSER },
+                ..ORDERS
+            },
+            Self::Nginx => Work {
+                title: "Orders through nginx",
+                contenders: &[NginxDoorbuster, NginxReleased, NginxAxum, NginxLua],
+                ..ORDERS
+            },
+            Self::OpenLoop => Work {
+                title: "Orders at half the maximum",
+                contenders: &[Doorbuster],
+                open_loop: true,
+                ..ORDERS
+            },
+            Self::Limits => Work {
+                title: "Stampede with rate limits",
+                contenders: &[Doorbuster, DoorbusterLimits],
+                ..STAMPEDE
+            },
+            Self::Postgres => Work {
+                title: "Orders on PostgreSQL",
+                contenders: &[Doorbuster, DoorbusterPostgres],
+                ..ORDERS
+            },
+            Self::Follower => Work {
+                title: "Refusals at a follower",
+                contenders: &[Doorbuster, DoorbusterFollower],
+                ..STAMPEDE
+            },
         }
-    }
-
-    /// Whether the stock is sold before the clock starts. Were the selling timed too, a slower
-    /// contender would have a larger share of winners, and so heavier work than the others.
-    pub fn times_refusals(self) -> bool {
-        matches!(self, Self::Stampede | Self::Stampede16 | Self::Limits | Self::Follower)
-    }
-
-    pub fn depth(self) -> u16 {
-        if matches!(self, Self::Orders16 | Self::Stampede16) { 16 } else { 1 }
     }
 
     /// What the workload's rate counts.
     pub fn unit(self) -> &'static str {
-        if self.times_refusals() { "refusals/s" } else { "orders/s" }
+        match self.work().answer {
+            Answer::Order => "orders/s",
+            Answer::DrawEntry => "entries/s",
+            Answer::SoldOut { .. } => "refusals/s",
+            Answer::Status => "reads/s",
+        }
+    }
+}
+
+impl Answer {
+    /// The outcome's name in the generator's report.
+    pub fn outcome(self) -> &'static str {
+        match self {
+            Self::Order => "created",
+            Self::DrawEntry => "waiting",
+            Self::SoldOut { .. } => "sold_out",
+            Self::Status => "status",
+        }
     }
 }
 
 impl fmt::Display for Workload {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.pad(match self {
-            Self::Orders => "Orders",
-            Self::Orders16 => "Orders, depth 16",
-            Self::Stampede => "Stampede",
-            Self::Stampede16 => "Stampede, depth 16",
-            Self::Connect => "Orders, a connection each",
-            Self::Nginx => "Orders through nginx",
-            Self::OpenLoop => "Orders at half the maximum",
-            Self::Limits => "Stampede with rate limits",
-            Self::Postgres => "Orders on PostgreSQL",
-            Self::Follower => "Refusals at a follower",
-        })
+        out.pad(self.work().title)
     }
 }

@@ -83,7 +83,11 @@ fn label(canvas: &Canvas, text: &str, at: (i32, i32), style: FontStyle) -> Resul
 fn colour(contender: Contender) -> RGBColor {
     match contender {
         Contender::Floor => RGBColor(190, 195, 201),
-        Contender::AxumRedis | Contender::NginxLua | Contender::Actix => RGBColor(112, 152, 196),
-        _ => RGBColor(232, 110, 50),
+        Contender::Doorbuster
+        | Contender::NginxDoorbuster
+        | Contender::DoorbusterLimits
+        | Contender::DoorbusterPostgres
+        | Contender::DoorbusterFollower => RGBColor(232, 110, 50),
+        _ => RGBColor(112, 152, 196),
     }
 }

@@ -14,7 +14,7 @@ use spread::{Spread, hundredths, percent, whole};
 use table::table;
 use targets::{Target, mostly_generator_limited, targets_table};
 
-use crate::harness::{Growth, Rig, Series, Trial};
+use crate::harness::{Growth, Rig, Rounds, Series, Trial};
 
 pub enum Verdict {
     AllMet,
@@ -47,14 +47,30 @@ pub fn comparison(rig: &Rig, all: &[Series]) -> Result<Verdict> {
     Ok(if sound.len() < all.len() { Verdict::Failed } else { verdict })
 }
 
-pub fn scale(rig: &Rig, rounds: &[Growth]) -> Result<Verdict> {
-    let rows = rounds[0].steps.iter().enumerate().map(|(nth, step)| {
-        let reached = whole((step.orders * (nth as u64 + 1)) as f64);
-        row(reached, &Vec::from_iter(rounds.iter().map(|round| &round.steps[nth])))
+pub fn scale(rig: &Rig, all: &[Rounds]) -> Result<Verdict> {
+    let mut text = conditions(rig)? + "\n";
+    for Rounds { contender, growths, .. } in all {
+        let rows = growths[0].steps.iter().enumerate().map(|(nth, step)| {
+            let reached = whole((step.requests * (nth as u64 + 1)) as f64);
+            row(reached, &Vec::from_iter(growths.iter().map(|round| &round.steps[nth])))
+        });
+        let steps = trials_table("Up to", "orders/s", rows);
+        text += &format!("\n### A growing order book, depth 16: {contender}\n\n{steps}");
+    }
+    let head =
+        ["Contender", "Bytes an order", "Replay, orders/s", "Replay, CPU µs", "Worst pause, ms"];
+    let rows = all.iter().map(|Rounds { contender, growths, .. }| {
+        let spread = |figure: fn(&Growth) -> f64| Spread::of(growths.iter().map(figure));
+        vec![
+            contender.to_string(),
+            spread(|round| round.bytes_per_order).show(whole),
+            spread(|round| round.replayed_per_second).show(whole),
+            spread(|round| round.replay_cpu_us).show(hundredths),
+            spread(|round| round.worst_pause_ms).show(hundredths),
+        ]
     });
-    let steps = trials_table("Up to", "orders/s", rows);
-    let text = format!("{}\n\n### A growing order book, depth 16\n\n{steps}", conditions(rig)?);
-    publish(rig, "scale.md", text, &targets::of_scale(rounds))
+    text += &format!("\n### The full book\n\n{}", table(&head, 1, &Vec::from_iter(rows)));
+    publish(rig, "scale.md", text, &targets::of_scale(all))
 }
 
 fn conditions(rig: &Rig) -> Result<String> {

@@ -3,25 +3,39 @@
 use super::spread::{Spread, hundredths, percent, whole};
 use super::table::table;
 use crate::harness::Contender::{self, *};
-use crate::harness::{Growth, Series, Trial, Workload};
+use crate::harness::Workload::{self, *};
+use crate::harness::{Growth, Rounds, Series, Trial};
 
-/// The first contender's speed, as a multiple of the second's, is at least this.
-const SPEED: [(Workload, Contender, Contender, f64); 10] = [
-    (Workload::Orders, Doorbuster, Floor, 0.85),
-    (Workload::Orders, Doorbuster, AxumRedis, 3.5),
-    (Workload::Orders, Doorbuster, Actix, 1.5),
-    (Workload::Orders16, Doorbuster, AxumRedis, 25.0),
-    (Workload::Orders16, Doorbuster, Actix, 5.0),
-    (Workload::Stampede, Doorbuster, Floor, 0.9),
-    (Workload::Stampede, Doorbuster, AxumRedis, 1.8),
-    (Workload::Stampede, Doorbuster, NginxLua, 1.8),
-    (Workload::Stampede, Doorbuster, Actix, 1.8),
-    (Workload::Postgres, DoorbusterPostgres, Doorbuster, 0.5),
+/// The contender's CPU a request, as a multiple of Doorbuster's on that workload, is at least this.
+const LEADS: [(Workload, Contender, f64); 16] = [
+    (TlsOrders, NginxReleased, 4.0),
+    (TlsOrders, NginxAxum, 6.0),
+    (TlsStampede, NginxReleased, 4.0),
+    (TlsStampede, NginxAxum, 6.0),
+    (TlsFull, Contender::Nginx, 1.0),
+    (TlsFullRsa, Contender::Nginx, 1.0),
+    (Orders, Released, 1.2),
+    (Orders, AxumRedis, 3.5),
+    (Orders16, Released, 1.6),
+    (Orders16, AxumRedis, 11.0),
+    (Stampede, Released, 1.1),
+    (Stampede, Floor, 0.85),
+    (Stampede16, Released, 1.5),
+    (Connect, Released, 1.15),
+    (Realistic, Released, 1.0),
+    (Status1000, Released, 5.0),
 ];
-/// Their CPU per request, as a multiple of a plain Doorbuster's, is at most `MOST_EXTRA_CPU`.
-const COST: [(Workload, Contender); 2] =
-    [(Workload::Limits, DoorbusterLimits), (Workload::Follower, DoorbusterFollower)];
-const MOST_EXTRA_CPU: f64 = 1.1;
+/// The contender's CPU a request, as a multiple of Doorbuster's on the second workload, is at most
+/// this.
+const COSTS: [(Workload, Contender, Workload, f64); 6] = [
+    (Status36, Doorbuster, Stampede, 1.2),
+    (Line16, Doorbuster, Orders16, 1.1),
+    (Draw16, Doorbuster, Orders16, 1.1),
+    (Limits, DoorbusterLimits, Limits, 1.1),
+    (Follower, DoorbusterFollower, Follower, 1.1),
+    (Postgres, DoorbusterPostgres, Postgres, 2.0),
+];
+const LEAST_REPLAY_LEAD: f64 = 2.0;
 const MOST_SYNCS_IN_P99: f64 = 4.0;
 
 #[derive(Clone, Copy)]
@@ -68,7 +82,7 @@ pub fn targets_table(targets: &[Target]) -> String {
 }
 
 /// Ratios are taken within each round, so that a slow minute falls on both sides.
-fn ratio(over: &[Trial], under: &[Trial], figure: fn(&Trial) -> f64) -> Spread {
+fn ratio<T>(over: &[T], under: &[T], figure: fn(&T) -> f64) -> Spread {
     Spread::of(over.iter().zip(under).map(|(over, under)| figure(over) / figure(under)))
 }
 
@@ -84,43 +98,41 @@ pub fn of_comparison(all: &[&Series]) -> Vec<Target> {
         let found = all.iter().find(|one| (one.workload, one.contender) == (workload, contender));
         found.map(|series| &*series.trials)
     };
-    let speed = SPEED.iter().filter_map(|&(workload, first, second, least)| {
-        let (ours, theirs) = (find(workload, first)?, find(workload, second)?);
-        let mut views = [
-            ("rate", ratio(ours, theirs, |trial| trial.rate)),
-            ("CPU", ratio(theirs, ours, |trial| trial.cpu_us)),
-        ];
-        if mostly_generator_limited(ours) || mostly_generator_limited(theirs) {
-            views.reverse();
-        }
-        let [(judged_by, judged), (other_by, other)] = views;
-        let what = format!("{workload}: against {second}, by {judged_by}");
-        let beside = format!("{:.2} by {other_by}", other.median);
-        Some(Target { beside, ..Target::new(what, judged, Bound::AtLeast(least), hundredths) })
+    let leads = LEADS.iter().filter_map(|&(workload, rival, least)| {
+        let (ours, theirs) = (find(workload, Doorbuster)?, find(workload, rival)?);
+        let what = format!("{workload}: lead over {rival}, by CPU");
+        let cpu = ratio(theirs, ours, |trial| trial.cpu_us);
+        let beside = format!("{:.2} by rate", ratio(ours, theirs, |trial| trial.rate).median);
+        Some(Target { beside, ..Target::new(what, cpu, Bound::AtLeast(least), hundredths) })
     });
-    let cost = COST.iter().filter_map(|&(workload, contender)| {
-        let cpu = ratio(find(workload, contender)?, find(workload, Doorbuster)?, |one| one.cpu_us);
-        let what = format!("{workload}: CPU over plain Doorbuster's");
-        Some(Target::new(what, cpu, Bound::AtMost(MOST_EXTRA_CPU), hundredths))
+    let costs = COSTS.iter().filter_map(|&(workload, contender, base, most)| {
+        let cpu = ratio(find(workload, contender)?, find(base, Doorbuster)?, |one| one.cpu_us);
+        let what = match base == workload {
+            true => format!("{workload}: CPU over plain Doorbuster's"),
+            false => format!("{workload}: CPU over that of \"{base}\""),
+        };
+        Some(Target::new(what, cpu, Bound::AtMost(most), hundredths))
     });
-    let latency = find(Workload::OpenLoop, Doorbuster).and_then(|trials| {
+    let latency = find(OpenLoop, Doorbuster).and_then(|trials| {
         let disk: Vec<f64> = trials.iter().map(|trial| trial.disk_p99_ms).collect::<Option<_>>()?;
         let syncs = Spread::of(trials.iter().zip(&disk).map(|(one, ms)| one.latency_ms.p99 / ms));
-        let what = format!("{}: p99 over the disk's p99", Workload::OpenLoop);
+        let what = format!("{OpenLoop}: p99 over the disk's p99");
         let beside = format!("disk {:.2} ms", Spread::of(disk).median);
         let target = Target::new(what, syncs, Bound::AtMost(MOST_SYNCS_IN_P99), hundredths);
         Some(Target { beside, ..target })
     });
-    speed.chain(latency).chain(cost).collect()
+    leads.chain(costs).chain(latency).collect()
 }
 
-pub fn of_scale(rounds: &[Growth]) -> Vec<Target> {
+pub fn of_scale(all: &[Rounds]) -> Vec<Target> {
+    let find = |contender| Some(&*all.iter().find(|one| one.contender == contender)?.growths);
+    let Some(rounds) = find(Doorbuster) else { return Vec::new() };
     let target = |what: &str, figure: fn(&Growth) -> f64, bound, number| {
         Target::new(what.to_owned(), Spread::of(rounds.iter().map(figure)), bound, number)
     };
     let fall = |round: &Growth| 1.0 - last_over_first(round, |step| step.rate);
     let cpu = Spread::of(rounds.iter().map(|round| last_over_first(round, |step| step.cpu_us)));
-    vec![
+    let mut targets = vec![
         Target {
             beside: format!("{:.2} times the CPU", cpu.median),
             ..target("Fall in rate, first tenth to last", fall, Bound::AtMost(0.2), percent)
@@ -132,8 +144,15 @@ pub fn of_scale(rounds: &[Growth]) -> Vec<Target> {
             Bound::AtMost(128.0),
             whole,
         ),
-        target("Replay, orders/s", |round| round.replayed_per_second, Bound::AtLeast(2e6), whole),
-    ]
+    ];
+    targets.extend(find(Released).map(|released| {
+        let what = format!("Replay: lead over {Released}, by CPU");
+        let cpu = ratio(released, rounds, |round| round.replay_cpu_us);
+        let rate = ratio(rounds, released, |round| round.replayed_per_second);
+        let target = Target::new(what, cpu, Bound::AtLeast(LEAST_REPLAY_LEAD), hundredths);
+        Target { beside: format!("{:.2} by rate", rate.median), ..target }
+    }));
+    targets
 }
 
 fn last_over_first(round: &Growth, figure: fn(&Trial) -> f64) -> f64 {
