@@ -11,13 +11,13 @@ use postgres::config::SslMode;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::auth::Secret;
+use crate::certificates::{provider, read_roots};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a peer that acknowledges nothing is waited for.
@@ -83,9 +83,7 @@ pub fn postgres_settings(
     });
     let roots = match (mode, root_file.filter(|_| !public_roots)) {
         ("disable", _) => None,
-        (_, Some(path)) => {
-            Some(read_roots(&path).with_context(|| format!("cannot use sslrootcert {path}"))?)
-        }
+        (_, Some(path)) => Some(read_roots(path.as_ref()).context("cannot use sslrootcert")?),
         ("verify-full", None) => Some(webpki_roots::TLS_SERVER_ROOTS.iter().cloned().collect()),
         // Anybody can get some certificate from a public authority.
         (_, None) if public_roots || mode == "verify-ca" => {
@@ -93,7 +91,7 @@ pub fn postgres_settings(
         }
         (_, None) => None,
     };
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let provider = provider();
     let algorithms = provider.signature_verification_algorithms;
     let tls =
         ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
@@ -101,15 +99,6 @@ pub fn postgres_settings(
     let tls =
         tls.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth();
     Ok((config, tls))
-}
-
-fn read_roots(path: &str) -> anyhow::Result<RootCertStore> {
-    let mut roots = RootCertStore::empty();
-    for certificate in CertificateDer::pem_file_iter(path)? {
-        roots.add(certificate?)?;
-    }
-    anyhow::ensure!(!roots.is_empty(), "it holds no PEM certificate");
-    Ok(roots)
 }
 
 /// Connects to MySQL or MariaDB. `ssl-mode` and `ssl-ca` are named as in MySQL's own client.

@@ -4,6 +4,7 @@ pub use crate::api::{Handler, Listener, Node, Role};
 pub use crate::auth::{TokenScratch, Verifier};
 pub use crate::clock::Clock;
 pub use crate::event::Event;
+pub use crate::guard::Peer;
 pub use crate::http::{Framing, Request, Responder};
 pub use crate::journal::{
     Frame, Frames, History, Journal, JournalError, JournalId, Position, QueueLimits, Store,

@@ -6,6 +6,7 @@
 mod api;
 mod audit;
 mod auth;
+mod certificates;
 mod cli;
 mod clock;
 mod config;

@@ -21,9 +21,33 @@ pub struct Metrics {
 pub struct WorkerMetrics {
     pub outcomes: [Counter; OUTCOME_SLOTS],
     pub connections: AtomicU64,
+    pub full_handshakes: Counter,
+    pub resumed_handshakes: Counter,
+    pub turned_away: [Counter; TurnedAway::ALL.len()],
     pub limiter_evictions: Counter,
     /// From reading a request to writing its reply.
     pub latency_us: Mutex<Spread>,
+}
+
+/// Why a connection was closed before it could make a request.
+#[derive(Clone, Copy)]
+pub enum TurnedAway {
+    AddressCap,
+    UntrustedProxy,
+    BadProxyHeader,
+    FailedHandshake,
+    StalledHandshake,
+}
+
+impl TurnedAway {
+    /// Each with its label.
+    pub const ALL: [(Self, &str); 5] = [
+        (Self::AddressCap, "address_cap"),
+        (Self::UntrustedProxy, "untrusted_proxy"),
+        (Self::BadProxyHeader, "bad_proxy_header"),
+        (Self::FailedHandshake, "failed_handshake"),
+        (Self::StalledHandshake, "stalled_handshake"),
+    ];
 }
 
 pub struct SinkMetrics {
@@ -89,6 +113,9 @@ impl Default for WorkerMetrics {
         Self {
             outcomes: std::array::from_fn(|_| Counter::default()),
             connections: 0.into(),
+            full_handshakes: Counter::default(),
+            resumed_handshakes: Counter::default(),
+            turned_away: Default::default(),
             limiter_evictions: Counter::default(),
             latency_us: Mutex::default(),
         }
@@ -106,7 +133,11 @@ impl Metrics {
     }
 
     pub fn outcome_count(&self, slot: usize) -> u64 {
-        self.workers.iter().map(|worker| worker.outcomes[slot].get()).sum()
+        self.total(|worker| &worker.outcomes[slot])
+    }
+
+    pub fn total(&self, counter: impl Fn(&WorkerMetrics) -> &Counter) -> u64 {
+        self.workers.iter().map(|worker| counter(worker).get()).sum()
     }
 
     pub fn latency_us(&self) -> Spread {

@@ -5,11 +5,12 @@
 # no 502, and at most about one poll a second may reach the server.
 source "$(dirname "$0")/beside.sh"
 shoppers=${2:-1000000}
+sed -i -E "0,/^listen = .*/s||listen = \"unix:$work/http.sock\"|" "$work/doorbuster.toml"
 serve
 
 port=$(free_port)
 temporary=$(printf "%s_temp_path $work/temporary; " client_body proxy fastcgi uwsgi scgi)
-sed -E -e "s|127.0.0.1:8080|${url#http://}|; s|listen 80 |listen 127.0.0.1:$port |" \
+sed -E -e "s|unix:/run/doorbuster/http.sock|$url|; s|listen 80 |listen 127.0.0.1:$port |" \
     -e "s#/run/|/var/(log|lib)/nginx/#$work/#; s|^http \{|& $temporary|" \
     "$repository/deploy/nginx.conf" >"$work/nginx.conf"
 nginx -c "$work/nginx.conf" -e stderr -g 'daemon off;' &

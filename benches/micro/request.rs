@@ -1,6 +1,5 @@
 //! From a request's bytes to its reply's.
 
-use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use divan::counter::ItemsCount;
@@ -55,7 +54,7 @@ fn sixteen_purchases(bencher: Bencher<'_, '_>, status: &str) {
     let node = Node::new(&config, role, Arc::new(Clock::start()), 1).expect("the config is valid");
     let mut handler = Handler::new(Arc::new(node), Listener::Public { worker: 0 });
     let (mut session, mut writer) =
-        (Session::new(Ipv4Addr::LOCALHOST.into()), fixture::forgetful_writer());
+        (Session::new(doorbuster::internals::Peer::LOCAL_PROXY), fixture::forgetful_writer());
     let mut shoppers = 0..;
     handler.begin_turn(NOW);
     bencher

@@ -8,7 +8,7 @@ use super::problem::{Detail, Problem};
 use super::role::View;
 use crate::auth::{Shopper, TokenScratch};
 use crate::clock::Millis;
-use crate::guard::{LimitedRoute, Throttle, Visit, client_address};
+use crate::guard::{LimitedRoute, Throttle, Visit};
 use crate::http::Request;
 use crate::sale::{Admission, Catalog, Refusal};
 use crate::terms::SaleTerms;
@@ -22,16 +22,16 @@ impl Exchange<'_> {
         scratch: &'t mut TokenScratch,
     ) -> Result<Shopper<'t>, Problem> {
         let (node, request, now) = (self.node, self.request, self.call.now);
-        let verify = |scratch| request.bearer.and_then(|t| node.verifier.verify(t, now, scratch));
+        let verify =
+            |scratch| node.verifier.verify(request.bearer.unwrap_or_default(), now, scratch);
         let Some(limiter) = &node.limiter else {
-            return verify(scratch).ok_or_else(|| Outcome::Unauthorized.into());
+            return Ok(verify(scratch)?);
         };
-        let client =
-            client_address(self.peer, request.all("x-forwarded-for"), &node.trusted_proxies);
+        let client = node.client_address(self.peer, request);
         let (visit, evictions) =
             (Visit { route, client, shopper: None, now }, &self.metrics.limiter_evictions);
         limiter.admit(visit, || evictions.add_one()).map_err(|t| self.throttled(t, None))?;
-        let shopper = verify(scratch).ok_or(Outcome::Unauthorized)?;
+        let shopper = verify(scratch)?;
         let visit = Visit { shopper: Some(&shopper), ..visit };
         limiter.admit(visit, || evictions.add_one()).map_err(|t| self.throttled(t, sale))?;
         Ok(shopper)

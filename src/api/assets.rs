@@ -13,6 +13,8 @@ use crate::config::Config;
 use crate::http::{Request, Status};
 use crate::page::{self, Hosting, PageFile};
 
+const HTTPS_ONLY: &[u8] = b"Strict-Transport-Security: max-age=31536000\r\n";
+
 pub struct Assets {
     /// By URL path.
     public: HashMap<String, Arc<Asset>>,
@@ -52,13 +54,15 @@ impl Assets {
     /// A file of the sale page.
     pub fn public(&self, exchange: &mut Exchange<'_>) -> Answer {
         let path = percent_decode_str(exchange.request.path).decode_utf8_lossy();
-        self.public.get(&*path).ok_or(Outcome::NotFound)?.send(exchange)
+        let security = if exchange.peer.over_tls { HTTPS_ONLY } else { b"" };
+        self.public.get(&*path).ok_or(Outcome::NotFound)?.send(exchange, security)
     }
 
     /// The dashboard's document holds no data, and is where the admin token gets entered.
     pub fn dashboard(&self, exchange: &mut Exchange<'_>) -> Answer {
         GET.admit(exchange.request.method)?;
-        self.dashboard.send(exchange)
+        // `HTTPS_ONLY` binds every port of a host, and an admin's host often has plain ones.
+        self.dashboard.send(exchange, b"")
     }
 }
 
@@ -76,16 +80,16 @@ impl Asset {
         Ok(Self { plain: variant(file.body, ""), gzipped })
     }
 
-    fn send(&self, exchange: &mut Exchange<'_>) -> Answer {
+    fn send(&self, exchange: &mut Exchange<'_>, more_headers: &[u8]) -> Answer {
         let request = exchange.request;
         let Variant { etag, headers, body } =
             self.gzipped.as_ref().filter(|_| accepts_gzip(request)).unwrap_or(&self.plain);
         let is_cached = elements(request, "if-none-match")
             .any(|tag| tag == "*" || tag.trim_start_matches("W/") == etag);
         if is_cached {
-            exchange.reply.send(Status::NOT_MODIFIED, &[headers.as_bytes()], b"");
+            exchange.reply.send(Status::NOT_MODIFIED, &[headers.as_bytes(), more_headers], b"");
         } else {
-            exchange.reply.send(Status::OK, &[headers.as_bytes()], body);
+            exchange.reply.send(Status::OK, &[headers.as_bytes(), more_headers], body);
         }
         Ok(Outcome::Ok)
     }

@@ -50,8 +50,9 @@ impl DemoShop {
 /// Pays for one of the shopper's own orders, and shows what became of it.
 fn pay(exchange: &mut Exchange<'_>, id: &str, scratch: &mut TokenScratch) -> Answer {
     let Exchange { node, role, request, .. } = *exchange;
-    let shopper = request.bearer.and_then(|t| node.verifier.verify(t, exchange.call.now, scratch));
-    let (user, id) = (shopper.ok_or(Outcome::Unauthorized)?.user, order_id(id)?);
+    let shopper =
+        node.verifier.verify(request.bearer.unwrap_or_default(), exchange.call.now, scratch);
+    let (user, id) = (shopper?.user, order_id(id)?);
     let sale = role.catalog.sale_of(id)?;
     sale.order(id, Some(user), &mut exchange.call, |_| ())?;
     sale.pay(id, &format!("demo-{id}"), &mut exchange.call, |order| {

@@ -1,7 +1,5 @@
 //! One request on its way to its reply.
 
-use std::net::IpAddr;
-
 use serde::Deserialize;
 
 use super::order_json::{OrderWriter, push_json};
@@ -9,6 +7,7 @@ use super::outcome::Outcome;
 use super::problem::Problem;
 use super::role::View;
 use super::{Node, Role};
+use crate::guard::Peer;
 use crate::http::{Reply, Request};
 use crate::metrics::WorkerMetrics;
 use crate::sale::Call;
@@ -24,7 +23,7 @@ pub struct Exchange<'a> {
     pub role: &'a Role,
     pub view: View,
     pub request: &'a Request<'a>,
-    pub peer: IpAddr,
+    pub peer: Peer,
     pub call: Call,
     pub metrics: &'a WorkerMetrics,
     pub orders: &'a mut OrderWriter,

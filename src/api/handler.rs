@@ -1,6 +1,6 @@
 //! One thread's way into the API, with the scratch space that spares it allocations.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use bytes::BytesMut;
@@ -16,6 +16,7 @@ use super::{Node, Role, admin, shopper};
 use crate::auth::TokenScratch;
 use crate::clock::Millis;
 use crate::event::Seq;
+use crate::guard::Peer;
 use crate::http::{Fault, HttpDate, Manner, Reply, Request};
 use crate::journal::Journal;
 use crate::metrics::WorkerMetrics;
@@ -110,10 +111,13 @@ impl Handler {
         if for_admin { ADMIN_BODY_BYTES } else { PUBLIC_BODY_BYTES }
     }
 
-    pub fn handle(&mut self, request: &Request<'_>, peer: IpAddr, out: &mut BytesMut) -> Handled {
+    pub fn handle(&mut self, request: &Request<'_>, peer: Peer, out: &mut BytesMut) -> Handled {
         let passed_on = peer::origin(&self.role, request);
-        let direct = Origin { admin: self.listener == Listener::Admin, client: peer };
+        let direct = Origin { admin: self.listener == Listener::Admin, client: peer.address };
         let origin = passed_on.unwrap_or(None).unwrap_or(direct);
+        // The node that passed a request on has already found its client.
+        let is_proxy = peer.is_proxy && passed_on == Ok(None);
+        let peer = Peer { address: origin.client, is_proxy, ..peer };
         let shard = if let Listener::Public { worker } = self.listener { worker } else { 0 };
         let common_headers = if origin.admin { b"" } else { self.node.cors.headers_for(request) };
         let mut exchange = Exchange {
@@ -121,7 +125,7 @@ impl Handler {
             role: &self.role,
             view: self.view,
             request,
-            peer: origin.client,
+            peer,
             call: Call::new(self.now, shard),
             metrics: &self.metrics,
             orders: &mut self.orders,

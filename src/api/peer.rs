@@ -10,7 +10,6 @@ use super::Role;
 use super::exchange::Exchange;
 use super::outcome::Outcome;
 use crate::auth::Secret;
-use crate::guard::client_address;
 use crate::http::{Method, Request};
 
 const PEER_HEADER: &str = "Doorbuster-Peer";
@@ -56,8 +55,7 @@ pub fn is_for_leader(request: &Request<'_>) -> bool {
 pub fn pass_on(exchange: &Exchange<'_>, origin: Origin) -> Option<Vec<u8>> {
     let Exchange { request, role, node, .. } = *exchange;
     let secret = &role.leader_address().and(role.cluster.as_ref())?.link_secret;
-    let client =
-        client_address(origin.client, request.all("x-forwarded-for"), &node.trusted_proxies);
+    let client = node.client_address(exchange.peer, request);
     let (method, path, query) = (method_name(request.method)?, request.path, request.query);
     let credentials = Origin { client, ..origin }.header_value(secret);
     let mut bytes = Vec::with_capacity(512 + request.body.len());

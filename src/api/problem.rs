@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::exchange::JSON_NO_STORE;
 use super::order_json::push_string;
 use super::outcome::Outcome;
+use crate::auth::BadToken;
 use crate::http::{Fault, Reply, Status};
 use crate::sale::{EditError, Refusal};
 
@@ -19,6 +20,8 @@ pub struct Problem {
 pub enum Detail {
     None,
     Message(Cow<'static, str>),
+    /// A message that needs no escaping, so it is copied as it is.
+    Plain(&'static str),
     MayReturn(bool),
     RetryAfterMs(u64),
     /// The methods that the route does take.
@@ -68,6 +71,11 @@ impl Problem {
         match &self.detail {
             Detail::MayReturn(true) => body.extend_from_slice(b",\"may_return\":true"),
             Detail::MayReturn(false) => body.extend_from_slice(b",\"may_return\":false"),
+            Detail::Plain(message) => {
+                for part in [",\"message\":\"", message, "\""] {
+                    body.extend_from_slice(part.as_bytes());
+                }
+            }
             Detail::Message(message) => {
                 body.extend_from_slice(b",\"message\":");
                 push_string(message, body);
@@ -89,6 +97,21 @@ impl Problem {
 impl From<Outcome> for Problem {
     fn from(outcome: Outcome) -> Self {
         outcome.with(Detail::None)
+    }
+}
+
+impl From<BadToken> for Problem {
+    fn from(cause: BadToken) -> Self {
+        Outcome::Unauthorized.with(Detail::Plain(match cause {
+            BadToken::Missing => "missing token: send it as Authorization: Bearer",
+            BadToken::Malformed => "malformed token: it must be a JWT whose claims include exp",
+            BadToken::WrongAlgorithm => "wrong algorithm: the token must be signed with HS256",
+            BadToken::BadSignature => "bad signature: the token was not signed with a known secret",
+            BadToken::Expired => "expired token: its exp has passed",
+            BadToken::NotYetValid => "token not yet valid: its nbf is in the future",
+            BadToken::WrongAudience => "wrong audience: the token's aud does not name this server",
+            BadToken::BadSubject => "bad sub: it must be an integer, or a string of 1 to 128 bytes",
+        }))
     }
 }
 

@@ -9,7 +9,7 @@ use super::exchange::{Answer, Exchange};
 use super::outcome::Outcome;
 use super::stats::LATENCY_BOUNDS_US;
 use crate::http::Status;
-use crate::metrics::Spread;
+use crate::metrics::{Spread, TurnedAway};
 use crate::sale::Call;
 
 const HEADERS: &[u8] =
@@ -52,7 +52,18 @@ impl Exchange<'_> {
             let (index, open) = (index.to_string(), worker.connections.load(Relaxed));
             page.gauge("connections", "Open public connections.", &[("worker", &index)], open);
         }
-        let evictions = metrics.workers.iter().map(|worker| worker.limiter_evictions.get()).sum();
+        for (reason, label) in TurnedAway::ALL {
+            let count = metrics.total(|worker| &worker.turned_away[reason as usize]);
+            let help = "Public connections closed before their first request.";
+            page.counter("connections_turned_away_total", help, &[("reason", label)], count);
+        }
+        for (kind, count) in [
+            ("full", metrics.total(|worker| &worker.full_handshakes)),
+            ("resumed", metrics.total(|worker| &worker.resumed_handshakes)),
+        ] {
+            page.counter("tls_handshakes_total", "Finished handshakes.", &[("kind", kind)], count);
+        }
+        let evictions = metrics.total(|worker| &worker.limiter_evictions);
         page.counter(
             "limiter_evictions_total",
             "Clients that a full rate limiter forgot.",

@@ -8,6 +8,19 @@ use crate::clock::Millis;
 pub const MAX_USER_BYTES: usize = 128;
 const CLOCK_SKEW_S: f64 = 60.0;
 
+/// Why a token is refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BadToken {
+    Missing,
+    Malformed,
+    WrongAlgorithm,
+    BadSignature,
+    Expired,
+    NotYetValid,
+    WrongAudience,
+    BadSubject,
+}
+
 /// Who a valid token speaks for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shopper<'a> {
@@ -27,7 +40,7 @@ impl Shopper<'_> {
 #[derive(serde::Deserialize)]
 struct Claims<'a> {
     #[serde(borrow)]
-    sub: &'a RawValue,
+    sub: Option<&'a RawValue>,
     exp: f64,
     nbf: Option<f64>,
     level: Option<i64>,
@@ -41,15 +54,22 @@ pub fn read<'a>(
     audience: Option<&str>,
     now: Millis,
     unescaped_user: &'a mut String,
-) -> Option<Shopper<'a>> {
-    let claims: Claims<'a> = serde_json::from_str(json).ok()?;
+) -> Result<Shopper<'a>, BadToken> {
+    let claims: Claims<'a> = serde_json::from_str(json).map_err(|_| BadToken::Malformed)?;
     let now_s = now as f64 / 1000.0;
-    let current = now_s < claims.exp + CLOCK_SKEW_S
-        && claims.nbf.is_none_or(|nbf| nbf <= now_s + CLOCK_SKEW_S);
-    let for_us = audience.is_none_or(|ours| claims.aud.is_some_and(|aud| names(aud.get(), ours)));
-    let user = subject(claims.sub.get(), unescaped_user)?;
-    (current && for_us && (1..=MAX_USER_BYTES).contains(&user.len())).then(|| Shopper {
-        user,
+    if now_s >= claims.exp + CLOCK_SKEW_S {
+        return Err(BadToken::Expired);
+    }
+    if claims.nbf.is_some_and(|nbf| nbf > now_s + CLOCK_SKEW_S) {
+        return Err(BadToken::NotYetValid);
+    }
+    if audience.is_some_and(|ours| !claims.aud.is_some_and(|aud| names(aud.get(), ours))) {
+        return Err(BadToken::WrongAudience);
+    }
+    let user = claims.sub.and_then(|sub| subject(sub.get(), unescaped_user));
+    let user = user.filter(|user| (1..=MAX_USER_BYTES).contains(&user.len()));
+    Ok(Shopper {
+        user: user.ok_or(BadToken::BadSubject)?,
         level: claims.level.unwrap_or(0),
         challenged_at: claims.challenged_at.map(|seconds| (seconds * 1000.0) as Millis),
     })

@@ -5,6 +5,6 @@ mod pass;
 mod secret;
 mod token;
 
-pub use claims::{MAX_USER_BYTES, Shopper};
+pub use claims::{BadToken, MAX_USER_BYTES, Shopper};
 pub use secret::Secret;
 pub use token::{Signer, TokenScratch, Verifier};

@@ -7,12 +7,14 @@ use sha2::Sha256;
 use subtle::ConstantTimeEq;
 
 use super::Secret;
-use super::claims::{self, Shopper};
+use super::claims::{self, BadToken, Shopper};
 use crate::clock::Millis;
 
 /// `{"alg":"HS256","typ":"JWT"}`, which most libraries write.
 const USUAL_HEADER: &[u8] = b"eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9";
 const SIGNATURE_CHARS: usize = 43;
+/// The longest header that is read to say why a signature failed.
+const EXPLAINED_HEADER_CHARS: usize = 512;
 
 /// Signs shopper tokens.
 #[derive(Clone)]
@@ -65,27 +67,44 @@ impl Verifier {
         Self { keys, audience }
     }
 
-    /// The shopper that `token` names, if it is genuine and current. Nothing is parsed until the
+    /// The shopper that `token` names, if it is genuine and current. No claim is parsed until the
     /// signature holds.
     pub fn verify<'a>(
         &self,
         token: &[u8],
         now: Millis,
         scratch: &'a mut TokenScratch,
-    ) -> Option<Shopper<'a>> {
+    ) -> Result<Shopper<'a>, BadToken> {
+        let Some(signed) = self.signed_part(token) else {
+            return Err(why_unsigned(token, &mut scratch.json));
+        };
+        let dot = memchr::memchr(b'.', signed).ok_or(BadToken::Malformed)?;
+        check_header(&signed[..dot], &mut scratch.json)?;
+        let json = decode(&signed[dot + 1..], &mut scratch.json).ok_or(BadToken::Malformed)?;
+        claims::read(json, self.audience.as_deref(), now, &mut scratch.user)
+    }
+
+    /// The token without its signature, if that holds.
+    fn signed_part<'t>(&self, token: &'t [u8]) -> Option<&'t [u8]> {
         let (signed, signature) = token.split_at(token.len().checked_sub(SIGNATURE_CHARS)?);
         let signed = signed.strip_suffix(b".")?;
         let mut offered = [0; 32];
         URL_SAFE_NO_PAD.decode(signature, offered[..].as_out()).ok()?;
         let digest = |key: &Signer| key.0.clone().chain_update(signed).finalize().into_bytes();
-        self.keys.iter().find(|key| same_digest(digest(key).into(), offered))?;
+        self.keys.iter().any(|key| same_digest(digest(key).into(), offered)).then_some(signed)
+    }
+}
 
-        let (header, payload) = signed.split_at(memchr::memchr(b'.', signed)?);
-        if header != USUAL_HEADER && !is_plain_hs256(decode(header, &mut scratch.json)?) {
-            return None;
+#[cold]
+fn why_unsigned(token: &[u8], room: &mut Vec<u8>) -> BadToken {
+    let mut dots = memchr::memchr_iter(b'.', token);
+    match (dots.next(), dots.next(), dots.next()) {
+        _ if token.is_empty() => BadToken::Missing,
+        (Some(dot @ ..=EXPLAINED_HEADER_CHARS), Some(_), None) => {
+            check_header(&token[..dot], room).err().unwrap_or(BadToken::BadSignature)
         }
-        let json = decode(&payload[1..], &mut scratch.json)?;
-        claims::read(json, self.audience.as_deref(), now, &mut scratch.user)
+        (Some(_), Some(_), None) => BadToken::BadSignature,
+        _ => BadToken::Malformed,
     }
 }
 
@@ -105,11 +124,18 @@ fn decode<'a>(part: &[u8], room: &'a mut Vec<u8>) -> Option<&'a str> {
 }
 
 /// RFC 7515 says to refuse a token whose `crit` header names extensions we do not know: all.
-fn is_plain_hs256(header: &str) -> bool {
+fn check_header(encoded: &[u8], room: &mut Vec<u8>) -> Result<(), BadToken> {
     #[derive(serde::Deserialize)]
     struct Header<'a> {
         alg: &'a str,
         crit: Option<IgnoredAny>,
     }
-    serde_json::from_str(header).is_ok_and(|h: Header<'_>| h.alg == "HS256" && h.crit.is_none())
+    if encoded == USUAL_HEADER {
+        return Ok(());
+    }
+    match decode(encoded, room).and_then(|json| serde_json::from_str(json).ok()) {
+        Some(Header { alg: "HS256", crit: None }) => Ok(()),
+        Some(Header { crit: None, .. }) => Err(BadToken::WrongAlgorithm),
+        _ => Err(BadToken::Malformed),
+    }
 }

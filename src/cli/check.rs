@@ -2,13 +2,20 @@
 
 use std::io::Write;
 
-use crate::clock::wall_ms;
+use crate::clock::{LATEST, wall_ms};
 use crate::config::Config;
 use crate::page::read_folder;
+use crate::server::TlsSettings;
 
 pub fn run(config: &Config) -> anyhow::Result<()> {
     config.page_dir.as_deref().map(read_folder).transpose()?;
+    let tls = TlsSettings::read(config)?;
     let mut out = std::io::stdout().lock();
+    for certificate in &tls.certificates {
+        let until = jiff::Timestamp::from_millisecond(certificate.until.min(LATEST) as i64)?;
+        writeln!(out, "certificate of [{}]: expires {until}", certificate.table)?;
+    }
+    tls.warnings(wall_ms()).for_each(|warning| eprintln!("warning: {warning}"));
     for sale in &config.sales {
         let stock: u64 = sale.items.iter().map(|item| item.stock).sum();
         let title = sale.title.as_ref().map(|title| format!(" \"{title}\"")).unwrap_or_default();

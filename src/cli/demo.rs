@@ -54,7 +54,7 @@ fn tour(options: &Options, (config, path): (&Config, &Path), server: &Server) ->
     let shopper = token::Options { user: "demo".into(), level: None, ttl, challenged: false };
     let token = token::mint(config, &shopper);
     let admin_token = config.admin.token.expose();
-    let (public, admin, path) = (server.public, server.admin, path.display());
+    let (public, admin, path) = (&server.addresses.public, server.addresses.admin, path.display());
     let opens = match options.countdown {
         0 => "are on sale now".into(),
         seconds => format!("go on sale in {seconds} s"),
@@ -64,14 +64,14 @@ fn tour(options: &Options, (config, path): (&Config, &Path), server: &Server) ->
 10,000 pairs of sneakers {opens}.
 
 1. Sign in, buy a pair and pay with pretend money:
-     http://{public}/
+     {public}/
 2. Open the dashboard:
      http://{admin}/#token={admin_token}
 3. Send a crowd, from another terminal in the source folder:
-     cargo run --release -p doorbuster-loadgen -- run --config '{path}' --url http://{public} --sale sneakers --rate 2000 --duration 20s
+     cargo run --release -p doorbuster-loadgen -- run --config '{path}' --url {public} --sale sneakers --rate 2000 --duration 20s
 
 Or, once the sale is open, buy with curl:
-     curl -X POST -H 'Authorization: Bearer {token}' -d '{{"sku":"eu-42"}}' http://{public}/v1/sales/sneakers/orders
+     curl -X POST -H 'Authorization: Bearer {token}' -d '{{"sku":"eu-42"}}' {public}/v1/sales/sneakers/orders
 
 Ctrl-C ends the demo and deletes its data."#
     )

@@ -8,7 +8,7 @@ use signal_hook::iterator::Signals;
 use crate::config::Config;
 use crate::server::Server;
 
-/// Sells until told to stop. `when_ready` runs once both listeners answer.
+/// Sells until told to stop. `when_ready` runs once the listeners answer.
 pub fn run(
     config: &Config,
     when_ready: impl FnOnce(&Server) -> anyhow::Result<()>,
@@ -16,13 +16,15 @@ pub fn run(
     // Catching SIGXFSZ turns a file-size limit into a write error that can be reported.
     let mut signals = Signals::new([SIGTERM, SIGINT, SIGXFSZ])?;
     let server = Server::start(config)?;
-    // A closed stdout is no reason to stop selling.
-    let _ = writeln!(
-        std::io::stdout(),
-        "listening on http://{}\nadmin on http://{}",
-        server.public,
-        server.admin
+    let addresses = &server.addresses;
+    let admin_scheme = if config.admin.tls.is_some() { "https" } else { "http" };
+    let mut lines = format!(
+        "listening on {}\nadmin on {admin_scheme}://{}\n",
+        addresses.public, addresses.admin
     );
+    lines.extend(addresses.public_tls.map(|address| format!("listening on https://{address}\n")));
+    // A closed stdout is no reason to stop selling.
+    let _ = std::io::stdout().write_all(lines.as_bytes());
     when_ready(&server)?;
     let signal = signals.forever().find(|&signal| signal != SIGXFSZ);
     tracing::info!(signal, "draining");

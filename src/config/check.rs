@@ -12,11 +12,7 @@ const MYSQL: [&str; 2] = ["mysql://", "mariadb://"];
 impl Config {
     pub(super) fn check(&self) -> Result<(), Mistake> {
         self.check_secrets()?;
-        Mistake::unless(
-            self.listen != self.admin.listen || self.listen.port() == 0,
-            "admin.listen",
-            "is the same as listen; give the admin API its own port",
-        )?;
+        self.check_listeners()?;
         Mistake::unless_within(1..=1024, "workers", self.workers)?;
         Mistake::unless_within(1..=10_000_000, "max_connections", self.max_connections)?;
         Mistake::unless_within(1..=100_000_000, "max_purchase_rate", self.max_purchase_rate)?;
@@ -51,6 +47,51 @@ impl Config {
                 .map_err(|mistake| mistake.under(&format!("sale[{index}]")))?;
         }
         Ok(())
+    }
+
+    fn check_listeners(&self) -> Result<(), Mistake> {
+        let link_listen = self.journal.tls.as_ref().map(|tls| tls.listen);
+        let listeners = [
+            ("listen", self.endpoint.tcp()),
+            ("admin.listen", Some(self.admin.listen)),
+            ("tls.listen", self.tls_listen()),
+            ("journal.tls.listen", link_listen),
+        ];
+        for (index, &(key, address)) in listeners.iter().enumerate() {
+            let Some(address) = address.filter(|address| address.port() != 0) else { continue };
+            if let Some((other, _)) = listeners[..index].iter().find(|(_, a)| *a == Some(address)) {
+                return Err(Mistake::new(
+                    key,
+                    format!("is the same as {other}; give it its own port"),
+                ));
+            }
+        }
+        Mistake::unless(
+            !(self.tls.as_ref().is_some_and(|tls| tls.proxy_protocol)
+                && self.trusted_proxies.is_empty()),
+            "tls.proxy_protocol",
+            "would let nobody in; list the balancer's addresses in trusted_proxies",
+        )?;
+        let header = &self.client_address_header;
+        let in_name = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+        Mistake::unless(
+            !header.is_empty() && header.bytes().all(in_name),
+            "client_address_header",
+            "write a header's name alone, like \"CF-Connecting-IP\"",
+        )?;
+        let per_address = self.max_connections_per_address;
+        Mistake::unless_within(1..=10_000_000, "max_connections_per_address", per_address)?;
+        let in_cluster = self.journal.url.is_some();
+        Mistake::unless(
+            in_cluster || link_listen.is_none(),
+            "journal.tls",
+            "is for the link between a cluster's nodes; set journal.url, or remove it",
+        )?;
+        Mistake::unless(
+            !in_cluster || link_listen.or(self.endpoint.tcp()).is_some(),
+            "listen",
+            "other nodes cannot reach a Unix socket; use an IP and a port, or add [journal.tls]",
+        )
     }
 
     fn check_secrets(&self) -> Result<(), Mistake> {

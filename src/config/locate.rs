@@ -71,6 +71,11 @@ fn plain_words(key: &str, message: &str) -> String {
     if key.starts_with("auth.secrets") {
         return "must be a list of text in quotes, like secrets = [\"...\"]".into();
     }
+    if key == "listen" {
+        return "write an IP and a port in quotes, like \"127.0.0.1:8080\", or a socket's path, \
+            like \"unix:/run/doorbuster/http.sock\""
+            .into();
+    }
     if key.ends_with("listen") && !message.starts_with("unknown field")
         || key == "journal.advertise"
     {

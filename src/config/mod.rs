@@ -1,26 +1,34 @@
 //! The config file. docs/config.md describes each key.
 
 mod check;
+mod listeners;
 mod locate;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use crate::auth::Secret;
 use crate::guard::{AddressRange, RateRule};
 use crate::terms::{Period, SaleTerms};
+pub use listeners::Endpoint;
+use listeners::{AdminTls, LinkTls, PublicTls};
 
 const ADMIN_TOKEN_VAR: &str = "DOORBUSTER_ADMIN_TOKEN";
 const AUTH_SECRETS_VAR: &str = "DOORBUSTER_AUTH_SECRETS";
 
 /// A checked config, with the environment's secrets applied and its paths resolved.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields, default)]
+#[serde(deny_unknown_fields, default, remote = "Self")]
 #[non_exhaustive]
 pub struct Config {
+    /// The public listener for plain HTTP, unless [`Self::unix_socket`] names one.
+    #[serde(skip)]
     pub listen: SocketAddr,
+    #[serde(rename = "listen")]
+    pub(crate) endpoint: Endpoint,
+    pub(crate) tls: Option<PublicTls>,
     pub data_dir: PathBuf,
     pub admin: AdminConfig,
     pub auth: AuthConfig,
@@ -29,9 +37,11 @@ pub struct Config {
     pub(crate) workers: Option<u64>,
     pub(crate) pin_workers: bool,
     pub(crate) max_connections: Option<u64>,
+    pub(crate) max_connections_per_address: Option<u64>,
     pub(crate) request_timeout: Period,
     pub(crate) idle_timeout: Period,
     pub(crate) trusted_proxies: Vec<AddressRange>,
+    pub(crate) client_address_header: String,
     pub(crate) cors_origins: Vec<String>,
     pub(crate) page_dir: Option<PathBuf>,
     pub(crate) max_purchase_rate: Option<u64>,
@@ -53,6 +63,7 @@ pub struct Config {
 pub struct AdminConfig {
     pub listen: SocketAddr,
     pub token: Secret,
+    pub(crate) tls: Option<AdminTls>,
 }
 
 /// The `[auth]` table.
@@ -75,16 +86,28 @@ pub struct SinkConfig {
 #[serde(deny_unknown_fields, default)]
 pub struct JournalConfig {
     pub url: Option<Secret>,
-    /// Where the cluster's other nodes reach this node's public listener.
+    /// Where the cluster's other nodes reach this one.
     pub advertise: Option<SocketAddr>,
+    pub tls: Option<LinkTls>,
     pub queue_bytes: u64,
     pub max_delay: Period,
 }
 
+impl<'de> Deserialize<'de> for Config {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        // This calls the derived function. One key fills two fields, which serde cannot do.
+        let config = Config::deserialize(deserializer)?;
+        Ok(Self { listen: config.endpoint.tcp().unwrap_or(config.listen), ..config })
+    }
+}
+
 impl Default for Config {
     fn default() -> Self {
+        let listen = ([127, 0, 0, 1], 8080).into();
         Self {
-            listen: ([127, 0, 0, 1], 8080).into(),
+            listen,
+            endpoint: Endpoint::Tcp(listen),
+            tls: None,
             data_dir: "data".into(),
             admin: AdminConfig::default(),
             auth: AuthConfig::default(),
@@ -92,9 +115,11 @@ impl Default for Config {
             workers: None,
             pin_workers: true,
             max_connections: None,
+            max_connections_per_address: None,
             request_timeout: Period::from_ms(10_000),
             idle_timeout: Period::from_ms(75_000),
             trusted_proxies: Vec::new(),
+            client_address_header: "X-Forwarded-For".into(),
             cors_origins: Vec::new(),
             page_dir: None,
             max_purchase_rate: None,
@@ -109,13 +134,19 @@ impl Default for Config {
 
 impl Default for AdminConfig {
     fn default() -> Self {
-        Self { listen: ([127, 0, 0, 1], 8081).into(), token: Secret::default() }
+        Self { listen: ([127, 0, 0, 1], 8081).into(), token: Secret::default(), tls: None }
     }
 }
 
 impl Default for JournalConfig {
     fn default() -> Self {
-        Self { url: None, advertise: None, queue_bytes: 8 << 20, max_delay: Period::from_ms(2000) }
+        Self {
+            url: None,
+            advertise: None,
+            tls: None,
+            queue_bytes: 8 << 20,
+            max_delay: Period::from_ms(2000),
+        }
     }
 }
 
@@ -140,6 +171,7 @@ impl Config {
         let folder = path.parent().unwrap_or(Path::new(""));
         config.data_dir = folder.join(&config.data_dir);
         config.page_dir = config.page_dir.map(|page_dir| folder.join(page_dir));
+        config.listener_paths().into_iter().for_each(|path| *path = folder.join(&*path));
         Ok(config)
     }
 

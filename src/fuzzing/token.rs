@@ -16,7 +16,10 @@ pub fn check_token(input: &[u8]) {
     let (verifier, mut scratch) =
         (Verifier::new(&[SECRET.to_owned().into()], None), TokenScratch::default());
     let mut user_of = |token: &[u8]| {
-        verifier.verify(token, NOW_S * 1000, &mut scratch).map(|shopper| shopper.user.to_owned())
+        verifier
+            .verify(token, NOW_S * 1000, &mut scratch)
+            .ok()
+            .map(|shopper| shopper.user.to_owned())
     };
     assert_eq!(user_of(input), None);
     assert_eq!(user_of(&sign(input)), None);

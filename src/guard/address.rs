@@ -1,6 +1,6 @@
 //! Whose request this is, when proxies stand in between.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use ipnet::IpNet;
 
@@ -26,23 +26,42 @@ impl TryFrom<String> for AddressRange {
     }
 }
 
+/// The other end of a connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Peer {
+    pub address: IpAddr,
+    /// Whether it is believed when it names its client in a header.
+    pub is_proxy: bool,
+    pub over_tls: bool,
+}
+
+impl Peer {
+    /// On a Unix socket, whose folder decides who gets in.
+    pub const LOCAL_PROXY: Self =
+        Self { address: IpAddr::V4(Ipv4Addr::LOCALHOST), is_proxy: true, over_tls: false };
+
+    pub fn at(address: IpAddr, trusted: &[AddressRange]) -> Self {
+        let address = address.to_canonical();
+        Self { address, is_proxy: AddressRange::any_contains(trusted, address), over_tls: false }
+    }
+}
+
 /// The first address that is not a trusted proxy, reading from the peer leftwards through the
-/// `X-Forwarded-For` values. Whatever stands left of it is the client's own invention.
+/// values of the header that names clients. Whatever stands left of it is the client's own invention.
 pub fn client_address<'a>(
-    peer: IpAddr,
+    peer: Peer,
     forwarded_for: impl DoubleEndedIterator<Item = &'a [u8]>,
     trusted: &[AddressRange],
 ) -> IpAddr {
     let hops = forwarded_for.rev().flat_map(|value| value.rsplit(|&byte| byte == b','));
     let mut hops = hops.map(<[u8]>::trim_ascii).filter(|hop| !hop.is_empty());
-    let mut client = peer.to_canonical();
-    while AddressRange::any_contains(trusted, client) {
-        match hops.next().and_then(parse_hop) {
-            Some(hop) => client = hop.to_canonical(),
-            None => break,
-        }
+    let mut client = peer;
+    while client.is_proxy
+        && let Some(hop) = hops.next().and_then(parse_hop)
+    {
+        client = Peer::at(hop, trusted);
     }
-    client
+    client.address
 }
 
 /// Some balancers write the port too, or brackets around an IPv6 address.

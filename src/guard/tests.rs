@@ -84,8 +84,8 @@ fn the_client_is_the_first_untrusted_address_from_the_right() {
         ("::1", "[2001:db8::1]:4711", "2001:db8::1"),
         ("::1", "[2001:db8::1]", "2001:db8::1"),
     ] {
-        let found =
-            super::client_address(peer.parse().unwrap(), [header.as_bytes()].into_iter(), &trusted);
+        let connected = super::Peer::at(peer.parse().unwrap(), &trusted);
+        let found = super::client_address(connected, [header.as_bytes()].into_iter(), &trusted);
         assert_eq!(found.to_string(), client, "{peer} with {header:?}");
     }
 }

@@ -1,15 +1,20 @@
 //! One socket: what it is ready for, and when to give up on it.
 
-use std::io::{ErrorKind, Read, Write};
-use std::net::{IpAddr, Shutdown};
+use std::io::{self, Read};
 
 use bytes::BytesMut;
 use mio::event::Event;
-use mio::net::TcpStream;
+use rustls::HandshakeKind;
 
+use super::acceptor::{Accepted, ListenerOptions};
+use super::proxy_protocol::{self, Header};
+use super::socket::unless_blocked;
+use super::stream::Stream;
 use super::{Limits, Session};
-use crate::api::Handler;
+use crate::api::{Handler, Node};
 use crate::clock::Millis;
+use crate::guard::{ConnectionPermit, Peer};
+use crate::metrics::TurnedAway;
 
 /// The most that one connection may read in one turn.
 pub const READ_BYTES: usize = 32 << 10;
@@ -35,6 +40,11 @@ impl Bench {
     pub fn now(&self) -> Millis {
         self.now_us / 1000
     }
+
+    pub fn turn_away(&self, reason: TurnedAway) -> Next {
+        self.handler.metrics().turned_away[reason as usize].add_one();
+        Next::Close
+    }
 }
 
 /// What a connection needs next.
@@ -44,6 +54,8 @@ pub enum Next {
     Socket,
     /// Another turn: it stopped early to let the others in.
     Turn,
+    /// A share of the time that a turn has for handshakes.
+    Handshake,
     /// The journal to catch up.
     Journal,
     /// To have its request passed on to the cluster's leader.
@@ -54,6 +66,9 @@ pub enum Next {
 /// What the clock is running on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Waiting {
+    /// These two have one deadline between them.
+    ProxyHeader,
+    Handshake,
     NextRequest,
     RestOfRequest,
     RoomToWrite,
@@ -63,13 +78,12 @@ enum Waiting {
 }
 
 pub struct Connection {
-    pub stream: TcpStream,
+    pub stream: Stream,
     pub session: Session,
     /// Whether the worker already has it on a list, and will come back without an event.
     pub parked: bool,
-    /// Events are edge-triggered, so readiness is remembered until it has been used up.
-    readable: bool,
-    hung_up: bool,
+    /// Its place under `max_connections_per_address`.
+    permit: Option<ConnectionPermit>,
     /// The client may be sending more than has been read.
     may_send_more: bool,
     waiting: Waiting,
@@ -78,42 +92,115 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(stream: TcpStream, peer: IpAddr, now: Millis) -> Self {
-        Self {
+    pub fn new(
+        Accepted { stream, address }: Accepted,
+        options: &ListenerOptions,
+        bench: &Bench,
+    ) -> Result<Self, TurnedAway> {
+        let node = bench.handler.node();
+        let peer = address.map_or(Peer::LOCAL_PROXY, |ip| Peer::at(ip, &node.trusted_proxies));
+        let waiting = match (options.proxy_protocol, stream.is_tls()) {
+            (true, _) if !peer.is_proxy => return Err(TurnedAway::UntrustedProxy),
+            (true, _) => Waiting::ProxyHeader,
+            (false, true) => Waiting::Handshake,
+            (false, false) => Waiting::NextRequest,
+        };
+        Ok(Self {
+            session: Session::new(Peer { over_tls: stream.is_tls(), ..peer }),
             stream,
-            session: Session::new(peer),
             parked: false,
-            readable: false,
-            hung_up: false,
+            permit: if options.caps_addresses { permit_for(peer, node)? } else { None },
             may_send_more: false,
-            waiting: Waiting::NextRequest,
-            since: now,
+            waiting,
+            since: bench.now(),
             read_at_us: 0,
-        }
+        })
     }
 
-    pub fn note(&mut self, event: &Event) {
-        self.hung_up |= event.is_read_closed() || event.is_error();
-        self.readable |= event.is_readable() || self.hung_up;
+    /// Takes in an event, and says which list the connection now belongs on.
+    pub fn note(&mut self, event: &Event) -> Next {
+        self.stream.socket.note(event);
+        if self.is_opening() && self.stream.is_readable() { Next::Handshake } else { Next::Turn }
+    }
+
+    fn is_mid_request(&self) -> bool {
+        self.session.has_input() || self.stream.is_mid_record()
+    }
+
+    fn is_opening(&self) -> bool {
+        matches!(self.waiting, Waiting::ProxyHeader | Waiting::Handshake)
+    }
+
+    /// Carries the PROXY header and the handshake as far as they go. A request that came with the
+    /// handshake's end is left for [`Self::receive`].
+    pub fn shake_hands(&mut self, limits: &Limits, bench: &mut Bench) -> Next {
+        // The sweep skips a parked connection, which a dribbling client could always be.
+        if bench.now() >= self.since + limits.request_ms {
+            return bench.turn_away(TurnedAway::StalledHandshake);
+        }
+        if self.waiting == Waiting::ProxyHeader {
+            if let Err(reason) = self.read_proxy_header(bench.handler.node()) {
+                return bench.turn_away(reason);
+            }
+            if self.waiting == Waiting::ProxyHeader {
+                return self.advance(bench);
+            }
+        }
+        // A client that gave up while it queued is not worth a signature.
+        let gave_up = self.stream.socket.hung_up && self.stream.handshake_kind().is_none();
+        if gave_up || self.stream.shake_hands().is_err() {
+            return bench.turn_away(TurnedAway::FailedHandshake);
+        }
+        if !self.stream.is_handshaking() {
+            let metrics = bench.handler.metrics();
+            match self.stream.handshake_kind() {
+                Some(HandshakeKind::Resumed) => metrics.resumed_handshakes.add_one(),
+                _ => metrics.full_handshakes.add_one(),
+            }
+            self.wait(Waiting::NextRequest, bench.now());
+            if self.stream.is_readable() {
+                // The session ticket can leave with the first reply, which saves a system call.
+                return Next::Turn;
+            }
+        }
+        self.advance(bench)
+    }
+
+    fn read_proxy_header(&mut self, node: &Node) -> Result<(), TurnedAway> {
+        let peer = &mut self.session.peer;
+        match proxy_protocol::read(&mut self.stream.socket) {
+            Header::Incomplete => return Ok(()),
+            Header::Invalid => return Err(TurnedAway::BadProxyHeader),
+            // A balancer that passes TLS through cannot have written the request's headers.
+            Header::Local => peer.is_proxy = false,
+            Header::Client(address) => {
+                *peer =
+                    Peer { over_tls: peer.over_tls, ..Peer::at(address, &node.trusted_proxies) };
+                self.permit = permit_for(*peer, node)?;
+            }
+        }
+        self.waiting = Waiting::Handshake;
+        Ok(())
     }
 
     /// Reads once, and returns how many bytes that gave [`Self::answer`]. `None` if it has no work.
     /// Nothing is read while output waits, which is what bounds a client that never reads.
     pub fn receive(&mut self, buffer: &mut [u8]) -> Option<usize> {
         let session = &self.session;
+        let is_writing = !session.output.is_empty() || self.stream.is_blocked();
         if self.waiting == Waiting::ClientToClose {
-            self.read(buffer);
+            let _ = self.stream.socket.read(buffer);
             None
-        } else if session.is_ending() || session.for_leader.is_some() || !session.output.is_empty()
+        } else if is_writing
+            || session.is_ending()
+            || session.for_leader.is_some()
+            || self.is_opening()
         {
             None
         } else if session.is_backlogged() {
             Some(0)
-        } else if self.readable {
-            self.read(buffer).or_else(|| {
-                self.session.end();
-                None
-            })
+        } else if self.stream.is_readable() {
+            self.stream.read(buffer).inspect_err(|_| self.session.end()).ok()
         } else {
             None
         }
@@ -132,6 +219,14 @@ impl Connection {
         if self.waiting == Waiting::ClientToClose {
             return self.linger(bench.now());
         }
+        if self.is_opening() {
+            return match unless_blocked(self.stream.flush()) {
+                Err(_) => bench.turn_away(TurnedAway::FailedHandshake),
+                Ok(_) if self.session.is_ending() => Next::Close,
+                Ok(_) if self.stream.is_readable() => Next::Handshake,
+                Ok(_) => Next::Socket,
+            };
+        }
         if let Some(next) = self.write(bench) {
             return next;
         }
@@ -142,11 +237,15 @@ impl Connection {
             return self.shut_down(bench.now());
         }
         let waiting =
-            if self.session.has_input() { Waiting::RestOfRequest } else { Waiting::NextRequest };
+            if self.is_mid_request() { Waiting::RestOfRequest } else { Waiting::NextRequest };
         if waiting != self.waiting {
             self.wait(waiting, bench.now());
         }
-        if self.readable || self.session.is_backlogged() { Next::Turn } else { Next::Socket }
+        if self.stream.is_readable() || self.session.is_backlogged() {
+            Next::Turn
+        } else {
+            Next::Socket
+        }
     }
 
     /// Acts on a deadline that has passed, if one has. `crowded` shortens the idle one.
@@ -161,61 +260,34 @@ impl Connection {
         } else if self.waiting == Waiting::RestOfRequest {
             self.session.time_out(&mut bench.handler);
             self.advance(bench)
+        } else if self.is_opening() {
+            bench.turn_away(TurnedAway::StalledHandshake)
         } else {
+            if self.waiting == Waiting::NextRequest {
+                self.stream.notify_close();
+            }
             Next::Close
         }
     }
 
     /// Sends what is owed and then closes.
     pub fn drain(&mut self) {
-        self.may_send_more |= !self.session.output.is_empty();
+        self.may_send_more |= !self.session.output.is_empty() || self.stream.is_blocked();
         self.session.end();
-    }
-
-    /// `None` once there will be no more.
-    fn read(&mut self, buffer: &mut [u8]) -> Option<usize> {
-        match self.stream.read(buffer) {
-            Ok(length @ 1..) => {
-                // A short read emptied the socket, so the read that would say so is saved.
-                self.readable = length == buffer.len() || self.hung_up;
-                Some(length)
-            }
-            Err(error) if error.kind() == ErrorKind::Interrupted => Some(0),
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                self.readable = false;
-                Some(0)
-            }
-            Ok(0) | Err(_) => {
-                (self.readable, self.hung_up) = (false, true);
-                None
-            }
-        }
     }
 
     /// `None` once all the output is sent.
     fn write(&mut self, bench: &mut Bench) -> Option<Next> {
-        while !self.session.output.is_empty() {
-            let sendable = self.session.sendable(bench.handler.journal().durable());
-            if sendable.is_empty() {
-                return Some(Next::Journal);
-            }
-            match self.stream.write(sendable) {
-                Ok(length) => {
-                    self.session.sent(length);
-                    // `100 Continue` is no reply, and must not restart the request's clock.
-                    if self.session.replies > 0 {
-                        self.wait(Waiting::RoomToWrite, bench.now());
-                    }
+        match unless_blocked(self.send(bench)) {
+            Ok(Some(())) if self.session.output.is_empty() => {}
+            Ok(Some(())) => return Some(Next::Journal),
+            Ok(None) => {
+                if self.waiting != Waiting::RoomToWrite {
+                    self.wait(Waiting::RoomToWrite, bench.now());
                 }
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    if self.waiting != Waiting::RoomToWrite {
-                        self.wait(Waiting::RoomToWrite, bench.now());
-                    }
-                    return Some(Next::Socket);
-                }
-                Err(_) => return Some(Next::Close),
+                return Some(Next::Socket);
             }
+            Err(_) => return Some(Next::Close),
         }
         if self.session.replies > 0 {
             bench.answered.push((self.read_at_us, std::mem::take(&mut self.session.replies)));
@@ -230,18 +302,35 @@ impl Connection {
         None
     }
 
+    /// Only what has passed the journal's gate is ever encrypted.
+    fn send(&mut self, bench: &Bench) -> io::Result<()> {
+        loop {
+            let sendable = self.session.sendable(bench.handler.journal().durable());
+            if sendable.is_empty() {
+                return self.stream.flush();
+            }
+            let length = self.stream.write(sendable)?;
+            self.session.sent(length);
+            // `100 Continue` is no reply, and must not restart the request's clock.
+            if self.session.replies > 0 {
+                self.wait(Waiting::RoomToWrite, bench.now());
+            }
+        }
+    }
+
     fn shut_down(&mut self, now: Millis) -> Next {
-        let unread = self.may_send_more || self.readable || self.session.has_input();
-        if !unread || self.stream.shutdown(Shutdown::Write).is_err() {
+        self.stream.notify_close();
+        let unread = self.may_send_more || self.stream.is_readable() || self.is_mid_request();
+        if !unread || self.stream.socket.stop_writing().is_err() {
             return Next::Close;
         }
         self.wait(Waiting::ClientToClose, now);
-        self.readable = true;
+        self.stream.socket.readable = true;
         Next::Turn
     }
 
     fn linger(&self, now: Millis) -> Next {
-        match (self.readable, self.hung_up) {
+        match (self.stream.socket.readable, self.stream.socket.hung_up) {
             _ if now >= self.since + LINGER_MS => Next::Close,
             (true, _) => Next::Turn,
             (false, true) => Next::Close,
@@ -252,4 +341,10 @@ impl Connection {
     fn wait(&mut self, waiting: Waiting, now: Millis) {
         (self.waiting, self.since) = (waiting, now);
     }
+}
+
+/// Proxies are not capped: all of a crowd may come through one.
+fn permit_for(peer: Peer, node: &Node) -> Result<Option<ConnectionPermit>, TurnedAway> {
+    let cap = node.connection_cap.as_ref().filter(|_| !peer.is_proxy);
+    cap.map(|cap| cap.admit(peer.address).ok_or(TurnedAway::AddressCap)).transpose()
 }

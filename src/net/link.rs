@@ -1,17 +1,22 @@
 //! A follower's pipelined connection to its leader. Each worker has its own.
 
 use std::collections::VecDeque;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use bytes::{Buf, BytesMut};
 use mio::event::Event;
 use mio::net::TcpStream;
-use mio::{Interest, Registry, Token};
+use mio::{Registry, Token};
+use rustls::{ClientConfig, ClientConnection};
 
+use super::socket::{Socket, Transport, unless_blocked};
+use super::stream::Stream;
 use crate::clock::Millis;
 
 const REPLY_PATIENCE_MS: u64 = 3000;
+const WARNING_INTERVAL_MS: u64 = 10_000;
 const READ_BYTES: usize = 16 << 10;
 /// Above the largest reply that the admin API can give.
 const MAX_REPLY_BYTES: usize = 256 << 20;
@@ -22,8 +27,9 @@ type Relayed<'a> = Option<(&'a [u8], &'a [u8])>;
 /// A connection asks one thing at a time, so the connection cap bounds all that is held here.
 pub struct Link {
     token: Token,
-    stream: Option<(TcpStream, SocketAddr)>,
-    readable: bool,
+    tls: Option<Arc<ClientConfig>>,
+    stream: Option<(Stream, SocketAddr)>,
+    next_warning: Millis,
     output: BytesMut,
     input: BytesMut,
     /// The slots of the connections that wait, and since when, in the order they asked.
@@ -31,13 +37,15 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(token: Token) -> Self {
+    pub fn new(token: Token, tls: Option<Arc<ClientConfig>>) -> Self {
         let (output, input, waiting) = Default::default();
-        Self { token, stream: None, readable: false, output, input, waiting }
+        Self { token, tls, stream: None, next_warning: 0, output, input, waiting }
     }
 
     pub fn note(&mut self, event: &Event) {
-        self.readable |= event.is_readable() || event.is_read_closed() || event.is_error();
+        if let Some((stream, _)) = &mut self.stream {
+            stream.socket.note(event);
+        }
     }
 
     pub fn ask(&mut self, slot: usize, request: &[u8], now: Millis) {
@@ -59,25 +67,31 @@ impl Link {
         let outcome = self.connect(leader, registry).and_then(|()| self.transfer(&mut deliver));
         let overdue =
             self.waiting.front().is_some_and(|&(_, since)| now > since + REPLY_PATIENCE_MS);
-        if outcome.is_err() || overdue {
-            // Later replies could not be matched to their askers, so all of them are let go.
-            let failed = std::mem::replace(self, Self::new(self.token));
-            failed.waiting.into_iter().for_each(|(slot, _)| deliver(slot, None));
+        let error = match outcome {
+            Ok(()) if !overdue => return,
+            Ok(()) => ErrorKind::TimedOut.into(),
+            Err(error) => error,
+        };
+        if !self.waiting.is_empty() && now >= self.next_warning {
+            tracing::warn!(%error, tls = self.tls.is_some(), "the link to the leader failed");
+            self.next_warning = now + WARNING_INTERVAL_MS;
         }
+        // Later replies could not be matched to their askers, so all of them are let go.
+        (self.stream, self.output, self.input) = Default::default();
+        self.waiting.drain(..).for_each(|(slot, _)| deliver(slot, None));
     }
 
     fn connect(&mut self, leader: Option<SocketAddr>, registry: &Registry) -> io::Result<()> {
         match (&self.stream, leader) {
             (Some((_, connected)), Some(leader)) if *connected == leader => {}
             (None, Some(leader)) => {
-                let mut stream = TcpStream::connect(leader)?;
+                let stream = TcpStream::connect(leader)?;
                 stream.set_nodelay(true)?;
-                registry.register(
-                    &mut stream,
-                    self.token,
-                    Interest::READABLE | Interest::WRITABLE,
-                )?;
-                self.stream = Some((stream, leader));
+                let mut socket = Socket::new(Transport::Tcp(stream));
+                socket.register(registry, self.token)?;
+                let secure = |config| ClientConnection::new(config, leader.ip().into());
+                let tls = self.tls.clone().map(secure).transpose().map_err(io::Error::other)?;
+                self.stream = Some((Stream::new(socket, tls.map(Into::into)), leader));
             }
             _ => return Err(ErrorKind::NotConnected.into()),
         }
@@ -86,31 +100,21 @@ impl Link {
 
     fn transfer(&mut self, deliver: &mut impl FnMut(usize, Relayed<'_>)) -> io::Result<()> {
         let Some((stream, _)) = &mut self.stream else { return Ok(()) };
-        while self.readable {
+        while stream.is_readable() {
             let mut buffer = [0; READ_BYTES];
-            match unless_blocked(stream.read(&mut buffer))? {
-                None => self.readable = false,
-                Some(0) => return Err(ErrorKind::UnexpectedEof.into()),
-                Some(length) => self.input.extend_from_slice(&buffer[..length]),
-            }
+            let length = stream.read(&mut buffer)?;
+            self.input.extend_from_slice(&buffer[..length]);
             while let Some((head, whole)) = measure_reply(&self.input)? {
                 let (slot, _) = self.waiting.pop_front().ok_or(ErrorKind::InvalidData)?;
                 deliver(slot, Some((&self.input[..head - 2], &self.input[head..whole])));
                 self.input.advance(whole);
             }
         }
-        while !self.output.is_empty() {
+        while unless_blocked(stream.flush())?.is_some() && !self.output.is_empty() {
             let Some(length) = unless_blocked(stream.write(&self.output))? else { break };
             self.output.advance(length);
         }
         Ok(())
-    }
-}
-
-fn unless_blocked(result: io::Result<usize>) -> io::Result<Option<usize>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
-        other => other.map(Some),
     }
 }
 

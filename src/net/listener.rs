@@ -1,12 +1,15 @@
-//! Binding one port for several workers, and for no second server.
+//! Binding one port or path for several workers, and for no second server.
 
+use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, TcpListener};
 use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr as UnixAddr, UnixDatagram};
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::net::{SocketAddr as UnixAddr, UnixDatagram, UnixListener};
+use std::path::Path;
 
-use anyhow::Context;
-use socket2::{Domain, Socket, Type};
+use anyhow::{Context, bail, ensure};
+use socket2::{Domain, SockAddr, Socket, Type};
 
 /// The kernel lowers this to `net.core.somaxconn`.
 const BACKLOG: i32 = 65_535;
@@ -16,7 +19,7 @@ const BACKLOG: i32 = 65_535;
 /// That option would also let a second server join in silently and sell the same stock again.
 /// So the port is first bound without it, which fails if anyone listens there, and a lock named
 /// for the port keeps two servers from both passing that test at once.
-pub fn bind(address: SocketAddr, count: usize) -> anyhow::Result<Vec<TcpListener>> {
+pub fn bind_tcp(address: SocketAddr, count: usize) -> anyhow::Result<Vec<TcpListener>> {
     let listeners = || {
         let _lock = (address.port() != 0).then(|| lock_port(address.port())).transpose()?;
         let probe = open(address, false)?;
@@ -59,4 +62,37 @@ fn listen(socket: Socket) -> io::Result<TcpListener> {
     socket.set_nonblocking(true)?;
     socket.listen(BACKLOG)?;
     Ok(socket.into())
+}
+
+/// `count` handles to one Unix socket. Anyone who can reach into its folder may connect.
+pub fn bind_unix(path: &Path, count: usize) -> anyhow::Result<Vec<UnixListener>> {
+    let listeners = || {
+        let address = SockAddr::unix(path).context("the path is over 107 bytes")?;
+        // Held until the socket listens, or a second server could take it for a stale one.
+        let folder = File::open(std::path::absolute(path)?.with_file_name("."))
+            .context("its folder cannot be opened")?;
+        folder.lock()?;
+        remove_if_stale(path, &address)?;
+        let socket = unix_socket()?;
+        socket.bind(&address)?;
+        fs::set_permissions(path, Permissions::from_mode(0o666))?;
+        socket.listen(BACKLOG)?;
+        (0..count).map(|_| Ok(socket.try_clone()?.into())).collect::<anyhow::Result<_>>()
+    };
+    listeners().with_context(|| format!("cannot listen on {}", path.display()))
+}
+
+/// A socket's file outlives its server, and then refuses connections.
+fn remove_if_stale(path: &Path, address: &SockAddr) -> anyhow::Result<()> {
+    let Ok(found) = fs::symlink_metadata(path) else { return Ok(()) };
+    ensure!(found.file_type().is_socket(), "a file that is not a socket has that name");
+    match unix_socket()?.connect(address) {
+        Err(error) if error.kind() == ErrorKind::ConnectionRefused => Ok(fs::remove_file(path)?),
+        Err(error) if error.kind() != ErrorKind::WouldBlock => Err(error.into()),
+        _ => bail!("it is already in use; stop the other server or choose another path"),
+    }
+}
+
+fn unix_socket() -> io::Result<Socket> {
+    Socket::new(Domain::UNIX, Type::STREAM.nonblocking(), None)
 }

@@ -1,13 +1,22 @@
 //! Sockets: listeners, and the event loop that each worker runs.
 
+mod acceptor;
 mod connection;
+#[cfg(test)]
+mod handshake_tests;
 mod link;
 mod listener;
+mod proxy_protocol;
+mod remote;
 mod session;
 #[cfg(test)]
 mod shedding_tests;
+mod socket;
+mod stream;
 mod worker;
 
-pub use listener::bind;
+pub use acceptor::{Acceptor, ListenerOptions, ListeningSocket};
+pub use listener::{bind_tcp, bind_unix};
+pub use remote::Remote;
 pub use session::Session;
-pub use worker::{Limits, Remote, Worker};
+pub use worker::{Limits, Worker};

@@ -1,18 +1,17 @@
 //! One client's requests and replies as bytes, apart from its socket.
 
-use std::net::IpAddr;
-
 use bytes::{Buf, BytesMut};
 
 use crate::api::{Handled, Handler};
 use crate::event::Seq;
+use crate::guard::Peer;
 use crate::http::{Fault, Framing, Manner, Request, Responder, Step};
 
 /// No further request is answered while this much output waits.
 const OUTPUT_HIGH_WATER: usize = 64 << 10;
 
 pub struct Session {
-    peer: IpAddr,
+    pub(super) peer: Peer,
     /// Received and not yet answered. It has no allocation while it is empty.
     input: BytesMut,
     framing: Framing,
@@ -46,7 +45,7 @@ struct Answering<'a> {
 }
 
 impl Session {
-    pub fn new(peer: IpAddr) -> Self {
+    pub fn new(peer: Peer) -> Self {
         let (input, framing, output) = Default::default();
         Self {
             peer,

@@ -10,6 +10,7 @@ use crate::auth::Signer;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::event::{Control, Seq};
+use crate::guard::Peer;
 use crate::journal::{Frames, History, JournalError, JournalId, Visitor};
 use crate::sale::tests::{Rig, START, terms};
 
@@ -32,7 +33,7 @@ impl History for NoHistory {
     }
 }
 
-fn node(rig: &Rig, config: &str) -> Arc<Node> {
+pub fn node(rig: &Rig, config: &str) -> Arc<Node> {
     let text = format!("admin.token = 'admin'\nauth.secrets = ['{SECRET}']\n{config}");
     let config = Config::parse(&text, |_| None).unwrap();
     let role = Role::sole(rig.catalog.clone(), Arc::new(NoHistory));
@@ -63,7 +64,7 @@ impl Caller {
     fn new(node: &Arc<Node>, listener: Listener) -> Self {
         let mut handler = Handler::new(node.clone(), listener);
         handler.begin_turn(START);
-        Self { handler, session: Session::new([127, 0, 0, 1].into()) }
+        Self { handler, session: Session::new(Peer::LOCAL_PROXY) }
     }
 
     fn shopper(node: &Arc<Node>) -> Self {

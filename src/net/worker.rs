@@ -1,24 +1,28 @@
-//! One thread's event loop: its own poll, its own listener, its own connections.
+//! One thread's event loop: its own poll, its own listeners, its own connections.
 
+use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
-use mio::net::TcpListener;
-use mio::{Events, Interest, Poll, Token, Waker};
+use mio::event::Event;
+use mio::{Events, Poll, Token, Waker};
+use rustls::ClientConfig;
 use slab::Slab;
 
+use super::acceptor::{Accepted, Acceptor};
 use super::connection::{Bench, Connection, Next, READ_BYTES};
 use super::link::Link;
+use super::remote::Remote;
 use crate::api::Handler;
 use crate::clock::Millis;
 use crate::event::Seq;
 
-const LISTENER: Token = Token(usize::MAX);
-const WAKER: Token = Token(usize::MAX - 1);
-const LINK: Token = Token(usize::MAX - 2);
+const WAKER: Token = Token(usize::MAX);
+const LINK: Token = Token(usize::MAX - 1);
+/// The listeners' tokens count up from here. A connection's is its slot.
+const FIRST_LISTENER: usize = usize::MAX / 2;
 /// Small, so that replies which have become durable never wait long for the turn to end.
 const EVENTS_PER_TURN: usize = 64;
 /// The longest that a busy worker lets a batch grow.
@@ -26,6 +30,11 @@ const GATHER_US: u64 = 2000;
 /// Small enough to stay in the processor's cache.
 const INPUT_BYTES: usize = 4 * READ_BYTES;
 const ACCEPTS_PER_TURN: usize = 64;
+/// A turn starts no further handshake after this long. A full turn of requests takes about as long,
+/// so a storm of new connections leaves those already in half of the core.
+const HANDSHAKES_US: u64 = 500;
+/// While this many wait for a handshake, newcomers stay in the kernel's queue, where they cost nothing.
+const QUEUED_HANDSHAKES: usize = 64;
 const SWEEP_MS: u64 = 250;
 const DRAIN_MS: u64 = 10_000;
 
@@ -36,38 +45,11 @@ pub struct Limits {
     pub idle_ms: u64,
 }
 
-/// How other threads reach a worker.
-pub struct Remote {
-    waker: Waker,
-    /// Set while the worker sleeps with replies waiting for the journal.
-    awaits_journal: AtomicBool,
-    stopping: AtomicBool,
-}
-
-impl Remote {
-    /// Call it after the watermark has moved.
-    pub fn journal_advanced(&self) {
-        if self.awaits_journal.swap(false, SeqCst) {
-            self.wake();
-        }
-    }
-
-    /// Has the worker stop accepting, send what it owes and return.
-    pub fn stop(&self) {
-        self.stopping.store(true, SeqCst);
-        self.wake();
-    }
-
-    pub fn wake(&self) {
-        // Should this ever fail, the worker still wakes for its next sweep.
-        let _ = self.waker.wake();
-    }
-}
-
 pub struct Worker {
     poll: Poll,
-    listener: Option<TcpListener>,
-    may_accept: bool,
+    acceptors: Vec<Acceptor>,
+    /// Every worker that accepts from the same Unix socket.
+    siblings: Vec<Arc<Remote>>,
     /// The process ran out of descriptors, so accepting waits for a close or the next sweep.
     starved: bool,
     remote: Arc<Remote>,
@@ -77,6 +59,7 @@ pub struct Worker {
     /// being taken off. So a listed slot is never reused, and no reply can reach the wrong client.
     connections: Slab<Connection>,
     wanting_turn: Vec<usize>,
+    wanting_handshake: VecDeque<usize>,
     wanting_journal: Vec<(usize, Seq)>,
     link: Link,
     /// When a reply first waited for an event that the writer has not been asked for.
@@ -90,29 +73,29 @@ pub struct Worker {
 
 impl Worker {
     pub fn new(
-        listener: std::net::TcpListener,
+        mut acceptors: Vec<Acceptor>,
+        link_tls: Option<Arc<ClientConfig>>,
         handler: Handler,
         limits: Limits,
     ) -> io::Result<Self> {
-        let (poll, mut listener) = (Poll::new()?, TcpListener::from_std(listener));
-        poll.registry().register(&mut listener, LISTENER, Interest::READABLE)?;
-        let waker = Waker::new(poll.registry(), WAKER)?;
+        let poll = Poll::new()?;
+        for (index, acceptor) in acceptors.iter_mut().enumerate() {
+            acceptor.register(poll.registry(), Token(FIRST_LISTENER + index))?;
+        }
+        let remote = Arc::new(Remote::new(Waker::new(poll.registry(), WAKER)?));
         Ok(Self {
             poll,
-            listener: Some(listener),
-            may_accept: false,
+            acceptors,
+            siblings: Vec::new(),
             starved: false,
-            remote: Arc::new(Remote {
-                waker,
-                awaits_journal: false.into(),
-                stopping: false.into(),
-            }),
+            remote,
             limits,
             bench: Bench::new(handler),
             connections: Slab::new(),
             wanting_turn: Vec::new(),
+            wanting_handshake: VecDeque::new(),
             wanting_journal: Vec::new(),
-            link: Link::new(LINK),
+            link: Link::new(LINK, link_tls),
             unflushed_since_us: None,
             due: Vec::new(),
             input: vec![0; INPUT_BYTES].into(),
@@ -125,12 +108,16 @@ impl Worker {
         self.remote.clone()
     }
 
+    pub fn set_siblings(&mut self, siblings: Vec<Arc<Remote>>) {
+        self.siblings = siblings;
+    }
+
     pub fn run(mut self) -> io::Result<()> {
         let mut events = Events::with_capacity(EVENTS_PER_TURN);
         while !self.remote.stopping.load(Relaxed) {
             self.turn(&mut events)?;
         }
-        self.listener = None;
+        self.acceptors.clear();
         let slots: Vec<usize> = self.connections.iter().map(|(slot, _)| slot).collect();
         for slot in slots {
             self.connections[slot].drain();
@@ -145,7 +132,7 @@ impl Worker {
         Ok(())
     }
 
-    fn turn(&mut self, events: &mut Events) -> io::Result<()> {
+    pub(super) fn turn(&mut self, events: &mut Events) -> io::Result<()> {
         let patience = self.patience();
         match self.poll.poll(events, Some(patience)) {
             Err(error) if error.kind() != ErrorKind::Interrupted => return Err(error),
@@ -155,22 +142,12 @@ impl Worker {
         if self.bench.handler.begin_turn(self.bench.now()) {
             self.abandon_gated();
         }
-        for event in &*events {
-            match (event.token(), self.connections.get_mut(event.token().0)) {
-                (Token(slot), Some(connection)) => {
-                    connection.note(event);
-                    if !std::mem::replace(&mut connection.parked, true) {
-                        self.wanting_turn.push(slot);
-                    }
-                }
-                (LINK, None) => self.link.note(event),
-                (token, None) => self.may_accept |= token == LISTENER,
-            }
-        }
+        events.iter().for_each(|event| self.note(event));
         self.send_durable();
         let was_idle = self.wanting_turn.is_empty();
         self.serve_ready();
         self.flush_if_due(was_idle);
+        self.shake_hands();
         self.exchange_with_leader();
         self.accept();
         if self.bench.now() >= self.next_sweep {
@@ -180,9 +157,35 @@ impl Worker {
         Ok(())
     }
 
+    fn note(&mut self, event: &Event) {
+        match (event.token(), self.connections.get_mut(event.token().0)) {
+            (Token(slot), Some(connection)) => {
+                let next = connection.note(event);
+                if !connection.parked {
+                    self.follow_up(slot, next);
+                }
+            }
+            (LINK, None) => self.link.note(event),
+            (WAKER, None) => {
+                if self.remote.should_accept.swap(false, SeqCst) {
+                    self.acceptors.iter_mut().for_each(|each| each.ready |= each.is_shared());
+                }
+            }
+            (Token(token), None) => {
+                if let Some(acceptor) = self.acceptors.get_mut(token.wrapping_sub(FIRST_LISTENER)) {
+                    acceptor.ready = true;
+                }
+            }
+        }
+    }
+
     /// How long the next poll may sleep.
     fn patience(&self) -> Duration {
-        if !self.wanting_turn.is_empty() || self.unflushed_since_us.is_some() || self.can_accept() {
+        let has_work = !self.wanting_turn.is_empty()
+            || !self.wanting_handshake.is_empty()
+            || self.unflushed_since_us.is_some()
+            || self.acceptors.iter().any(|acceptor| self.can_accept(acceptor));
+        if has_work {
             return Duration::ZERO;
         }
         if let Some(first) = self.wanting_journal.iter().map(|&(_, seq)| seq).min() {
@@ -224,6 +227,21 @@ impl Worker {
         self.answer_received();
         ready.drain(..).for_each(|slot| self.advance(slot));
         self.due = ready;
+    }
+
+    fn shake_hands(&mut self) {
+        let now_us = |worker: &Self| worker.bench.handler.node().clock.now_us();
+        if self.wanting_handshake.is_empty() {
+            return;
+        }
+        let stop_at_us = now_us(self) + HANDSHAKES_US;
+        while let Some(slot) = self.wanting_handshake.pop_front() {
+            let next = self.connections[slot].shake_hands(&self.limits, &mut self.bench);
+            self.follow_up(slot, next);
+            if now_us(self) >= stop_at_us {
+                break;
+            }
+        }
     }
 
     /// A sync costs as much processor time as dozens of orders. So a worker that has requests to
@@ -272,6 +290,7 @@ impl Worker {
         match next {
             Next::Socket => {}
             Next::Turn => self.wanting_turn.push(slot),
+            Next::Handshake => self.wanting_handshake.push_back(slot),
             Next::Journal => {
                 self.unflushed_since_us.get_or_insert(self.bench.now_us);
                 self.wanting_journal.push((slot, connection.session.waits_for().unwrap_or(0)))
@@ -283,6 +302,7 @@ impl Worker {
             Next::Close => {
                 // Closing a descriptor also takes it out of the poll.
                 self.connections.remove(slot);
+                self.remote.connections.store(self.connections.len(), Relaxed);
                 self.starved = false;
             }
         }
@@ -293,39 +313,66 @@ impl Worker {
     }
 
     /// At the cap, newcomers wait in the kernel's queue until there is room.
-    fn can_accept(&self) -> bool {
-        self.may_accept && self.listener.is_some() && !self.is_crowded()
+    fn can_accept(&self, acceptor: &Acceptor) -> bool {
+        acceptor.ready
+            && !self.is_crowded()
+            && (acceptor.options.tls.is_none() || self.wanting_handshake.len() < QUEUED_HANDSHAKES)
     }
 
     fn accept(&mut self) {
-        for _ in 0..ACCEPTS_PER_TURN {
-            let Some(listener) = self.listener.as_ref().filter(|_| self.can_accept()) else {
-                return;
-            };
-            match listener.accept() {
-                Ok((mut stream, peer)) => {
-                    let slot = self.connections.vacant_entry();
-                    let interest = Interest::READABLE | Interest::WRITABLE;
-                    if self
-                        .poll
-                        .registry()
-                        .register(&mut stream, Token(slot.key()), interest)
-                        .is_ok()
-                    {
-                        slot.insert(Connection::new(stream, peer.ip(), self.bench.now()));
-                    }
+        for index in 0..self.acceptors.len() {
+            for _ in 0..ACCEPTS_PER_TURN {
+                if !self.can_accept(&self.acceptors[index]) {
+                    break;
                 }
-                Err(error) => match error.kind() {
-                    ErrorKind::WouldBlock => self.may_accept = false,
-                    ErrorKind::ConnectionAborted | ErrorKind::Interrupted => {}
-                    _ => self.starved = true,
-                },
+                if self.acceptors[index].is_shared() && self.defer_to_sibling() {
+                    self.acceptors[index].ready = false;
+                    break;
+                }
+                match self.acceptors[index].accept() {
+                    Ok(accepted) => self.admit(accepted, index),
+                    Err(error) => match error.kind() {
+                        ErrorKind::WouldBlock => self.acceptors[index].ready = false,
+                        ErrorKind::ConnectionAborted | ErrorKind::Interrupted => {}
+                        _ => self.starved = true,
+                    },
+                }
             }
         }
     }
 
+    /// The kernel does not spread a Unix socket's connections, and a proxy keeps them for long.
+    /// So a worker with clearly more than another wakes that one to accept in its place.
+    fn defer_to_sibling(&self) -> bool {
+        let loads =
+            self.siblings.iter().map(|sibling| (sibling.connections.load(Relaxed), sibling));
+        let Some((least, sibling)) = loads.min_by_key(|&(load, _)| load) else { return false };
+        let defers = self.connections.len() > least + least / 8;
+        if defers {
+            sibling.should_accept.store(true, SeqCst);
+            sibling.wake();
+        }
+        defers
+    }
+
+    fn admit(&mut self, accepted: Accepted, acceptor: usize) {
+        let mut connection =
+            match Connection::new(accepted, &self.acceptors[acceptor].options, &self.bench) {
+                Ok(connection) => connection,
+                Err(reason) => {
+                    self.bench.turn_away(reason);
+                    return;
+                }
+            };
+        let slot = self.connections.vacant_entry();
+        if connection.stream.socket.register(self.poll.registry(), Token(slot.key())).is_ok() {
+            slot.insert(connection);
+            self.remote.connections.store(self.connections.len(), Relaxed);
+        }
+    }
+
     fn sweep(&mut self) {
-        let crowded = self.is_crowded() && self.may_accept;
+        let crowded = self.is_crowded() && self.acceptors.iter().any(|acceptor| acceptor.ready);
         for slot in 0..self.connections.capacity() {
             if let Some(connection) = self.connections.get_mut(slot).filter(|c| !c.parked) {
                 let next = connection.check_deadline(&self.limits, crowded, &mut self.bench);

@@ -112,6 +112,7 @@ impl PageFile {
             ("Content-Type", content_type.into()),
             ("Cache-Control", caching.into()),
             ("X-Content-Type-Options", "nosniff".into()),
+            ("Referrer-Policy", "strict-origin-when-cross-origin".into()),
         ];
         Self { body, headers }
     }
@@ -119,6 +120,7 @@ impl PageFile {
     fn document((html, policy): (String, String), caching: &str) -> Self {
         let mut file = Self::new(html.into(), HTML, caching);
         file.headers.push(("Content-Security-Policy", policy));
+        file.headers.push(("X-Frame-Options", "DENY".into()));
         file
     }
 

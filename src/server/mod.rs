@@ -5,9 +5,9 @@ mod commit;
 mod housekeeper;
 mod local;
 mod threads;
+mod tls;
 mod workers;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
@@ -15,7 +15,8 @@ use anyhow::{Context, anyhow};
 pub use cluster::new_identity;
 pub use local::{journal_folder, lock_data_dir, mark_moved, move_has_finished, refuse_if_moved};
 use threads::Background;
-use workers::Workers;
+pub use tls::TlsSettings;
+use workers::{Addresses, Workers};
 
 use crate::api::Node;
 use crate::clock::Clock;
@@ -25,8 +26,7 @@ use crate::sale::{Call, Catalog, EditError, Setup};
 use crate::sink::Sinks;
 
 pub struct Server {
-    pub public: SocketAddr,
-    pub admin: SocketAddr,
+    pub addresses: Addresses,
     workers: Workers,
     sinks: Sinks,
     /// Stopped from the last to the first.
@@ -40,12 +40,14 @@ enum Opened {
 }
 
 impl Server {
-    /// Returns once both listeners are answering.
+    /// Returns once the listeners are answering.
     pub fn start(config: &Config) -> anyhow::Result<Self> {
         threads::exit_on_panic();
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let worker_count = config.workers.map_or(cores, |count| count as usize);
         let clock = Arc::new(Clock::start());
+        let tls = TlsSettings::read(config)?;
+        tls.warnings(clock.now()).for_each(|warning| tracing::warn!("{warning}"));
         let (role, opened) = match &config.journal.url {
             None => local::recover(config, new_catalog(config, worker_count, 0)?, &clock)
                 .map(|(role, files)| (role, Opened::Files(files)))?,
@@ -54,16 +56,19 @@ impl Server {
         };
         let node = Arc::new(Node::new(config, role, clock, worker_count)?);
         // Nothing new has been written so far, so a port in use leaves the journal as it was.
-        let unstarted = workers::bind(config, &node)?;
-        let (public, admin) = (unstarted.public, unstarted.admin);
+        let unstarted = workers::bind(config, &tls, &node)?;
+        let addresses = unstarted.addresses.clone();
         let journal = match opened {
             Opened::Files(files) => files.start_writing(&node, unstarted.remotes())?,
-            Opened::Cluster(joined) => joined.take_part(&node, unstarted.remotes(), public)?,
+            Opened::Cluster(joined) => {
+                let link = addresses.link.context("a node of a cluster needs a TCP listener")?;
+                joined.take_part(&node, unstarted.remotes(), link)?
+            }
         };
         let background = vec![journal, housekeeper::start(node.clone())?];
         let sinks = Sinks::start(config, &node)?;
         let workers = unstarted.start(config.pin_workers)?;
-        Ok(Self { public, admin, workers, sinks, background })
+        Ok(Self { addresses, workers, sinks, background })
     }
 
     /// Stops accepting, sends the replies that are owed, and closes the journal.

@@ -1,56 +1,119 @@
 //! The threads that own sockets: the pinned workers, and one for the admin listener.
 
 use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use anyhow::Context;
+use mio::net::{TcpListener, UnixListener};
 
 use super::threads::spawn;
+use super::tls::TlsSettings;
 use crate::api::{Handler, Listener, Node};
-use crate::config::Config;
-use crate::net::{self, Limits, Remote, Worker};
+use crate::config::{Config, Endpoint};
+use crate::net::{self, Acceptor, Limits, ListenerOptions, ListeningSocket, Remote, Worker};
 
 /// For the journal, its readers, the standard streams and the admin listener.
 const RESERVED_DESCRIPTORS: u64 = 20;
-/// A worker's listener, poll and waker, and its link to a cluster's leader.
-const DESCRIPTORS_PER_WORKER: u64 = 5;
+/// A worker's listeners, poll and waker, and its link to a cluster's leader.
+const DESCRIPTORS_PER_WORKER: u64 = 6;
 /// A cluster's three connections to its database, each with its own poll.
 const DATABASE_DESCRIPTORS: u64 = 20;
 const MAX_ADMIN_CONNECTIONS: u64 = 1024;
 /// 8 MiB of the kernel's memory. Containers can have limits a thousand times this.
 const MAX_PREPARED_DESCRIPTORS: u64 = 1 << 20;
 
-pub struct Unstarted {
-    pub public: SocketAddr,
+/// Where the listeners are, with port 0 replaced by the port that was chosen.
+#[derive(Clone)]
+pub struct Addresses {
+    pub public: Endpoint,
+    pub public_tls: Option<SocketAddr>,
     pub admin: SocketAddr,
+    /// Where a cluster's other nodes connect.
+    pub link: Option<SocketAddr>,
+}
+
+pub struct Unstarted {
+    pub addresses: Addresses,
     workers: Vec<Worker>,
     admin_worker: Worker,
 }
 
 pub struct Workers(Vec<(Arc<Remote>, JoinHandle<()>)>);
 
-pub fn bind(config: &Config, node: &Arc<Node>) -> anyhow::Result<Unstarted> {
+pub fn bind(config: &Config, tls: &TlsSettings, node: &Arc<Node>) -> anyhow::Result<Unstarted> {
     let count = node.metrics.workers.len();
     let (public_cap, admin_cap) = connection_caps(config, count as u64)?;
-    let worker = |socket, listener, connections: u64| {
+    let (mut public, mut admin) = (Acceptors::for_workers(count), Acceptors::for_workers(1));
+    let for_shoppers = ListenerOptions { caps_addresses: true, ..Default::default() };
+    let with_tls = |tls: &Option<_>| ListenerOptions { tls: tls.clone(), ..Default::default() };
+
+    let endpoint = match &config.endpoint {
+        Endpoint::Tcp(address) => Endpoint::Tcp(public.bind_tcp(*address, &for_shoppers)?),
+        Endpoint::Unix(path) => Endpoint::Unix(public.bind_unix(path)?),
+    };
+    let public_tls = config.tls.as_ref().map(|table| {
+        let (tls, proxy_protocol) = (tls.public.clone(), table.proxy_protocol);
+        public.bind_tcp(table.listen, &ListenerOptions { tls, proxy_protocol, ..for_shoppers })
+    });
+    let link_tls = config.journal.tls.as_ref();
+    let link = link_tls.map(|table| public.bind_tcp(table.listen, &with_tls(&tls.link_server)));
+    let addresses = Addresses {
+        public_tls: public_tls.transpose()?,
+        link: link.transpose()?.or(endpoint.tcp()),
+        public: endpoint,
+        admin: admin.bind_tcp(config.admin.listen, &with_tls(&tls.admin))?,
+    };
+
+    let worker = |acceptors, listener, connections: u64| {
         let (request_ms, idle_ms) = (config.request_timeout.ms(), config.idle_timeout.ms());
         let limits = Limits { connections: connections.max(1) as usize, request_ms, idle_ms };
-        Worker::new(socket, Handler::new(node.clone(), listener), limits)
+        let handler = Handler::new(node.clone(), listener);
+        Worker::new(acceptors, tls.link_client.clone(), handler, limits)
             .context("cannot create a poll")
     };
-    let sockets = net::bind(config.listen, count)?;
-    let admin_socket = net::bind(config.admin.listen, 1)?.remove(0);
-    Ok(Unstarted {
-        public: sockets[0].local_addr()?,
-        admin: admin_socket.local_addr()?,
-        workers: (sockets.into_iter().enumerate())
-            .map(|(index, socket)| {
-                worker(socket, Listener::Public { worker: index }, public_cap / count as u64)
-            })
-            .collect::<anyhow::Result<_>>()?,
-        admin_worker: worker(admin_socket, Listener::Admin, admin_cap)?,
-    })
+    let mut workers = (public.0.into_iter().enumerate())
+        .map(|(index, acceptors)| {
+            worker(acceptors, Listener::Public { worker: index }, public_cap / count as u64)
+        })
+        .collect::<anyhow::Result<Vec<_>>>()?;
+    let siblings: Vec<_> = workers.iter().map(Worker::remote).collect();
+    workers.iter_mut().for_each(|worker| worker.set_siblings(siblings.clone()));
+    let admin_worker = worker(admin.0.remove(0), Listener::Admin, admin_cap)?;
+    Ok(Unstarted { addresses, workers, admin_worker })
+}
+
+/// For each worker, its end of every listener bound so far.
+struct Acceptors(Vec<Vec<Acceptor>>);
+
+impl Acceptors {
+    fn for_workers(count: usize) -> Self {
+        Self((0..count).map(|_| Vec::new()).collect())
+    }
+
+    fn bind_tcp(
+        &mut self,
+        address: SocketAddr,
+        options: &ListenerOptions,
+    ) -> anyhow::Result<SocketAddr> {
+        let sockets = net::bind_tcp(address, self.0.len())?;
+        let bound = sockets[0].local_addr()?;
+        for (acceptors, socket) in self.0.iter_mut().zip(sockets) {
+            let socket = ListeningSocket::Tcp(TcpListener::from_std(socket));
+            acceptors.push(Acceptor::new(socket, options.clone()));
+        }
+        Ok(bound)
+    }
+
+    fn bind_unix(&mut self, path: &Path) -> anyhow::Result<PathBuf> {
+        let sockets = net::bind_unix(path, self.0.len())?;
+        for (acceptors, socket) in self.0.iter_mut().zip(sockets) {
+            let socket = ListeningSocket::Unix(UnixListener::from_std(socket));
+            acceptors.push(Acceptor::new(socket, ListenerOptions::default()));
+        }
+        Ok(std::path::absolute(path)?)
+    }
 }
 
 /// Shoppers' connections never use up the descriptors that the journal and the payments need.

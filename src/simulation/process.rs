@@ -1,7 +1,6 @@
 //! One life of the server, from recovery to its crash, with its threads' work done by calls.
 
 use std::collections::VecDeque;
-use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 
@@ -13,6 +12,7 @@ use crate::api::{Handler, Listener, Node, Role};
 use crate::clock::{Clock, Millis};
 use crate::config::Config;
 use crate::event::{Event, Seq};
+use crate::guard::Peer;
 use crate::journal::files::{self, Disk, FaultyDisk, FileHistory, FileStore, Spare};
 use crate::journal::{
     Frame, History, Journal, JournalError, JournalId, QueueLimits, Store, Writer,
@@ -86,7 +86,7 @@ impl Process {
             let public = Listener::Public { worker: index % WORKERS };
             let listener = if index + 1 < CONNECTIONS { public } else { Listener::Admin };
             let handler = Handler::new(host.node.clone(), listener);
-            let session = Session::new(Ipv4Addr::LOCALHOST.into());
+            let session = Session::new(Peer::LOCAL_PROXY);
             Connection { session, handler, unanswered: VecDeque::new() }
         };
         let (spares, end) = (store.take_spares(1), store.end());

@@ -6,7 +6,9 @@ use hmac::{Hmac, Mac};
 use serde_json::{Value, json};
 
 use crate::chromium::PLAIN_HOST;
-use crate::support::{Server, Shop, free_port, from_now, now_ms, sale, token, token_with};
+use crate::support::{
+    Authority, Server, Shop, TLS, free_port, from_now, now_ms, sale, token, token_with,
+};
 use crate::tab::Tab;
 
 const PURCHASES: &str = "*/v1/sales/drop/orders";
@@ -43,6 +45,20 @@ fn assert_silent(tab: &mut Tab) {
     let before = tab.requests("GET", "").len();
     tab.fast_forward(60_000);
     assert_eq!(tab.requests("GET", "").len(), before);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_shopper_buys_over_tls() {
+    let (shop, mut tab) = (Shop::new(&format!("{TLS}{}", sale(1, ""))), Tab::new());
+    Authority::new().install(shop.path());
+    let server = shop.serve();
+    tab.browser.call("Security.setIgnoreCertificateErrors", json!({ "ignore": true }));
+    tab.go(&format!("https://{}/#token={}", server.tls(), token("alice")));
+    tab.sees("#buy", "Buy now");
+    tab.click("#buy");
+    tab.sees_outcome("held");
+    only_order(&server, "alice");
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod cable;
 mod crowd;
 mod database_faults;
 mod faults_under_load;
+mod link_tls;
 mod moving;
 mod nodes;
 mod selling;

@@ -3,8 +3,7 @@
 use std::net::SocketAddr;
 use std::process::{Child, Command, Stdio};
 
-use crate::support::{Client, Response, Server, Shop, free_port, sale, wait_until};
-use crate::tools::shipped;
+use crate::support::{Client, Response, Server, Shop, free_port, sale, shipped, wait_until};
 
 struct Example(Child, SocketAddr);
 

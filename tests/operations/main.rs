@@ -13,4 +13,3 @@ mod nginx;
 mod openapi;
 mod sinks;
 mod systemd;
-mod tools;

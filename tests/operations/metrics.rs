@@ -2,22 +2,12 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::process::Command;
 
-use crate::support::{Server, Shop, free_port, sale, wait_until};
-use crate::tools::{run, shipped};
+use crate::support::{Server, Shop, free_port, run, sale, shipped, wait_until};
 
 fn scrape(server: &Server) -> String {
     let reply = server.as_admin("GET", "/metrics", "");
     assert_eq!(reply.status, 200);
     reply.text()
-}
-
-/// The sum of the samples whose name and labels start with `series`.
-#[track_caller]
-pub fn sample(server: &Server, series: &str) -> f64 {
-    let (page, start) = (scrape(server), format!("doorbuster_{series}"));
-    let lines = page.lines().filter(|line| line.starts_with(&start));
-    let values = lines.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap());
-    values.reduce(|a, b| a + b).unwrap_or_else(|| panic!("no {series} in {page}"))
 }
 
 /// One unit paid twice, one held and one shopper refused, with a sink whose database is down.
@@ -57,10 +47,10 @@ fn the_metrics_count_what_happened() {
         (r#"sale_state{sale="drop",state="all_held"}"#, 1.0),
         (r#"refunds_due{sale="drop"}"#, 1.0),
         ("sink_up", 0.0),
-        ("sink_lag_events", sample(&server, "journal_durable_seq")),
-        ("journal_batch_events_sum", sample(&server, "journal_durable_seq")),
+        ("sink_lag_events", server.metric("journal_durable_seq")),
+        ("journal_batch_events_sum", server.metric("journal_durable_seq")),
     ] {
-        wait_until(&format!("{series} is {value}"), || sample(&server, series) == value);
+        wait_until(&format!("{series} is {value}"), || server.metric(series) == value);
     }
     wait_until("the sink's failure is logged", || server.log().contains("a sink is failing"));
     assert!(!(scrape(&server) + &server.log()).contains("hunter"));

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::support::{
-    ADMIN_TOKEN, Client, Response, Server, Shop, free_port, from_now, sale, token, wait_until,
+    ADMIN_TOKEN, Client, Response, Server, Shop, free_port, from_now, sale, shipped, token,
+    wait_until,
 };
-use crate::tools::shipped;
 
 const LISTENERS: [&str; 2] = ["public", "admin"];
 const METHODS: [&str; 4] = ["get", "post", "put", "delete"];

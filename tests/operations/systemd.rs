@@ -1,7 +1,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::tools::{run, shipped};
+use crate::support::{run, shipped};
 
 #[test]
 #[ignore = "needs systemd-analyze"]

@@ -46,36 +46,44 @@ fn tokens_as_libraries_write_them_are_accepted() {
 }
 
 #[test]
-fn every_other_token_is_refused() {
+fn every_other_token_is_refused_with_its_cause() {
     let (_shop, server) = open(&sale(99, ""));
     let (now, claims) = (now_ms() / 1000, json!({ "sub": "ann", "exp": FAR }));
     let (good, other) = (token("ann"), token("bo"));
     let none = signed(r#"{"alg":"none"}"#, &claims.to_string());
+    let crossed =
+        format!("{}.{}", good.rsplit_once('.').unwrap().0, other.rsplit_once('.').unwrap().1);
     let mut tokens = vec![
-        "ann".into(),
-        good[..good.len() - 1].into(),
-        format!("{good}A"),
-        format!("{}.{}", good.rsplit_once('.').unwrap().0, other.rsplit_once('.').unwrap().1),
-        format!("{}.", none.rsplit_once('.').unwrap().0),
-        none,
-        minted(&Header::default(), &claims, "another secret of thirty-two bytes or more"),
-        minted(&Header::new(Algorithm::HS512), &claims, SECRET),
-        signed(r#"{"alg":"RS256"}"#, &claims.to_string()),
-        signed(r#"{"alg":"HS256","crit":["b64"]}"#, &claims.to_string()),
-        token_with(&json!({ "sub": "ann" })),
-        token_with(&json!({ "exp": FAR })),
-        token_with(&json!({ "sub": "ann", "exp": now - 70 })),
-        token_with(&json!({ "sub": "ann", "exp": FAR, "nbf": now + 600 })),
+        ("missing", String::new()),
+        ("malformed", "ann".into()),
+        ("malformed", "a.b.c".into()),
+        ("malformed", signed(r#"{"alg":"HS256","crit":["b64"]}"#, &claims.to_string())),
+        ("malformed", token_with(&json!({ "sub": "ann" }))),
+        ("bad signature", good[..good.len() - 1].into()),
+        ("bad signature", format!("{good}A")),
+        ("bad signature", crossed),
+        (
+            "bad signature",
+            minted(&Header::default(), &claims, "another secret of thirty-two bytes"),
+        ),
+        ("wrong algorithm", format!("{}.", none.rsplit_once('.').unwrap().0)),
+        ("wrong algorithm", none),
+        ("wrong algorithm", minted(&Header::new(Algorithm::HS512), &claims, SECRET)),
+        ("wrong algorithm", signed(r#"{"alg":"RS256"}"#, &claims.to_string())),
+        ("bad sub", token_with(&json!({ "exp": FAR }))),
+        ("expired", token_with(&json!({ "sub": "ann", "exp": now - 70 }))),
+        ("not yet valid", token_with(&json!({ "sub": "ann", "exp": FAR, "nbf": now + 600 }))),
     ];
     let subjects = [json!(""), json!("x".repeat(129)), json!(1.5), json!(null), json!(["ann"])];
-    tokens.extend(subjects.map(|sub| token_with(&json!({ "sub": sub, "exp": FAR }))));
-    for token in tokens {
+    tokens.extend(subjects.map(|sub| ("bad sub", token_with(&json!({ "sub": sub, "exp": FAR })))));
+    for (cause, token) in tokens {
         let reply = server.buy_bearing(&token);
         assert_eq!(
             (reply.status, reply.header("www-authenticate")),
             (401, Some("Bearer")),
             "{token}"
         );
+        assert!(reply.json()["message"].as_str().unwrap().contains(cause), "{}", reply.text());
     }
     assert_eq!(server.counts(), [99, 0, 0]);
 }
@@ -95,6 +103,7 @@ fn the_first_secret_signs_all_verify_and_the_audience_is_required() {
 
     let older =
         |aud| server.buy_bearing(&token_with(&json!({ "sub": "bo", "exp": FAR, "aud": aud })));
+    assert!(older(json!("another")).text().contains("wrong audience"));
     older(json!("mail")).expect_error(401, "unauthorized");
     older(json!(null)).expect_error(401, "unauthorized");
     older(json!(["mail", "drops"])).expect(201);

@@ -1,14 +1,45 @@
-//! A plain HTTP/1.1 client that sends exactly the bytes it is told to.
+//! An HTTP/1.1 client that sends exactly the bytes it is told to.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::Arc;
 
+use rustls::{ClientConfig, ClientConnection, StreamOwned};
 use serde_json::Value;
+use socket2::{Domain, Socket, Type};
 
 use super::PATIENCE;
 
 pub struct Client {
-    reader: BufReader<TcpStream>,
+    reader: BufReader<Wire>,
+}
+
+enum Wire {
+    Tcp(TcpStream),
+    Unix(UnixStream),
+    Tls(Box<StreamOwned<ClientConnection, TcpStream>>),
+}
+
+impl Wire {
+    fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match self {
+            Self::Tcp(stream) => stream.write_all(bytes),
+            Self::Unix(stream) => stream.write_all(bytes),
+            Self::Tls(stream) => stream.write_all(bytes).and_then(|()| stream.flush()),
+        }
+    }
+}
+
+impl Read for Wire {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self::Tcp(stream) => stream.read(buffer),
+            Self::Unix(stream) => stream.read(buffer),
+            Self::Tls(stream) => stream.read(buffer),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -33,18 +64,52 @@ impl Client {
     }
 
     pub fn try_connect(address: SocketAddr) -> io::Result<Self> {
-        let stream = TcpStream::connect(address)?;
-        stream.set_read_timeout(Some(PATIENCE))?;
-        stream.set_nodelay(true)?;
-        Ok(Self { reader: BufReader::new(stream) })
+        Self::over(TcpStream::connect(address)?)
     }
 
+    /// From the address 127.0.0.`host`.
+    pub fn connect_from(host: u8, address: SocketAddr) -> Self {
+        let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+        socket.bind(&SocketAddr::from(([127, 0, 0, host], 0)).into()).unwrap();
+        socket.connect(&address.into()).unwrap();
+        Self::over(socket.into()).unwrap()
+    }
+
+    fn over(stream: TcpStream) -> io::Result<Self> {
+        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_nodelay(true)?;
+        Ok(Self { reader: BufReader::new(Wire::Tcp(stream)) })
+    }
+
+    pub fn connect_unix(path: &Path) -> Self {
+        let stream = UnixStream::connect(path).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        Self { reader: BufReader::new(Wire::Unix(stream)) }
+    }
+
+    /// Speaks TLS from here on.
+    pub fn secured(self, config: Arc<ClientConfig>) -> Self {
+        let Wire::Tcp(stream) = self.reader.into_inner() else { panic!("not plain TCP") };
+        let tls = ClientConnection::new(config, "127.0.0.1".try_into().unwrap()).unwrap();
+        Self { reader: BufReader::new(Wire::Tls(StreamOwned::new(tls, stream).into())) }
+    }
+
+    pub fn tls(&mut self) -> &mut ClientConnection {
+        let Wire::Tls(stream) = self.reader.get_mut() else { panic!("not TLS") };
+        &mut stream.conn
+    }
+
+    /// The socket, under any TLS.
     pub fn stream(&self) -> &TcpStream {
-        self.reader.get_ref()
+        match self.reader.get_ref() {
+            Wire::Tcp(stream) => stream,
+            Wire::Tls(stream) => &stream.sock,
+            Wire::Unix(_) => panic!("not TCP"),
+        }
     }
 
     pub fn write(&mut self, bytes: impl AsRef<[u8]>) {
-        self.stream().write_all(bytes.as_ref()).unwrap();
+        self.reader.get_mut().send(bytes.as_ref()).unwrap();
     }
 
     pub fn request(
@@ -64,7 +129,7 @@ impl Client {
         headers: &[(&str, &str)],
         body: &str,
     ) -> io::Result<Response> {
-        self.stream().write_all(request_text(method, path, headers, body).as_bytes())?;
+        self.reader.get_mut().send(request_text(method, path, headers, body).as_bytes())?;
         if method == "HEAD" { self.try_read_head() } else { self.try_read() }
     }
 

@@ -4,12 +4,16 @@
 mod client;
 mod postgres;
 mod shop;
+mod tls;
+mod tools;
 
 use std::time::{Duration, Instant, SystemTime};
 
 pub use self::postgres::Postgres;
 pub use client::{Client, Response, request_text};
 pub use shop::{ADMIN_TOKEN, SECRET, Server, Shop, sale, token, token_with};
+pub use tls::{Authority, TLS};
+pub use tools::{run, server_program, shipped};
 
 /// Generous, because it only runs out when a test fails.
 pub const PATIENCE: Duration = Duration::from_secs(60);

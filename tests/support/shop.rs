@@ -9,7 +9,7 @@ use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Client, Response, signal, wait_until};
+use super::{Client, Response, TLS, signal, wait_until};
 
 pub const SECRET: &str = "a test secret of thirty-two bytes or more";
 pub const ADMIN_TOKEN: &str = "the test admin token";
@@ -138,12 +138,16 @@ impl Shop {
         let stderr = File::options().create(true).append(true).open(&log).unwrap();
         let mut child = command.stdout(Stdio::piped()).stderr(stderr).spawn().unwrap();
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
-        let mut address = || match lines.next() {
-            Some(line) => line.unwrap().rsplit_once("//").unwrap().1.parse().unwrap(),
+        let mut url = || match lines.next() {
+            Some(line) => line.unwrap().split_once(" on ").unwrap().1.to_owned(),
             None => panic!("the server did not start: {}", fs::read_to_string(&log).unwrap()),
         };
-        let (public, admin) = (address(), address());
-        Server { child, public, admin, log }
+        let address = |url: &str| url.split_once("//").and_then(|(_, rest)| rest.parse().ok());
+        let (listen, admin) = (url(), address(&url()).unwrap());
+        let has_tls = fs::read_to_string(self.config_path()).is_ok_and(|text| text.contains(TLS));
+        let tls = has_tls.then(|| address(&url()).unwrap());
+        let public = address(&listen).unwrap_or(([127, 0, 0, 1], 0).into());
+        Server { child, public, admin, tls, listen, log }
     }
 }
 
@@ -152,12 +156,33 @@ pub struct Server {
     child: Child,
     pub public: SocketAddr,
     pub admin: SocketAddr,
+    tls: Option<SocketAddr>,
+    /// The public listener, as printed.
+    listen: String,
     log: PathBuf,
 }
 
 impl Server {
     pub fn pid(&self) -> u32 {
         self.child.id()
+    }
+
+    pub fn tls(&self) -> SocketAddr {
+        self.tls.expect("the config has TLS")
+    }
+
+    pub fn socket(&self) -> &Path {
+        self.listen.strip_prefix("unix:").expect("it listens on a Unix socket").as_ref()
+    }
+
+    /// The sum of the samples whose line starts with `doorbuster_` and then `start`.
+    #[track_caller]
+    pub fn metric(&self, start: &str) -> f64 {
+        let (page, start) =
+            (self.as_admin("GET", "/metrics", "").text(), format!("doorbuster_{start}"));
+        let samples = page.lines().filter(|line| line.starts_with(&start));
+        let values = samples.map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap());
+        values.reduce(|sum, value| sum + value).unwrap_or_else(|| panic!("no {start} in {page}"))
     }
 
     pub fn log(&self) -> String {
@@ -175,7 +200,10 @@ impl Server {
     }
 
     pub fn connect(&self) -> Client {
-        Client::connect(self.public)
+        self.listen.strip_prefix("unix:").map_or_else(
+            || Client::connect(self.public),
+            |path| Client::connect_unix(path.as_ref()),
+        )
     }
 
     pub fn get(&self, path: &str) -> Response {

@@ -2,13 +2,16 @@
 
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 use serde_json::Value;
 use ureq::Agent;
 use ureq::http::Request;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
+use crate::certificates::read_certificates;
 use crate::config::Config;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -29,13 +32,19 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(config: &Config, url: Option<&str>) -> anyhow::Result<Self> {
+    pub fn new(config: &Config, url: Option<&str>, ca_cert: Option<&Path>) -> anyhow::Result<Self> {
+        let scheme = if config.admin.tls.is_some() { "https" } else { "http" };
         let base = match url {
             Some(url) => url.trim_end_matches('/').into(),
-            None => format!("http://{}", reachable(config.admin.listen)?),
+            None => format!("{scheme}://{}", reachable(config.admin.listen)?),
         };
         // The token goes to this address and no other: no proxy, and no redirect.
         let settings = Agent::config_builder().proxy(None).max_redirects(0);
+        let roots = match ca_cert.map(read_certificates).transpose()? {
+            Some(roots) => roots.iter().map(|der| Certificate::from_der(der).to_owned()).into(),
+            None => RootCerts::WebPki,
+        };
+        let settings = settings.tls_config(TlsConfig::builder().root_certs(roots).build());
         let settings = settings.http_status_as_error(false).timeout_global(Some(TIMEOUT));
         let bearer = format!("Bearer {}", config.admin.token.expose());
         Ok(Self { agent: settings.build().into(), base, bearer })
@@ -87,6 +96,10 @@ impl Client {
             Err(ureq::Error::Io(error)) if error.kind() == ErrorKind::ConnectionRefused => {
                 bail!("nothing listens at {}; is `doorbuster serve` running?", self.base)
             }
+            Err(ureq::Error::Io(error)) if tls_advice(&error).is_some() => {
+                let advice = tls_advice(&error).unwrap_or_default();
+                bail!("cannot speak TLS with {}: {error}; {advice}", self.base)
+            }
             reply => reply.map_err(|error| InDoubt(error.to_string()))?,
         };
         let json: Value = serde_json::from_slice(&body)
@@ -102,6 +115,21 @@ impl Client {
             }
             _ => bail!("the server answered {status} {code}"),
         }
+    }
+}
+
+/// For a handshake that failed, after which nothing was sent.
+fn tls_advice(error: &std::io::Error) -> Option<&'static str> {
+    use rustls::CertificateError::{NotValidForName, NotValidForNameContext};
+    match error.get_ref()?.downcast_ref()? {
+        rustls::Error::InvalidCertificate(NotValidForName | NotValidForNameContext { .. }) => {
+            Some("pass --url with a name that the certificate has")
+        }
+        rustls::Error::InvalidCertificate(_) => {
+            Some("pass the authority that signed the certificate as --ca-cert")
+        }
+        rustls::Error::InvalidMessage(_) => Some("if it speaks plain HTTP, use http://"),
+        _ => None,
     }
 }
 

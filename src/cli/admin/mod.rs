@@ -4,6 +4,7 @@ mod client;
 mod show;
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use serde_json::{Value, json};
@@ -46,8 +47,11 @@ pub struct Target {
     #[arg(long = "sale", value_name = "ID", conflicts_with = "sale")]
     sale_flag: Option<String>,
     /// The admin listener, if it is not where the config says
-    #[arg(long, value_name = "http://HOST:PORT", value_parser = plain_http)]
+    #[arg(long, value_name = "http[s]://HOST:PORT", value_parser = http_url)]
     url: Option<String>,
+    /// For https: the authority to trust, as PEM [default: the public ones]
+    #[arg(long, value_name = "FILE")]
+    ca_cert: Option<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -68,8 +72,9 @@ pub struct Restock {
     key: Option<String>,
 }
 
-fn plain_http(url: &str) -> Result<String, &'static str> {
-    url.starts_with("http://").then(|| url.into()).ok_or("it must start with http://")
+fn http_url(url: &str) -> Result<String, &'static str> {
+    let is_http = url.starts_with("http://") || url.starts_with("https://");
+    is_http.then(|| url.into()).ok_or("it must start with http:// or https://")
 }
 
 pub fn run(config: &Config, command: &Command) -> anyhow::Result<()> {
@@ -93,7 +98,7 @@ struct Session {
 
 impl Session {
     fn open(config: &Config, target: &Target) -> anyhow::Result<Self> {
-        let client = Client::new(config, target.url.as_deref())?;
+        let client = Client::new(config, target.url.as_deref(), target.ca_cert.as_deref())?;
         let mut sales = list(&client.get("/v1/sales")?["sales"]).to_vec();
         if let Some(id) = target.sale.as_ref().or(target.sale_flag.as_ref()) {
             let known = names(&sales, "id");

@@ -1,22 +1,23 @@
 mod proxy;
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::os::unix::fs::PermissionsExt;
 use std::time::Instant;
 
 use serde_json::json;
-use socket2::{Domain, Socket, Type};
 
-use crate::metrics::sample;
 use crate::support::{ADMIN_TOKEN, Client, Server, Shop, request_text, sale, token, wait_until};
 use proxy::Nginx;
 
 const ORDERS: &str = "/v1/sales/drop/orders";
 
 fn behind_nginx(config: &str) -> (Shop, Server, Nginx) {
-    let shop = Shop::new(&format!("trusted_proxies = ['127.0.0.1']\n{config}"));
+    let shop = Shop::new(&format!("listen = 'unix:http.sock'\n{config}"));
+    // Under root, nginx's workers run as another user.
+    std::fs::set_permissions(shop.path(), PermissionsExt::from_mode(0o755)).unwrap();
     let server = shop.serve();
-    let nginx = Nginx::before(&[server.public]);
+    let nginx = Nginx::before(&[format!("unix:{}", server.socket().display())]);
     (shop, server, nginx)
 }
 
@@ -43,23 +44,22 @@ fn two_shoppers_never_see_each_others_orders() {
 #[ignore = "needs nginx"]
 fn each_client_address_has_one_rate_limit_whatever_it_claims() {
     let limit = "[[rate_limit]]\nby = 'ip'\nrequests = 3\nper = '1h'\n";
-    let (_shop, server, nginx) = behind_nginx(&(sale(99, "") + limit));
+    let (_shop, _server, on_socket) = behind_nginx(&(sale(99, "") + limit));
+    let shop = Shop::new(&format!("trusted_proxies = ['127.0.0.1']\n{}{limit}", sale(99, "")));
+    let server = shop.serve();
+    let on_port = Nginx::before(&[server.public]);
     let statuses = |from: u8, to: SocketAddr| {
         [1, 2, 3, 4, 5].map(|n| {
-            let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
-            socket.bind(&SocketAddr::from(([127, 0, 0, from], 0)).into()).unwrap();
-            socket.connect(&to.into()).unwrap();
             let bearer = format!("Bearer {}", token(&format!("{from}-{n}")));
             let headers =
                 [("Authorization", &*bearer), ("X-Forwarded-For", &format!("192.0.2.{n}"))];
-            let (mut stream, mut start) = (TcpStream::from(socket), [0; 12]);
-            stream.write_all(request_text("POST", ORDERS, &headers, "").as_bytes()).unwrap();
-            stream.read_exact(&mut start).unwrap();
-            String::from_utf8_lossy(&start[9..]).into_owned()
+            Client::connect_from(from, to).request("POST", ORDERS, &headers, "").status
         })
     };
-    for (from, to) in [(1, nginx.address), (2, nginx.address), (3, server.public)] {
-        assert_eq!(statuses(from, to), ["201", "201", "201", "429", "429"], "from 127.0.0.{from}");
+    let proxied =
+        [on_socket.address, on_port.address].into_iter().flat_map(|to| [(1, to), (2, to)]);
+    for (from, to) in proxied.chain([(3, server.public)]) {
+        assert_eq!(statuses(from, to), [201, 201, 201, 429, 429], "from 127.0.0.{from}");
     }
 }
 
@@ -78,18 +78,18 @@ fn no_way_of_polling_gets_past_the_cache_and_the_status_stays_fresh() {
         assert_eq!(reply.expect(200)["items"][0]["available"], 2);
         assert_eq!(reply.header("access-control-allow-origin"), Some("*"));
     }
-    let reached = sample(&server, "requests_total");
+    let reached = server.metric("requests_total");
     assert!(reached <= started.elapsed().as_secs_f64() + 2.0, "{reached} reached the server");
     server.buy("ann").expect(201);
     let available =
         || nginx.get("/v1/sales/drop", &[]).expect(200)["items"][0]["available"].clone();
     wait_until("the cached status moves on", || available() == 1);
 
-    let before = sample(&server, "requests_total");
+    let before = server.metric("requests_total");
     for path in ["/v1/time", "/healthz"].repeat(3) {
         nginx.get(path, &[]).expect(200);
     }
-    assert_eq!(sample(&server, "requests_total"), before + 6.0);
+    assert_eq!(server.metric("requests_total"), before + 6.0);
 }
 
 #[test]
@@ -182,9 +182,9 @@ fn connections_to_the_server_are_kept_and_large_bodies_stop_at_nginx() {
     for n in 0..20 {
         nginx.as_shopper(&n.to_string(), "POST", ORDERS).expect(201);
     }
-    let open = sample(&server, "connections");
+    let open = server.metric("connections");
     assert!((1.0..=2.0).contains(&open), "{open} are open, for two nginx workers");
     let mut client = Client::connect(nginx.address);
     client.request("POST", ORDERS, &[], &" ".repeat(20_000)).expect_error(413, "too_large");
-    assert_eq!(sample(&server, "requests_total"), 20.0);
+    assert_eq!(server.metric("requests_total"), 20.0);
 }

@@ -1,5 +1,6 @@
 //! A real nginx on loopback, running deploy/nginx.conf with only its addresses and paths changed.
 
+use std::fmt::Display;
 use std::fs::{self, Permissions};
 use std::net::{SocketAddr, TcpStream};
 use std::os::unix::fs::PermissionsExt;
@@ -7,8 +8,11 @@ use std::process::Child;
 
 use tempfile::TempDir;
 
-use crate::support::{Client, Response, free_port, signal, token, wait_until};
-use crate::tools::{server_program, shipped};
+use crate::support::{
+    Client, Response, free_port, server_program, shipped, signal, token, wait_until,
+};
+
+const SHIPPED_UPSTREAM: &str = "unix:/run/doorbuster/http.sock";
 
 pub struct Nginx {
     pub address: SocketAddr,
@@ -17,7 +21,7 @@ pub struct Nginx {
 }
 
 impl Nginx {
-    pub fn before(upstreams: &[SocketAddr]) -> Self {
+    pub fn before(upstreams: &[impl Display]) -> Self {
         let (folder, address) = (TempDir::new().unwrap(), ([127, 0, 0, 1], free_port()).into());
         // Under root, the workers run as another user.
         fs::set_permissions(&folder, Permissions::from_mode(0o755)).unwrap();
@@ -25,14 +29,17 @@ impl Nginx {
         let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
             .map(|kind| format!("{kind}_temp_path {here}{kind};"));
         let mut config = fs::read_to_string(shipped("deploy/nginx.conf")).unwrap();
-        let upstream =
-            config.lines().find(|line| line.contains("127.0.0.1:8080")).unwrap().to_owned();
-        let pointed = |to: &SocketAddr| upstream.replace("127.0.0.1:8080", &to.to_string());
+        let upstream = config
+            .lines()
+            .find(|line| line.contains(&format!("server {SHIPPED_UPSTREAM}")))
+            .unwrap()
+            .to_owned();
+        let pointed = |to| upstream.replace(SHIPPED_UPSTREAM, &format!("{to}"));
         for (shipped, local) in [
             (&*upstream, upstreams.iter().map(pointed).collect()),
             ("listen 80 ", format!("listen {address} ")),
             ("worker_processes auto", "worker_processes 2".into()),
-            ("/run/", here.clone()),
+            ("/run/nginx.pid", format!("{here}nginx.pid")),
             ("/var/log/nginx/", here.clone()),
             ("/var/lib/nginx/", here.clone()),
             ("http {", format!("http {{ {}", temporary.concat())),

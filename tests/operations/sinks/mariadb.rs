@@ -6,8 +6,7 @@ use std::process::{Child, Command};
 
 use tempfile::TempDir;
 
-use crate::support::{free_port, wait_until};
-use crate::tools::{run, server_program};
+use crate::support::{free_port, run, server_program, wait_until};
 
 pub struct MariaDb {
     pub port: u16,

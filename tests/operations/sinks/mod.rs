@@ -9,9 +9,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::admin::restock;
-use crate::metrics::sample;
-use crate::support::{Server, Shop, sale, wait_until};
-use crate::tools::run;
+use crate::support::{Server, Shop, run, sale, wait_until};
 use crowd::Crowd;
 use database::Database;
 
@@ -44,7 +42,7 @@ fn sink(url: &str) -> String {
 }
 
 fn is_caught_up(server: &Server) -> bool {
-    sample(server, "sink_lag_events") == 0.0
+    server.metric("sink_lag_events") == 0.0
 }
 
 #[track_caller]
@@ -74,12 +72,12 @@ fn the_tables_match_the_journal_after_both_sides_are_killed_in_mid_sale(mut data
     let mut server = shop.serve();
     let crowd = Crowd::start(&server);
     let delivers = |server: &Server| {
-        wait_until("every writer is delivering", || sample(server, "sink_up") == 3.0);
+        wait_until("every writer is delivering", || server.metric("sink_up") == 3.0);
         crowd.serve_more();
     };
     delivers(&server);
     database.kill();
-    wait_until("the outage shows", || sample(&server, "sink_up") == 0.0);
+    wait_until("the outage shows", || server.metric("sink_up") == 0.0);
     crowd.serve_more();
     restock(&server, "during the outage", -500).expect(200);
     database.restart();
@@ -176,7 +174,7 @@ fn tables_filled_from_another_history_are_left_alone(database: Database) {
     wait_until("the other journal is noticed", || {
         server.log().contains("belong to another journal")
     });
-    assert_eq!(sample(&server, "sink_up"), 0.0);
+    assert_eq!(server.metric("sink_up"), 0.0);
     drop(server);
 
     // The restored journal sells on with no sink, until it is longer than the one delivered.

@@ -8,8 +8,7 @@ use tempfile::TempDir;
 
 use super::database::Database;
 use super::{is_caught_up, sink};
-use crate::support::{Shop, sale, wait_until};
-use crate::tools::run;
+use crate::support::{Shop, run, sale, wait_until};
 
 const PASSWORD: &str = "p@ss/word";
 const ACCOUNT: &str = "shop:p%40ss%2Fword";

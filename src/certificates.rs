@@ -1,0 +1,134 @@
+//! From PEM files to TLS settings. Every error names the file and the cause.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use rustls::crypto::CryptoProvider;
+use rustls::crypto::aws_lc_rs::{Ticketer, default_provider};
+use rustls::pki_types::pem::{self, PemObject};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use x509_cert::certificate::{CertificateInner, Raw};
+use x509_cert::der::Decode;
+
+use crate::clock::Millis;
+
+/// A certificate chain and the key that belongs to it.
+pub struct Identity {
+    keys: Arc<CertifiedKey>,
+    pub valid_from: Millis,
+    pub valid_until: Millis,
+}
+
+impl Identity {
+    pub fn read(cert: &Path, key: &Path) -> anyhow::Result<Self> {
+        let chain = read_certificates(cert)?;
+        let (cert_name, key_name) = (cert.display(), key.display());
+        let leaf = CertificateInner::<Raw>::from_der(&chain[0])
+            .with_context(|| format!("the first certificate in {cert_name} is damaged"))?;
+        let validity = leaf.tbs_certificate().validity();
+        let [valid_from, valid_until] = [validity.not_before, validity.not_after]
+            .map(|time| time.to_unix_duration().as_millis() as Millis);
+
+        let keys = CertifiedKey::from_der(chain, read_key(key)?, &provider());
+        let keys = keys.map_err(|error| match error {
+            rustls::Error::InconsistentKeys(_) => anyhow!(
+                "{key_name} is not the key of the first certificate in {cert_name}; the server's \
+                 own certificate must come first"
+            ),
+            rustls::Error::InvalidCertificate(cause) => {
+                anyhow!("{cert_name} is not an X.509 version 3 certificate fit for TLS: {cause}")
+            }
+            _ => anyhow!(
+                "the key in {key_name} is damaged or of an unknown kind; use ECDSA, Ed25519, or \
+                 RSA of 2048 bits or more"
+            ),
+        })?;
+        Ok(Self { keys: Arc::new(keys), valid_from, valid_until })
+    }
+
+    /// With `client_roots`, only a client that has a certificate from one of them gets in.
+    pub fn server(&self, client_roots: Option<RootCertStore>) -> anyhow::Result<Arc<ServerConfig>> {
+        let clients = match client_roots {
+            Some(roots) => {
+                WebPkiClientVerifier::builder_with_provider(roots.into(), provider()).build()?
+            }
+            None => WebPkiClientVerifier::no_client_auth(),
+        };
+        let mut config = ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?
+            .with_client_cert_verifier(clients)
+            .with_cert_resolver(Arc::new(SingleCertAndKey::from(self.keys.clone())));
+        config.alpn_protocols = vec![b"http/1.1".into()];
+        // The client keeps the session, in a ticket that any worker can open. So the workers share
+        // no cache, and a crowd takes no memory.
+        config.ticketer = Ticketer::new()?;
+        config.session_storage = Arc::new(NoServerSessionStorage {});
+        config.send_tls13_tickets = 1;
+        Ok(Arc::new(config))
+    }
+
+    pub fn client(&self, server_roots: RootCertStore) -> anyhow::Result<Arc<ClientConfig>> {
+        let own = Arc::new(SingleCertAndKey::from(self.keys.clone()));
+        let config = ClientConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(server_roots);
+        Ok(Arc::new(config.with_client_cert_resolver(own)))
+    }
+}
+
+/// docs/performance.md compares it with the other one that rustls has.
+pub fn provider() -> Arc<CryptoProvider> {
+    Arc::new(default_provider())
+}
+
+/// The authorities in a PEM file.
+pub fn read_roots(path: &Path) -> anyhow::Result<RootCertStore> {
+    let mut roots = RootCertStore::empty();
+    for certificate in read_certificates(path)? {
+        let added = roots.add(certificate);
+        added.with_context(|| format!("a certificate in {} is damaged", path.display()))?;
+    }
+    Ok(roots)
+}
+
+/// Never empty.
+pub fn read_certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    let chain: Vec<_> = CertificateDer::pem_slice_iter(read_pem(path)?.as_bytes())
+        .collect::<Result<_, _>>()
+        .map_err(|_| damaged(path))?;
+    ensure!(
+        !chain.is_empty(),
+        "{} holds no PEM certificate (-----BEGIN CERTIFICATE-----)",
+        path.display()
+    );
+    Ok(chain)
+}
+
+fn read_key(path: &Path) -> anyhow::Result<PrivateKeyDer<'static>> {
+    let (text, name) = (read_pem(path)?, path.display());
+    match PrivateKeyDer::from_pem_slice(text.as_bytes()) {
+        Ok(key) => Ok(key),
+        Err(_) if text.contains("ENCRYPTED") => {
+            bail!("the key in {name} has a passphrase; `openssl pkey` writes it out without one")
+        }
+        Err(pem::Error::NoItemsFound) => {
+            bail!("{name} holds no PEM private key (-----BEGIN PRIVATE KEY-----)")
+        }
+        Err(_) => Err(damaged(path)),
+    }
+}
+
+/// The parser's own error is left out, because it can quote a line of a key.
+fn damaged(path: &Path) -> anyhow::Error {
+    anyhow!("{} is not valid PEM; it may have been cut short or edited", path.display())
+}
+
+fn read_pem(path: &Path) -> anyhow::Result<String> {
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    // Notepad writes a byte order mark, which would hide the first line.
+    Ok(String::from_utf8_lossy(&bytes).replace('\u{feff}', ""))
+}

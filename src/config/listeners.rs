@@ -1,0 +1,108 @@
+//! Where the server listens, and the files that its TLS needs.
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+/// A listener's address.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Endpoint {
+    Tcp(SocketAddr),
+    Unix(PathBuf),
+}
+
+impl Endpoint {
+    pub fn tcp(&self) -> Option<SocketAddr> {
+        match *self {
+            Self::Tcp(address) => Some(address),
+            Self::Unix(_) => None,
+        }
+    }
+}
+
+impl TryFrom<String> for Endpoint {
+    type Error = std::net::AddrParseError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        match text.strip_prefix("unix:") {
+            Some(path) if !path.is_empty() => Ok(Self::Unix(path.into())),
+            _ => text.parse().map(Self::Tcp),
+        }
+    }
+}
+
+/// As the start of a URL for plain HTTP.
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tcp(address) => write!(f, "http://{address}"),
+            Self::Unix(path) => write!(f, "unix:{}", path.display()),
+        }
+    }
+}
+
+/// The `[tls]` table.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PublicTls {
+    pub listen: SocketAddr,
+    pub cert: PathBuf,
+    pub key: PathBuf,
+    pub client_ca: Option<PathBuf>,
+    #[serde(default)]
+    pub proxy_protocol: bool,
+}
+
+/// The `[admin.tls]` table.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AdminTls {
+    pub cert: PathBuf,
+    pub key: PathBuf,
+}
+
+/// The `[journal.tls]` table, for the link between a cluster's nodes.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LinkTls {
+    pub listen: SocketAddr,
+    pub cert: PathBuf,
+    pub key: PathBuf,
+    /// The authority that signs every node's certificate.
+    pub ca: PathBuf,
+}
+
+impl super::Config {
+    /// The socket's path, where `listen` names a Unix socket.
+    pub fn unix_socket(&self) -> Option<&Path> {
+        match &self.endpoint {
+            Endpoint::Tcp(_) => None,
+            Endpoint::Unix(path) => Some(path),
+        }
+    }
+
+    /// The public listener for TLS, if there is one.
+    pub fn tls_listen(&self) -> Option<SocketAddr> {
+        self.tls.as_ref().map(|tls| tls.listen)
+    }
+
+    pub(super) fn listener_paths(&mut self) -> Vec<&mut PathBuf> {
+        let mut paths = Vec::new();
+        if let Endpoint::Unix(path) = &mut self.endpoint {
+            paths.push(path);
+        }
+        if let Some(PublicTls { cert, key, client_ca, .. }) = &mut self.tls {
+            paths.extend([cert, key].into_iter().chain(client_ca));
+        }
+        if let Some(AdminTls { cert, key }) = &mut self.admin.tls {
+            paths.extend([cert, key]);
+        }
+        if let Some(LinkTls { cert, key, ca, .. }) = &mut self.journal.tls {
+            paths.extend([cert, key, ca]);
+        }
+        paths
+    }
+}

@@ -1,0 +1,70 @@
+//! One worker's end of one listener, and how a connection that arrives there begins.
+
+use std::io;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use mio::net::{TcpListener, UnixListener};
+use mio::{Interest, Registry, Token};
+use rustls::{ServerConfig, ServerConnection};
+
+use super::socket::{Socket, Transport};
+use super::stream::Stream;
+
+pub enum ListeningSocket {
+    /// The kernel spreads connections over the workers' sockets.
+    Tcp(TcpListener),
+    /// All the workers accept from one socket.
+    Unix(UnixListener),
+}
+
+#[derive(Clone, Default)]
+pub struct ListenerOptions {
+    pub tls: Option<Arc<ServerConfig>>,
+    /// Whether each connection starts with a PROXY header.
+    pub proxy_protocol: bool,
+    /// Whether `max_connections_per_address` applies.
+    pub caps_addresses: bool,
+}
+
+pub struct Acceptor {
+    socket: ListeningSocket,
+    pub(super) options: ListenerOptions,
+    /// Whether a connection may be waiting.
+    pub(super) ready: bool,
+}
+
+pub struct Accepted {
+    pub stream: Stream,
+    /// `None` on a Unix socket.
+    pub address: Option<IpAddr>,
+}
+
+impl Acceptor {
+    pub fn new(socket: ListeningSocket, options: ListenerOptions) -> Self {
+        Self { socket, options, ready: false }
+    }
+
+    pub(super) fn is_shared(&self) -> bool {
+        matches!(self.socket, ListeningSocket::Unix(_))
+    }
+
+    pub(super) fn register(&mut self, registry: &Registry, token: Token) -> io::Result<()> {
+        match &mut self.socket {
+            ListeningSocket::Tcp(socket) => registry.register(socket, token, Interest::READABLE),
+            ListeningSocket::Unix(socket) => registry.register(socket, token, Interest::READABLE),
+        }
+    }
+
+    pub(super) fn accept(&self) -> io::Result<Accepted> {
+        let (transport, address) = match &self.socket {
+            ListeningSocket::Tcp(socket) => {
+                socket.accept().map(|(stream, peer)| (Transport::Tcp(stream), Some(peer.ip())))?
+            }
+            ListeningSocket::Unix(socket) => (Transport::Unix(socket.accept()?.0), None),
+        };
+        let tls = self.options.tls.clone().map(ServerConnection::new).transpose();
+        let tls = tls.map_err(io::Error::other)?.map(Into::into);
+        Ok(Accepted { stream: Stream::new(Socket::new(transport), tls), address })
+    }
+}

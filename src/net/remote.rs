@@ -1,0 +1,41 @@
+//! How other threads reach a worker.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use mio::Waker;
+
+pub struct Remote {
+    waker: Waker,
+    /// Set while the worker sleeps with replies waiting for the journal.
+    pub(super) awaits_journal: AtomicBool,
+    pub(super) stopping: AtomicBool,
+    pub(super) connections: AtomicUsize,
+    /// Set by a worker that has left the shared socket's connections to this one.
+    pub(super) should_accept: AtomicBool,
+}
+
+impl Remote {
+    pub(super) fn new(waker: Waker) -> Self {
+        let (awaits_journal, stopping, connections, should_accept) = Default::default();
+        Self { waker, awaits_journal, stopping, connections, should_accept }
+    }
+
+    /// Call it after the watermark has moved.
+    pub fn journal_advanced(&self) {
+        if self.awaits_journal.swap(false, SeqCst) {
+            self.wake();
+        }
+    }
+
+    /// Has the worker stop accepting, send what it owes and return.
+    pub fn stop(&self) {
+        self.stopping.store(true, SeqCst);
+        self.wake();
+    }
+
+    pub fn wake(&self) {
+        // Should this ever fail, the worker still wakes for its next sweep.
+        let _ = self.waker.wake();
+    }
+}
