@@ -22,10 +22,17 @@ def output(stage: Stage, *arguments: str, binary: str = "doorbuster") -> str:
     return done.stdout
 
 
+def load_arguments(stage: Stage, flags: str) -> list[str]:
+    """Each request is a new shopper, over TLS if the stage has it."""
+    server = ["--url", f"http://127.0.0.1:{stage.port}"]
+    if stage.trust:
+        server = ["--url", f"https://127.0.0.1:{stage.tls_port}", "--ca-cert", str(stage.certificate)]
+    return ["run", *server, "--sale", "drop", "--json", *flags.split()]
+
+
 def load(stage: Stage, flags: str) -> Json:
-    """Each request is a new shopper. Returns the generator's report."""
-    arguments = f"run --url http://127.0.0.1:{stage.port} --sale drop --json {flags}".split()
-    return json.loads(output(stage, *arguments, binary="doorbuster-loadgen"))
+    """Returns the generator's report."""
+    return json.loads(output(stage, *load_arguments(stage, flags), binary="doorbuster-loadgen"))
 
 
 def start_load(stage: Stage, flags: str) -> asyncio.Task[Json]:

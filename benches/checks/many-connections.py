@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Holds 15,000 connections open, a third of them dribbling a request, and buys meanwhile.
 
-Every purchase must succeed, and an idle connection must cost the server under 2 KiB.
+Every purchase must succeed, and an idle connection must cost the server under 2 KiB, or 16 KiB with --tls.
 """
 
 import asyncio
@@ -23,9 +23,16 @@ def read_reply(connection: socket.socket) -> None:
     require(reply.startswith(b"HTTP/1.1 200"), f"a connection was answered {reply!r}")
 
 
+def connect(stage: Stage) -> socket.socket:
+    connection = socket.create_connection(("127.0.0.1", stage.tls_port or stage.port), 30)
+    if stage.trust:
+        return stage.trust.wrap_socket(connection, server_hostname="127.0.0.1")
+    return connection
+
+
 def open_used(stage: Stage, count: int) -> list[socket.socket]:
     """Each has been served once, so the server has had the chance to keep buffers for it."""
-    connections = [socket.create_connection(("127.0.0.1", stage.port), 30) for _ in range(count)]
+    connections = [connect(stage) for _ in range(count)]
     ask_all(connections, REQUEST)
     return connections
 
@@ -48,7 +55,7 @@ async def check(stage: Stage, total: int) -> None:
             dribbler.sendall(REQUEST[step : step + 1])
         for number in range(PURCHASES_PER_DRIBBLE):
             token, started = stage.token(f"shopper-{step}-{number}"), time.monotonic()
-            shopper = await Client.connect(stage.port)
+            shopper = await Client.connect(stage.tls_port or stage.port, stage.trust)
             status, reply = await shopper.ask("POST /v1/sales/drop/orders", token)
             shopper.writer.close()
             slowest = max(slowest, time.monotonic() - started)
@@ -58,19 +65,20 @@ async def check(stage: Stage, total: int) -> None:
     ask_all(dribblers, REQUEST[DRIBBLES:])
     ask_all(connections, REQUEST)
 
-    idle_bytes = (all_idle - at_rest) * 1024 // total
+    idle_bytes, limit = (all_idle - at_rest) * 1024 // total, 16384 if stage.trust else 2048
     print(f"{fewest_open} connections open throughout, {len(dribblers)} dribbling")
     print(f"{DRIBBLES * PURCHASES_PER_DRIBBLE} purchases succeeded, the slowest in {slowest:.3f} s")
     print(f"resident KiB: {at_rest} at rest, {all_idle} all idle, {most_kib} while dribbling")
-    print(f"{idle_bytes} bytes for each idle connection (limit: 2048)")
-    require(idle_bytes < 2048, "an idle connection costs too much")
+    print(f"{idle_bytes} bytes for each idle connection (limit: {limit})")
+    require(idle_bytes < limit, "an idle connection costs too much")
 
 
 flags = parser(__doc__)
 flags.add_argument("--connections", type=int, default=15_000)
+flags.add_argument("--tls", action="store_true", help="every connection speaks TLS")
 options = flags.parse_args()
 _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
 require(hard_limit > options.connections * 1.2, f"the descriptor limit, {hard_limit}, is too low")
 resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
-with staged(options.bin, PATIENCE) as running:
+with staged(options.bin, PATIENCE, options.tls) as running:
     asyncio.run(check(running, options.connections))

@@ -8,6 +8,7 @@ import hmac
 import json
 import os
 import secrets
+import ssl
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,12 @@ from typing import Any
 
 Json = dict[str, Any]
 WINDOW = {"starts_at": "2020-01-01T00:00:00Z", "ends_at": "2100-01-01T00:00:00Z"}
+TLS = '[tls]\nlisten = "127.0.0.1:0"\ncert = "cert.pem"\nkey = "key.pem"\n'
+SELF_SIGN = (
+    "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=check "
+    "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE "
+    "-keyout key.pem -out cert.pem"
+)
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -40,8 +47,8 @@ class Client:
         self.reader, self.writer = reader, writer
 
     @classmethod
-    async def connect(cls, port: int) -> "Client":
-        return cls(*await asyncio.open_connection("127.0.0.1", port))
+    async def connect(cls, port: int, trust: ssl.SSLContext | None = None) -> "Client":
+        return cls(*await asyncio.open_connection("127.0.0.1", port, ssl=trust))
 
     async def ask(self, line: str, token: str = "", body: str = "") -> tuple[int, Json]:
         headers = f"Host: check\r\nAuthorization: Bearer {token}\r\nContent-Length: {len(body)}"
@@ -53,11 +60,18 @@ class Client:
 
 class Stage:
     process: subprocess.Popen[str]
+    trust: ssl.SSLContext | None = None
+    """Accepts the server's certificate, on a stage with TLS."""
 
-    def __init__(self, binaries: Path, folder: Path, tables: str) -> None:
+    def __init__(self, binaries: Path, folder: Path, tables: str, tls: bool) -> None:
         self.binaries, self.config = binaries, folder / "doorbuster.toml"
         self.log = folder / "server.log"
         self.secret, self.admin_token = secrets.token_hex(16), secrets.token_hex(16)
+        if tls:
+            subprocess.run(SELF_SIGN.split(), cwd=folder, check=True, capture_output=True)
+            self.certificate = folder / "cert.pem"
+            self.trust = ssl.create_default_context(cafile=self.certificate)
+            tables += "\n" + TLS
         self.config.write_text(
             f'listen = "127.0.0.1:0"\nadmin.listen = "127.0.0.1:0"\n'
             f'admin.token = "{self.admin_token}"\nauth.secrets = ["{self.secret}"]\n{tables}'
@@ -72,9 +86,11 @@ class Stage:
             serve = self.command("serve")
             self.process = subprocess.Popen(serve, stdout=subprocess.PIPE, stderr=log, text=True)
         assert self.process.stdout
-        lines = [self.process.stdout.readline() for _ in range(2)]
+        lines = [self.process.stdout.readline() for _ in range(3 if self.trust else 2)]
         require(all(lines), f"the server did not start:\n{self.log.read_text()}")
-        self.port, self.admin_port = (int(line.rsplit(":", 1)[1]) for line in lines)
+        ports = [int(line.rsplit(":", 1)[1]) for line in lines]
+        self.port, self.admin_port = ports[:2]
+        self.tls_port = ports[2] if self.trust else 0
 
     def kill(self) -> None:
         self.process.kill()
@@ -101,9 +117,9 @@ class Stage:
 
 
 @contextlib.contextmanager
-def staged(binaries: Path, tables: str = "") -> Iterator[Stage]:
+def staged(binaries: Path, tables: str = "", tls: bool = False) -> Iterator[Stage]:
     with tempfile.TemporaryDirectory() as folder:
-        stage = Stage(binaries, Path(folder), tables)
+        stage = Stage(binaries, Path(folder), tables, tls)
         try:
             yield stage
         finally:

@@ -26,5 +26,5 @@ _gcl_au=1.1.904417263.1767225600; _fbp=fb.1.1767225600123.730184529617403852";
 pub fn headers(method: &str, origin: &str, sale: &str) -> String {
     // A browser names the origin of a request to the same site only if it may change something.
     let named = if method == "GET" { String::new() } else { format!("Origin: {origin}\r\n") };
-    format!("{CHROME}{named}Referer: {origin}/sales/{sale}\r\nCookie: {COOKIES}\r\n")
+    format!("{CHROME}{named}Referer: {origin}/?sale={sale}\r\nCookie: {COOKIES}\r\n")
 }

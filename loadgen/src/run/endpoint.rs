@@ -39,7 +39,10 @@ impl Endpoint {
     /// Finds a server that accepts connections, at `--url` or else at the config's `listen`.
     pub fn find(config: &Config, args: &Args) -> Result<Self> {
         let Some(url) = &args.url else {
-            return Self::tcp(&local_host(config.listen), config.listen.port(), None);
+            return match config.unix_socket() {
+                Some(path) => Self::unix(path),
+                None => Self::tcp(&local_host(config.listen), config.listen.port(), None),
+            };
         };
         if let Some(path) = url.strip_prefix("unix:") {
             return Self::unix(Path::new(path));

@@ -6,6 +6,7 @@ use std::process::{Command, Output};
 
 use serde_json::Value;
 
+use crate::certificates::tls_shop;
 use crate::common::{GUARDS, LOADGEN, Shop, json, server_binary};
 
 const LINE: &str = "waitlist = 15\n";
@@ -110,6 +111,23 @@ fn the_shops_ports_journal_and_sinks_are_left_alone() {
     live.set_nonblocking(true).unwrap();
     assert!(live.accept().is_err());
     assert_eq!(shop.folder.path().read_dir().unwrap().count(), 1, "only the config is left");
+}
+
+#[test]
+fn the_shops_way_of_facing_the_internet_does_not_get_in_the_way() {
+    let top = r#"
+client_address_header = "CF-Connecting-IP"
+max_connections_per_address = 1
+trusted_proxies = ["192.0.2.0/24"]
+rate_limit = [{ by = "ip", requests = 100, per = "10s" }]"#;
+    let shop = tls_shop(top, "client_ca = \"cdn-ca.pem\"\nproxy_protocol = true", 5);
+    shop.edit_config("127.0.0.1:0\"\nworkers", "unix:http.sock\"\nworkers");
+    let admin_tls = "[admin.tls]\ncert = \"server.pem\"\nkey = \"server-key.pem\"\n[auth]";
+    shop.edit_config("[auth]", admin_tls);
+    let summary = rehearse(&shop, "--shoppers 300 --hold 500ms", 0);
+    assert!(summary["outcomes"]["created"].is_u64(), "{summary}");
+    assert!(summary["outcomes"]["rate_limited"].is_null(), "each has an address: {summary}");
+    assert!(!shop.folder.path().join("http.sock").exists());
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 mod other_servers;
 mod real_server;
+mod server;
+mod tls;
 
 use serde_json::Value;
 

@@ -1,34 +1,22 @@
 //! Against `doorbuster serve`.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
-
 use super::run;
-use crate::common::{GUARDS, Shop, server_binary};
+use super::server::Server;
+use crate::common::{GUARDS, Shop, json};
 
-struct Server {
-    child: Child,
-    url: String,
-}
-
-impl Server {
-    fn start(shop: &Shop) -> Self {
-        let mut command = Command::new(server_binary());
-        command
-            .arg("serve")
-            .current_dir(shop.folder.path())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null());
-        let mut child = command.spawn().unwrap();
-        let line = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
-        Self { child, url: line.strip_prefix("listening on ").unwrap().to_owned() }
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.child.kill().unwrap();
-        self.child.wait().unwrap();
+#[test]
+fn a_unix_socket_is_loaded_from_the_config_or_the_url() {
+    let shop = Shop::new("", "", &[100]);
+    let url = format!("unix:{}", shop.folder.path().join("http.sock").display());
+    shop.edit_config("127.0.0.1:0\"\nworkers", &format!("{url}\"\nworkers"));
+    assert!(shop.refusal("run --sale drop").contains(&format!("cannot reach a server at {url}")));
+    let _server = Server::start(&shop);
+    let args = "--requests 40 -c 4 --timeout 30s";
+    let by_config = shop.loadgen(&format!("run --sale drop --json {args}")).output().unwrap();
+    let by_url = run(&shop, &url, &format!("{args} --new-connections"), 0);
+    for report in [json(&by_config, 0), by_url] {
+        assert_eq!(report["url"], url);
+        assert_eq!(report["outcomes"]["created"]["count"], 40);
     }
 }
 
