@@ -1,6 +1,7 @@
 //! What the journal records. Each event stands alone, so readers need no state to describe it.
 
 mod codec;
+mod decode;
 mod order;
 
 pub use order::{Cause, OrderEvent, OrderRecord, PaymentRecord, State};
