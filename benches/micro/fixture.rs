@@ -1,10 +1,11 @@
 //! A sale with no sockets and no disk behind it.
+#![allow(dead_code, reason = "each benchmark uses its own part")]
 
 use std::sync::Arc;
 
 use doorbuster::internals::{
-    Call, Catalog, Frame, Journal, JournalError, JournalId, Position, QueueLimits, Setup, Store,
-    Writer,
+    Call, Catalog, Clock, Frame, Frames, History, Journal, JournalError, JournalId, Node, Position,
+    QueueLimits, Role, Setup, Store, Visitor, Writer,
 };
 use doorbuster::{Config, Signer};
 
@@ -14,24 +15,48 @@ pub const SECRET: &str = "a secret that only the benchmarks use";
 pub const SHOPPERS: u64 = 2_000_000;
 
 pub fn config(stock: u64) -> Config {
+    config_with("", 1, stock)
+}
+
+/// A sale that opens at [`NOW`]. `terms` are further lines of its table, and `stock` is each item's.
+pub fn config_with(terms: &str, items: u64, stock: u64) -> Config {
+    let sku = |index: u64| if index == 0 { "a".into() } else { format!("size-{index}") };
+    let item =
+        |index| format!("[[sale.item]]\nsku = '{}'\nstock = {stock}\nprice = 1000\n", sku(index));
+    let items: String = (0..items).map(item).collect();
     let file = tempfile::NamedTempFile::new().expect("a temporary file");
     let text = format!(
         "admin.token = '{SECRET}'\nauth.secrets = ['{SECRET}']\n[[sale]]\nid = 'drop'\n\
-         starts_at = 2020-01-01T00:00:00Z\nends_at = 2100-01-01T00:00:00Z\n\
-         [[sale.item]]\nsku = 'a'\nstock = {stock}\nprice = 1000"
+         starts_at = 2027-01-15T08:00:00Z\nends_at = 2100-01-01T00:00:00Z\n\
+         {terms}\n{items}"
     );
     std::fs::write(&file, text).expect("room for a config");
     Config::load(file.path()).expect("the config is valid")
 }
 
 pub fn empty_catalog() -> Catalog {
+    sharded(1)
+}
+
+fn sharded(shards: usize) -> Catalog {
     let limits = QueueLimits { bytes: 1 << 30, delay_ms: 1000 };
     let journal = Arc::new(Journal::after(0, limits));
-    Catalog::new(Setup { journal, shards: 1, entropy: [7; 32], return_delay_ms: 0 })
+    Catalog::new(Setup { journal, shards, entropy: [7; 32], return_delay_ms: 0 })
 }
 
 pub fn catalog(config: &Config) -> Catalog {
-    let (catalog, mut call) = (empty_catalog(), Call::new(NOW, 0));
+    with_sale(empty_catalog(), config)
+}
+
+pub fn node(config: &Config, workers: usize) -> Arc<Node> {
+    let role = Role::sole(Arc::new(with_sale(sharded(workers), config)), Arc::new(NoHistory));
+    Arc::new(
+        Node::new(config, role, Arc::new(Clock::start()), workers).expect("the config is valid"),
+    )
+}
+
+fn with_sale(catalog: Catalog, config: &Config) -> Catalog {
+    let mut call = Call::new(NOW, 0);
     catalog.define_from_file(&config.sales[0], &mut call).expect("the sale is valid");
     catalog.resume(&mut call);
     catalog
@@ -48,6 +73,12 @@ pub fn token(number: u64) -> Vec<u8> {
     token
 }
 
+pub fn purchase(shopper: u64) -> Vec<u8> {
+    let start =
+        b"POST /v1/sales/drop/orders HTTP/1.1\r\nHost: shop.example\r\nAuthorization: Bearer ";
+    [start, &*token(shopper), b"\r\nContent-Length: 0\r\n\r\n"].concat()
+}
+
 /// Checksums each batch, and keeps none.
 pub fn forgetful_writer() -> Writer {
     struct Nowhere;
@@ -57,4 +88,20 @@ pub fn forgetful_writer() -> Writer {
         }
     }
     Writer::new(Box::new(Nowhere), JournalId([0; 16]), Position::default())
+}
+
+struct NoHistory;
+
+impl History for NoHistory {
+    fn id(&self) -> JournalId {
+        JournalId([0; 16])
+    }
+
+    fn frames_after(&self, _: u64) -> Result<Box<dyn Frames>, JournalError> {
+        Err(JournalError::Missing("a benchmark".into()))
+    }
+
+    fn replay(&self, _: &mut Visitor<'_>) -> Result<(), JournalError> {
+        self.frames_after(0).map(drop)
+    }
 }

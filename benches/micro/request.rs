@@ -1,23 +1,14 @@
 //! From a request's bytes to its reply's.
 
-use std::sync::Arc;
-
 use divan::counter::ItemsCount;
 use divan::{Bencher, black_box};
 use doorbuster::internals::{
-    Clock, Frames, Framing, Handler, History, JournalError, JournalId, Listener, Node, Request,
-    Responder, Role, Session, TokenScratch, Verifier, Visitor,
+    Framing, Handler, Listener, Peer, Request, Responder, Session, TokenScratch, Verifier,
 };
 
-use crate::fixture::{self, NOW, SECRET, SHOPPERS};
+use crate::fixture::{self, NOW, SECRET, SHOPPERS, purchase};
 
 const DEPTH: u64 = 16;
-
-fn purchase(shopper: u64) -> Vec<u8> {
-    let start =
-        b"POST /v1/sales/drop/orders HTTP/1.1\r\nHost: shop.example\r\nAuthorization: Bearer ";
-    [start, &*fixture::token(shopper), b"\r\nContent-Length: 0\r\n\r\n"].concat()
-}
 
 #[divan::bench]
 fn parse(bencher: Bencher<'_, '_>) {
@@ -49,12 +40,10 @@ fn check_token(bencher: Bencher<'_, '_>) {
 #[divan::bench(args = ["201", "409"], sample_size = 100, sample_count = (SHOPPERS / DEPTH / 100) as u32)]
 fn sixteen_purchases(bencher: Bencher<'_, '_>, status: &str) {
     let config = fixture::config(if status == "201" { SHOPPERS } else { 0 });
-    let catalog = Arc::new(fixture::catalog(&config));
-    let role = Role::sole(catalog.clone(), Arc::new(NoHistory));
-    let node = Node::new(&config, role, Arc::new(Clock::start()), 1).expect("the config is valid");
-    let mut handler = Handler::new(Arc::new(node), Listener::Public { worker: 0 });
-    let (mut session, mut writer) =
-        (Session::new(doorbuster::internals::Peer::LOCAL_PROXY), fixture::forgetful_writer());
+    let node = fixture::node(&config, 1);
+    let catalog = node.role.load().catalog.clone();
+    let mut handler = Handler::new(node, Listener::Public { worker: 0 });
+    let (mut session, mut writer) = (Session::new(Peer::LOCAL_PROXY), fixture::forgetful_writer());
     let mut shoppers = 0..;
     handler.begin_turn(NOW);
     bencher
@@ -70,20 +59,4 @@ fn sixteen_purchases(bencher: Bencher<'_, '_>, status: &str) {
             let length = replies.len();
             session.sent(length);
         });
-}
-
-struct NoHistory;
-
-impl History for NoHistory {
-    fn id(&self) -> JournalId {
-        JournalId([0; 16])
-    }
-
-    fn frames_after(&self, _: u64) -> Result<Box<dyn Frames>, JournalError> {
-        Err(JournalError::Missing("a benchmark".into()))
-    }
-
-    fn replay(&self, _: &mut Visitor<'_>) -> Result<(), JournalError> {
-        self.frames_after(0).map(drop)
-    }
 }
