@@ -1,14 +1,17 @@
 //! From PEM files to TLS settings. Every error names the file and the cause.
 
+use std::net::IpAddr;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::CryptoProvider;
 use rustls::crypto::aws_lc_rs::{Ticketer, default_provider};
 use rustls::pki_types::pem::{self, PemObject};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
+use rustls::server::{NoServerSessionStorage, ParsedCertificate, WebPkiClientVerifier};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use x509_cert::certificate::{CertificateInner, Raw};
@@ -48,6 +51,26 @@ impl Identity {
             ),
         })?;
         Ok(Self { keys: Arc::new(keys), valid_from, valid_until })
+    }
+
+    /// Whether peers that trust `roots` take it both as a client and as the server at `address`.
+    /// Its own dates are left out of this.
+    pub fn verify_as_peer(
+        &self,
+        roots: &RootCertStore,
+        address: Option<IpAddr>,
+        now: Millis,
+    ) -> anyhow::Result<()> {
+        let (leaf, intermediates) = (self.keys.end_entity_cert()?, &self.keys.cert[1..]);
+        let at = now.max(self.valid_from).min(self.valid_until);
+        let at = UnixTime::since_unix_epoch(Duration::from_millis(at));
+        let parsed = ParsedCertificate::try_from(leaf)?;
+        let algorithms = provider().signature_verification_algorithms.all;
+        verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, at, algorithms)?;
+        WebPkiClientVerifier::builder_with_provider(roots.clone().into(), provider())
+            .build()?
+            .verify_client_cert(leaf, intermediates, at)?;
+        Ok(address.map_or(Ok(()), |address| verify_server_name(&parsed, &address.into()))?)
     }
 
     /// With `client_roots`, only a client that has a certificate from one of them gets in.

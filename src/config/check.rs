@@ -1,6 +1,7 @@
 //! What makes a config valid, beyond its types.
 
 use std::collections::HashSet;
+use std::net::SocketAddr;
 
 use super::{ADMIN_TOKEN_VAR, AUTH_SECRETS_VAR, Config};
 use crate::auth::Secret;
@@ -59,7 +60,9 @@ impl Config {
         ];
         for (index, &(key, address)) in listeners.iter().enumerate() {
             let Some(address) = address.filter(|address| address.port() != 0) else { continue };
-            if let Some((other, _)) = listeners[..index].iter().find(|(_, a)| *a == Some(address)) {
+            let mut earlier = listeners[..index].iter();
+            if let Some((other, _)) = earlier.find(|(_, a)| a.is_some_and(|a| overlap(a, address)))
+            {
                 return Err(Mistake::new(
                     key,
                     format!("is the same as {other}; give it its own port"),
@@ -78,6 +81,11 @@ impl Config {
             !header.is_empty() && header.bytes().all(in_name),
             "client_address_header",
             "write a header's name alone, like \"CF-Connecting-IP\"",
+        )?;
+        Mistake::unless(
+            !header.eq_ignore_ascii_case("Forwarded"),
+            "client_address_header",
+            "Forwarded is not read; name a header that holds bare addresses",
         )?;
         let per_address = self.max_connections_per_address;
         Mistake::unless_within(1..=10_000_000, "max_connections_per_address", per_address)?;
@@ -116,4 +124,10 @@ impl Config {
 
 fn has_scheme(url: &Secret, schemes: &[&str]) -> bool {
     schemes.iter().any(|scheme| url.expose().starts_with(scheme))
+}
+
+/// Whether only one of them can be bound. `0.0.0.0` takes its port on every IPv4 address.
+fn overlap(one: SocketAddr, other: SocketAddr) -> bool {
+    let takes_all = one.ip().is_unspecified() || other.ip().is_unspecified();
+    one == other || takes_all && one.port() == other.port() && one.is_ipv4() == other.is_ipv4()
 }

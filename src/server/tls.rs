@@ -7,7 +7,7 @@ use anyhow::Context;
 use rustls::{ClientConfig, ServerConfig};
 
 use crate::certificates::{Identity, read_roots};
-use crate::clock::{Millis, rfc3339};
+use crate::clock::{Millis, rfc3339, wall_ms};
 use crate::config::Config;
 
 /// Automatic renewal has failed for a while by then.
@@ -46,6 +46,16 @@ impl TlsSettings {
         if let Some(tls) = &config.journal.tls {
             let identity = settings.identity("journal.tls", &tls.cert, &tls.key)?;
             let roots = read_roots(&tls.ca).context("journal.tls.ca")?;
+            // A follower never shows its address, so a wrong one would stay hidden until a failover.
+            let address = config.journal.advertise.unwrap_or(tls.listen).ip();
+            let address = Some(address).filter(|address| !address.is_unspecified());
+            identity.verify_as_peer(&roots, address, wall_ms()).with_context(|| {
+                let (cert, ca) = (tls.cert.display(), tls.ca.display());
+                format!(
+                    "journal.tls: the other nodes would refuse {cert}, which must be signed by \
+                     {ca}, name this node's IP address, and suit both a server and a client"
+                )
+            })?;
             settings.link_server = Some(identity.server(Some(roots.clone()))?);
             settings.link_client = Some(identity.client(roots)?);
         }

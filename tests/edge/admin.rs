@@ -34,3 +34,22 @@ fn the_commands_speak_tls_and_say_what_is_wrong_when_they_cannot() {
     assert_eq!(client.request("GET", "/", &[], "").status, 200);
     client.request("GET", "/v1/sales", &[], "").expect(401);
 }
+
+#[test]
+fn a_certificate_that_no_ca_cert_could_make_good_gets_its_own_advice() {
+    let mut marked_as_authority = rcgen::CertificateParams::new(["127.0.0.1".into()]).unwrap();
+    let mut expired = marked_as_authority.clone();
+    marked_as_authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+    expired.not_after = rcgen::date_time_ymd(2020, 1, 1);
+    for (params, advice) in [(marked_as_authority, "CA:FALSE"), (expired, "renew the")] {
+        let tls = "admin.tls = { cert = 'both.pem', key = 'both.pem' }";
+        let shop = Shop::new(&format!("{tls}\n{}", sale(1, "")));
+        let key = rcgen::KeyPair::generate().unwrap();
+        let both = params.self_signed(&key).unwrap().pem() + &key.serialize_pem();
+        std::fs::write(shop.path().join("both.pem"), both).unwrap();
+        let server = shop.serve();
+        let url = format!("https://{}", server.admin);
+        let error = shop.fails(&["status", "--ca-cert", "both.pem", "--url", &url]);
+        assert!(error.contains(advice), "{error}");
+    }
+}

@@ -80,6 +80,8 @@ fn settings_that_cannot_work_together_are_refused_by_their_key() {
             &(TLS.replace(":0", ":9") + "listen = '127.0.0.1:9'"),
             "tls.listen: is the same as listen",
         ),
+        (&(TLS.replace(":0", ":9") + "listen = '0.0.0.0:9'"), "tls.listen: is the same as listen"),
+        ("client_address_header = 'forwarded'", "Forwarded is not read"),
         (&TLS.replace("tls.key", "# "), "`key` is missing"),
         ("client_address_header = 'X-Real-IP:'", "client_address_header: write a header's name"),
         ("max_connections_per_address = 0", "max_connections_per_address: 0 is out of range"),
@@ -90,6 +92,30 @@ fn settings_that_cannot_work_together_are_refused_by_their_key() {
         let error = shop_with(settings).0.fails(&["check"]);
         assert!(error.contains(complaint), "{error}");
     }
+}
+
+#[test]
+fn a_node_s_certificate_that_the_others_would_refuse_is_refused_at_once() {
+    let node = |listen: &str, more: &str| {
+        let files = "cert = 'cert.pem', key = 'key.pem', ca = 'ca.pem'";
+        let link = format!("journal.tls = {{ listen = '{listen}', {files} }}");
+        shop_with(&format!("journal.url = 'postgres://127.0.0.1/d'\n{link}\n{more}"))
+    };
+    node("0.0.0.0:9", "").0.succeeds(&["check"]);
+    node("127.0.0.2:9", "journal.advertise = '127.0.0.1:9'").0.succeeds(&["check"]);
+    let error = node("127.0.0.2:9", "").0.fails(&["check"]);
+    assert!(error.contains("cert.pem") && error.contains("127.0.0.2"), "{error}");
+
+    let (shop, authority) = node("127.0.0.1:9", "");
+    let install = |(cert, key): (rcgen::Certificate, rcgen::KeyPair)| {
+        fs::write(shop.path().join("cert.pem"), cert.pem()).unwrap();
+        fs::write(shop.path().join("key.pem"), key.serialize_pem()).unwrap();
+    };
+    install(authority.issue(2020));
+    shop.succeeds(&["check"]);
+    install(Authority::new().issue(2100));
+    let error = shop.fails(&["check"]);
+    assert!(error.contains("ca.pem") && error.contains("UnknownIssuer"), "{error}");
 }
 
 #[test]

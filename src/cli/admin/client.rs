@@ -120,10 +120,24 @@ impl Client {
 
 /// For a handshake that failed, after which nothing was sent.
 fn tls_advice(error: &std::io::Error) -> Option<&'static str> {
-    use rustls::CertificateError::{NotValidForName, NotValidForNameContext};
+    use rustls::CertificateError::{
+        ExpiredContext, NotValidForName, NotValidForNameContext, Other,
+    };
     match error.get_ref()?.downcast_ref()? {
         rustls::Error::InvalidCertificate(NotValidForName | NotValidForNameContext { .. }) => {
             Some("pass --url with a name that the certificate has")
+        }
+        rustls::Error::InvalidCertificate(ExpiredContext { .. }) => {
+            Some("renew the certificate of [admin.tls]")
+        }
+        // rustls has no variant for it, and it is what `openssl req -x509` makes by default.
+        rustls::Error::InvalidCertificate(Other(cause))
+            if cause.to_string().contains("CaUsedAsEndEntity") =>
+        {
+            Some(
+                "the server's certificate is marked as an authority; make it again with \
+                 `-addext basicConstraints=CA:FALSE`",
+            )
         }
         rustls::Error::InvalidCertificate(_) => {
             Some("pass the authority that signed the certificate as --ca-cert")
