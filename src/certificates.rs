@@ -13,11 +13,11 @@ use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 use rustls::server::{NoServerSessionStorage, ParsedCertificate, WebPkiClientVerifier};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use rustls::{ClientConfig, CommonState, HandshakeKind, RootCertStore, ServerConfig};
 use x509_cert::certificate::{CertificateInner, Raw};
 use x509_cert::der::Decode;
 
-use crate::clock::Millis;
+use crate::clock::{Millis, wall_ms};
 
 /// A certificate chain and the key that belongs to it.
 pub struct Identity {
@@ -30,11 +30,8 @@ impl Identity {
     pub fn read(cert: &Path, key: &Path) -> anyhow::Result<Self> {
         let chain = read_certificates(cert)?;
         let (cert_name, key_name) = (cert.display(), key.display());
-        let leaf = CertificateInner::<Raw>::from_der(&chain[0])
+        let [valid_from, valid_until] = dates(&chain[0])
             .with_context(|| format!("the first certificate in {cert_name} is damaged"))?;
-        let validity = leaf.tbs_certificate().validity();
-        let [valid_from, valid_until] = [validity.not_before, validity.not_after]
-            .map(|time| time.to_unix_duration().as_millis() as Millis);
 
         let keys = CertifiedKey::from_der(chain, read_key(key)?, &provider());
         let keys = keys.map_err(|error| match error {
@@ -59,10 +56,9 @@ impl Identity {
         &self,
         roots: &RootCertStore,
         address: Option<IpAddr>,
-        now: Millis,
     ) -> anyhow::Result<()> {
         let (leaf, intermediates) = (self.keys.end_entity_cert()?, &self.keys.cert[1..]);
-        let at = now.max(self.valid_from).min(self.valid_until);
+        let at = wall_ms().max(self.valid_from).min(self.valid_until);
         let at = UnixTime::since_unix_epoch(Duration::from_millis(at));
         let parsed = ParsedCertificate::try_from(leaf)?;
         let algorithms = provider().signature_verification_algorithms.all;
@@ -101,6 +97,22 @@ impl Identity {
             .with_root_certificates(server_roots);
         Ok(Arc::new(config.with_client_cert_resolver(own)))
     }
+}
+
+/// When a certificate starts and stops being valid.
+fn dates(certificate: &[u8]) -> x509_cert::der::Result<[Millis; 2]> {
+    let certificate = CertificateInner::<Raw>::from_der(certificate)?;
+    let validity = certificate.tbs_certificate().validity();
+    Ok([validity.not_before, validity.not_after]
+        .map(|time| time.to_unix_duration().as_millis() as Millis))
+}
+
+/// rustls takes a resumed session's certificate on trust, and hands out a fresh ticket each time.
+/// Without this, a client that kept resuming would get in for ever.
+pub fn resumed_past_expiry(connection: &CommonState) -> bool {
+    let leaf = connection.peer_certificates().and_then(<[_]>::first);
+    connection.handshake_kind() == Some(HandshakeKind::Resumed)
+        && leaf.is_some_and(|leaf| dates(leaf).is_ok_and(|[_, until]| wall_ms() > until))
 }
 
 /// docs/performance.md compares it with the other one that rustls has.

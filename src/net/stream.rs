@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use rustls::{HandshakeKind, InvalidMessage};
 
 use super::socket::{Socket, unless_blocked};
+use crate::certificates::resumed_past_expiry;
 
 /// rustls reads 4 KiB at a time, so this is as much as a plain connection reads in a turn.
 const TLS_READS_PER_TURN: usize = 8;
@@ -74,10 +75,14 @@ impl Stream {
         self.tls.as_ref().is_some_and(|tls| tls.blocked)
     }
 
-    /// Reads once for the handshake. If that fails, the peer is told why.
+    /// Reads once for the handshake. If rustls refuses it, the peer is told why.
     pub fn shake_hands(&mut self) -> io::Result<()> {
         let Some(tls) = &mut self.tls else { return Ok(()) };
-        let Err(error) = unless_blocked(tls.decrypt_more(&mut self.socket)) else { return Ok(()) };
+        let error = match unless_blocked(tls.decrypt_more(&mut self.socket)) {
+            Ok(_) if !resumed_past_expiry(&tls.connection) => return Ok(()),
+            Ok(_) => return Err(ErrorKind::PermissionDenied.into()),
+            Err(error) => error,
+        };
         let cause = error.get_ref().and_then(|cause| cause.downcast_ref());
         let _ = match cause {
             Some(&rustls::Error::InvalidMessage(InvalidMessage::InvalidContentType)) => {

@@ -7,7 +7,7 @@ use anyhow::Context;
 use rustls::{ClientConfig, ServerConfig};
 
 use crate::certificates::{Identity, read_roots};
-use crate::clock::{Millis, rfc3339, wall_ms};
+use crate::clock::{Millis, rfc3339};
 use crate::config::Config;
 
 /// Automatic renewal has failed for a while by then.
@@ -49,7 +49,7 @@ impl TlsSettings {
             // A follower never shows its address, so a wrong one would stay hidden until a failover.
             let address = config.journal.advertise.unwrap_or(tls.listen).ip();
             let address = Some(address).filter(|address| !address.is_unspecified());
-            identity.verify_as_peer(&roots, address, wall_ms()).with_context(|| {
+            identity.verify_as_peer(&roots, address).with_context(|| {
                 let (cert, ca) = (tls.cert.display(), tls.ca.display());
                 format!(
                     "journal.tls: the other nodes would refuse {cert}, which must be signed by \

@@ -2,8 +2,13 @@
 
 use std::fs;
 use std::process::Command;
+use std::time::{Duration, SystemTime};
 
-use crate::support::{Authority, Shop, TLS, run, sale};
+use rustls::HandshakeKind;
+use rustls::version::{TLS12, TLS13};
+
+use crate::support::{Authority, Shop, TLS, run, sale, wait_until};
+use crate::{Edge, buy, try_buy};
 
 fn shop_with(settings: &str) -> (Shop, Authority) {
     let (shop, authority) = (Shop::new(&format!("{settings}\n{}", sale(1, ""))), Authority::new());
@@ -134,5 +139,25 @@ fn keys_are_read_in_each_form_that_openssl_writes() {
         let key = fs::read_to_string(shop.path().join("key.pem")).unwrap();
         assert!(key.contains(&format!("BEGIN {label}")));
         shop.succeeds(&["check"]);
+    }
+}
+
+#[test]
+fn resuming_does_not_outlast_the_client_s_certificate() {
+    let edge = Edge::open("tls.client_ca = 'ca.pem'");
+    let expiry = SystemTime::now() + Duration::from_secs(4);
+    let configs = [&TLS12, &TLS13].map(|version| {
+        edge.authority.client_showing(version, Some(edge.authority.issue_until(expiry)))
+    });
+    for config in &configs {
+        for kind in [HandshakeKind::Full, HandshakeKind::Resumed] {
+            let mut client = edge.connect_plain().secured(config.clone());
+            assert_eq!(buy(&mut client, &[]), 201);
+            assert_eq!(client.tls().handshake_kind(), Some(kind));
+        }
+    }
+    wait_until("the certificate has expired", || SystemTime::now() > expiry);
+    for config in configs {
+        assert!(try_buy(&mut edge.connect_plain().secured(config), &[]).is_err());
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::pki_types::PrivateKeyDer;
@@ -22,8 +23,12 @@ impl Authority {
 
     /// A certificate for 127.0.0.1 that expires as `year` begins.
     pub fn issue(&self, year: i32) -> (rcgen::Certificate, KeyPair) {
+        self.issue_until(rcgen::date_time_ymd(year, 1, 1).into())
+    }
+
+    pub fn issue_until(&self, expiry: SystemTime) -> (rcgen::Certificate, KeyPair) {
         let mut params = CertificateParams::new(["127.0.0.1".into()]).unwrap();
-        params.not_after = rcgen::date_time_ymd(year, 1, 1);
+        params.not_after = expiry.into();
         let key = KeyPair::generate().unwrap();
         (params.signed_by(&key, &self.0).unwrap(), key)
     }
@@ -47,13 +52,21 @@ impl Authority {
         version: &'static SupportedProtocolVersion,
         certified_by: Option<&Self>,
     ) -> Arc<ClientConfig> {
+        self.client_showing(version, certified_by.map(|authority| authority.issue(2100)))
+    }
+
+    pub fn client_showing(
+        &self,
+        version: &'static SupportedProtocolVersion,
+        own: Option<(rcgen::Certificate, KeyPair)>,
+    ) -> Arc<ClientConfig> {
         let mut roots = RootCertStore::empty();
         roots.add(self.0.der().clone()).unwrap();
         let provider = rustls::crypto::aws_lc_rs::default_provider();
         let config = ClientConfig::builder_with_provider(provider.into());
         let config = config.with_protocol_versions(&[version]).unwrap();
         let config = config.with_root_certificates(roots);
-        let mut config = match certified_by.map(|authority| authority.issue(2100)) {
+        let mut config = match own {
             Some((cert, key)) => {
                 config.with_client_auth_cert(vec![cert.into()], PrivateKeyDer::from(key)).unwrap()
             }
