@@ -1,9 +1,13 @@
 //! The order book's index by shopper, striped so that one shopper's requests meet at one lock
 //! whichever cores they land on. Nothing is stored for a shopper who has no order.
+//!
+//! A shopper with no order can also be looked for without the lock: see [`Book::glance`].
 
 use std::hash::BuildHasher;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use arc_swap::{ArcSwap, Guard};
 use crossbeam_utils::CachePadded;
 use foldhash::quality::RandomState;
 use hashbrown::HashMap;
@@ -11,23 +15,54 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::Rules;
 use super::rows::{Order, Owner, Rows};
-use super::shoppers::Shoppers;
+use super::shoppers::{Shoppers, Table};
 use crate::event::{PaymentRecord, State};
+use crate::stock::{Seen, Version};
 
 const STRIPES: usize = 256;
 const TYPICAL_NAME_BYTES: usize = 16;
 
 pub struct Book {
-    stripes: Box<[CachePadded<Mutex<Stripe>>]>,
+    stripes: Box<[CachePadded<StripeLock>; STRIPES]>,
+    published: ArcSwap<Published>,
     hasher: RandomState,
 }
 
+/// In this order, all that a purchase writes here is in one cache line.
+#[repr(C)]
+struct StripeLock {
+    version: Version,
+    stripe: Mutex<Stripe>,
+}
+
+/// What can be read of the stripes without their locks. A stripe's part is replaced under its lock.
+#[derive(Clone)]
+struct Published {
+    rules: Arc<Rules>,
+    tables: [Table; STRIPES],
+}
+
+pub struct StripeGuard<'a> {
+    book: &'a Book,
+    index: u8,
+    stripe: MutexGuard<'a, Stripe>,
+}
+
+/// A look at a stripe, without its lock, that found no order of a shopper's. What is decided from
+/// it stands only if the stripe has not been locked meanwhile.
+pub struct Glance<'a> {
+    version: &'a Version,
+    seen: Seen,
+    published: Guard<Arc<Published>>,
+}
+
+#[repr(C)]
 pub struct Stripe {
-    /// Replaced under all the stripes' locks, so a stripe's holder sees no edit half-way.
-    pub rules: Arc<Rules>,
-    shoppers: Shoppers,
     /// The shoppers' ids, end to end.
     names: String,
+    shoppers: Shoppers,
+    /// Replaced under all the stripes' locks, so a stripe's holder sees no edit half-way.
+    pub rules: Arc<Rules>,
     payments: HashMap<u32, Vec<Payment>>,
 }
 
@@ -49,15 +84,20 @@ pub struct ShopperKey<'a> {
 
 impl Book {
     pub fn new(rules: &Arc<Rules>) -> Self {
-        let stripe = |_| {
-            let (shoppers, names, payments) = Default::default();
-            Mutex::new(Stripe { rules: rules.clone(), shoppers, names, payments }).into()
-        };
-        Self { stripes: (0..STRIPES).map(stripe).collect(), hasher: RandomState::default() }
+        let stripes: Box<[_; STRIPES]> = Box::new(std::array::from_fn(|_| {
+            let (names, payments) = Default::default();
+            let stripe =
+                Stripe { names, shoppers: Shoppers::new(), rules: rules.clone(), payments };
+            CachePadded::new(StripeLock { version: Version::default(), stripe: stripe.into() })
+        }));
+        let tables = stripes.each_ref().map(|lock| lock.stripe.lock().shoppers.table().clone());
+        let published = ArcSwap::from_pointee(Published { rules: rules.clone(), tables });
+        Self { stripes, published, hasher: RandomState::default() }
     }
 
     /// The stripes fill unevenly on purpose: the last twice as fast as the first. Even stripes
     /// would all double their tables in the same moment, and that moment is a visible pause.
+    #[inline]
     pub fn key<'a>(&self, user: &'a str) -> ShopperKey<'a> {
         let hash = self.hasher.hash_one(user);
         let x = hash >> 48;
@@ -65,22 +105,101 @@ impl Book {
         ShopperKey { user, stripe: (skewed >> 24) as u8, hash: hash as u32 }
     }
 
-    pub fn lock(&self, stripe: u8) -> MutexGuard<'_, Stripe> {
-        self.stripes[usize::from(stripe)].lock()
+    /// No load here waits for another, so the processor overlaps their misses.
+    pub fn prefetch<'a>(&self, users: impl Iterator<Item = &'a str>) {
+        let published = self.published.load();
+        let touch = |key: ShopperKey<'_>| published.tables[usize::from(key.stripe)].touch(key.hash);
+        std::hint::black_box(users.fold(0, |all, user| all | touch(self.key(user))));
     }
 
-    pub fn lock_all(&self) -> Vec<MutexGuard<'_, Stripe>> {
-        self.stripes.iter().map(|stripe| stripe.lock()).collect()
+    /// `None` if the shopper may have an order, or their stripe is locked.
+    #[inline]
+    pub fn glance(&self, shopper: ShopperKey<'_>) -> Option<Glance<'_>> {
+        let index = usize::from(shopper.stripe);
+        let version = &self.stripes[index].version;
+        let seen = version.begin_read()?;
+        let published = self.published.load();
+        let is_unknown = published.tables[index].find(shopper.hash).next().is_none();
+        is_unknown.then_some(Glance { version, seen, published })
+    }
+
+    #[inline]
+    pub fn lock(&self, index: u8) -> StripeGuard<'_> {
+        let lock = &self.stripes[usize::from(index)];
+        let stripe = lock.stripe.lock();
+        lock.version.begin_write();
+        StripeGuard { book: self, index, stripe }
+    }
+
+    pub fn lock_all(&self) -> Vec<StripeGuard<'_>> {
+        (0..=u8::MAX).map(|index| self.lock(index)).collect()
+    }
+
+    /// `stripes` is what [`Self::lock_all`] returned.
+    pub fn set_rules(&self, stripes: &mut [StripeGuard<'_>], rules: &Arc<Rules>) {
+        assert_eq!(stripes.len(), STRIPES);
+        stripes.iter_mut().for_each(|stripe| stripe.rules = rules.clone());
+        self.publish(|next| next.rules = rules.clone());
+    }
+
+    #[cold]
+    fn publish(&self, change: impl Fn(&mut Published)) {
+        self.published.rcu(|published| {
+            let mut next = Published::clone(published);
+            change(&mut next);
+            next
+        });
     }
 
     /// Makes and touches room for `shoppers` in all, one stripe at a time.
     pub fn warm(&self, shoppers: u32) {
-        for (index, stripe) in self.stripes.iter().enumerate() {
+        for index in 0..STRIPES {
             // The inverse of the skew in `key`.
             let edge = |index: usize| 2.0 - (4.0 - 3.0 * index as f64 / STRIPES as f64).sqrt();
             let share = (edge(index + 1) - edge(index)) * f64::from(shoppers);
-            stripe.lock().warm((share + 3.0 * share.sqrt()) as usize);
+            self.lock(index as u8).warm((share + 3.0 * share.sqrt()) as usize);
         }
+    }
+}
+
+impl Glance<'_> {
+    pub fn rules(&self) -> &Rules {
+        &self.published.rules
+    }
+
+    /// Whether nobody has locked the stripe since.
+    pub fn stands(&self) -> bool {
+        self.version.is_still(self.seen)
+    }
+
+    /// Whether nobody locked the stripe before the caller, who now holds it.
+    pub fn stands_under(&self, _stripe: &StripeGuard<'_>) -> bool {
+        self.version.is_first_write_since(self.seen)
+    }
+}
+
+impl Deref for StripeGuard<'_> {
+    type Target = Stripe;
+
+    fn deref(&self) -> &Stripe {
+        &self.stripe
+    }
+}
+
+impl DerefMut for StripeGuard<'_> {
+    fn deref_mut(&mut self) -> &mut Stripe {
+        &mut self.stripe
+    }
+}
+
+impl Drop for StripeGuard<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        let index = usize::from(self.index);
+        if self.stripe.shoppers.take_growth() {
+            self.book.publish(|next| next.tables[index] = self.stripe.shoppers.table().clone());
+        }
+        self.book.stripes[index].version.end_write();
     }
 }
 
@@ -101,7 +220,7 @@ impl Stripe {
         rows: &'a Rows,
     ) -> impl Iterator<Item = Order> + use<'a> {
         let theirs = |number| rows.get(number).filter(|order| self.user(order) == shopper.user);
-        let latest = self.shoppers.find(shopper.hash).find_map(theirs);
+        let latest = self.shoppers.table().find(shopper.hash).find_map(theirs);
         std::iter::successors(latest, |order| rows.get(order.owner.previous_order?))
     }
 

@@ -169,9 +169,7 @@ impl Sale {
         let mut rules = Rules::clone(&self.rules.load());
         let outcome = edit(&mut rules);
         let rules = Arc::new(rules);
-        for stripe in &mut stripes {
-            stripe.rules = rules.clone();
-        }
+        self.book.set_rules(&mut stripes, &rules);
         self.rules.store(rules);
         outcome
     }

@@ -10,7 +10,7 @@ use crossbeam_utils::CachePadded;
 use parking_lot::{Mutex, MutexGuard};
 use sha2::{Digest, Sha256};
 
-use super::book::{Book, Stripe};
+use super::book::{Book, Stripe, StripeGuard};
 use super::cooling::Cooling;
 use super::draw::ticket;
 use super::rows::{Order, Rows};
@@ -116,7 +116,7 @@ impl Sale {
     }
 
     /// Locks a stripe, and before it the line if the sale has one.
-    pub(super) fn lock(&self, stripe: u8) -> (HeldLine<'_>, MutexGuard<'_, Stripe>) {
+    pub(super) fn lock(&self, stripe: u8) -> (HeldLine<'_>, StripeGuard<'_>) {
         let guard = self.book.lock(stripe);
         if !guard.rules.lined {
             return (None, guard);

@@ -1,8 +1,6 @@
 //! Finding orders and showing them.
 
-use parking_lot::MutexGuard;
-
-use super::book::Stripe;
+use super::book::{Stripe, StripeGuard};
 use super::draw::entry_name;
 use super::ledger::HeldLine;
 use super::rows::Order;
@@ -84,7 +82,7 @@ impl Sale {
         id: OrderId,
         owner: Option<&str>,
         call: &mut Call,
-    ) -> Result<(HeldLine<'_>, MutexGuard<'_, Stripe>, Order), Refusal> {
+    ) -> Result<(HeldLine<'_>, StripeGuard<'_>, Order), Refusal> {
         let (line, stripe) = self.lock(self.rows.stripe_of(id.number).ok_or(Refusal::NotFound)?);
         let is_it = |order: &Order| {
             order.tag == id.tag && owner.is_none_or(|owner| stripe.user(order) == owner)

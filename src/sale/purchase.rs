@@ -43,6 +43,11 @@ enum Standing {
 }
 
 impl Sale {
+    /// Brings into the cache what the look-ups of these shoppers will read. It writes nothing shared.
+    pub fn prefetch<'a>(&self, users: impl Iterator<Item = &'a str>) {
+        self.book.prefetch(users);
+    }
+
     /// Finds or makes the order, and hands it to `show` while it cannot change.
     pub fn purchase<T>(
         &self,
