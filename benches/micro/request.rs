@@ -3,7 +3,7 @@
 use divan::counter::ItemsCount;
 use divan::{Bencher, black_box};
 use doorbuster::internals::{
-    Framing, Handler, Listener, Peer, Request, Responder, Session, TokenScratch, Verifier,
+    Framing, Handler, Listener, Peer, RequestSpace, Session, TokenScratch, Verifier,
 };
 
 use crate::fixture::{self, NOW, SECRET, SHOPPERS, purchase};
@@ -12,18 +12,11 @@ const DEPTH: u64 = 16;
 
 #[divan::bench]
 fn parse(bencher: Bencher<'_, '_>) {
-    struct Ignore;
-    impl Responder for Ignore {
-        fn body_limit(&self, _: &Request<'_>) -> usize {
-            0
-        }
-        fn respond(&mut self, request: &Request<'_>) {
-            black_box(request);
-        }
-    }
     let bytes = purchase(1);
     bencher.bench_local(|| {
-        Framing::default().next(black_box(&bytes), &mut Ignore).expect("it is valid")
+        let mut space = RequestSpace::new();
+        let step = Framing::default().next(black_box(&bytes), &mut space, |_| 0);
+        black_box(step).is_ok()
     });
 }
 
@@ -32,7 +25,7 @@ fn check_token(bencher: Bencher<'_, '_>) {
     let (verifier, token) = (Verifier::new(&[SECRET.to_owned().into()], None), fixture::token(1));
     let mut scratch = TokenScratch::default();
     bencher.bench_local(|| {
-        verifier.verify(black_box(&token), NOW, &mut scratch).expect("it is valid").level
+        verifier.verify(black_box(&token), NOW, &mut scratch).expect("it is valid").shopper().level
     });
 }
 

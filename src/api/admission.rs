@@ -6,32 +6,30 @@ use super::order_json::push_string;
 use super::outcome::Outcome;
 use super::problem::{Detail, Problem};
 use super::role::View;
-use crate::auth::{Shopper, TokenScratch};
+use crate::auth::{Claims, Shopper};
 use crate::clock::Millis;
 use crate::guard::{LimitedRoute, Throttle, Visit};
 use crate::http::Request;
 use crate::sale::{Admission, Catalog, Refusal};
 use crate::terms::SaleTerms;
 
-impl Exchange<'_> {
-    /// The address's limits, the token, then the shopper's limits: cheapest first.
+impl<'a> Exchange<'a> {
+    /// The address's limits, the token, then the shopper's limits.
     /// `sale` is where to find the challenge that a rule may ask for.
-    pub fn identify<'t>(
+    #[inline]
+    pub fn identify(
         &mut self,
-        (route, sale): (LimitedRoute, Option<&str>),
-        scratch: &'t mut TokenScratch,
-    ) -> Result<Shopper<'t>, Problem> {
+        route: LimitedRoute,
+        sale: Option<&str>,
+    ) -> Result<Shopper<'a>, Problem> {
         let (node, request, now) = (self.node, self.request, self.call.now);
-        let verify =
-            |scratch| node.verifier.verify(request.bearer.unwrap_or_default(), now, scratch);
-        let Some(limiter) = &node.limiter else {
-            return Ok(verify(scratch)?);
-        };
+        let shopper = self.claims.as_ref().map(Claims::shopper).map_err(|&cause| cause);
+        let Some(limiter) = &node.limiter else { return Ok(shopper?) };
         let client = node.client_address(self.peer, request);
         let (visit, evictions) =
             (Visit { route, client, shopper: None, now }, &self.metrics.limiter_evictions);
         limiter.admit(visit, || evictions.add_one()).map_err(|t| self.throttled(t, None))?;
-        let shopper = verify(scratch)?;
+        let shopper = shopper?;
         let visit = Visit { shopper: Some(&shopper), ..visit };
         limiter.admit(visit, || evictions.add_one()).map_err(|t| self.throttled(t, sale))?;
         Ok(shopper)

@@ -22,11 +22,11 @@ impl DemoShop {
         Some(Self { signer: Signer::new(secret.expose().as_bytes()) })
     }
 
-    pub fn answer(&self, exchange: &mut Exchange<'_>, scratch: &mut TokenScratch) -> Answer {
+    pub fn answer(&self, exchange: &mut Exchange<'_>) -> Answer {
         let post = POST.admit(exchange.request.method);
         match *route::segments(exchange.request.path, &mut Segments::default()) {
             ["v1", "demo", "sign-in"] => post.and_then(|()| self.sign_in(exchange)),
-            ["v1", "demo", "pay", id] => post.and_then(|()| pay(exchange, id, scratch)),
+            ["v1", "demo", "pay", id] => post.and_then(|()| pay(exchange, id)),
             _ => Err(Outcome::NotFound.into()),
         }
     }
@@ -48,11 +48,14 @@ impl DemoShop {
 }
 
 /// Pays for one of the shopper's own orders, and shows what became of it.
-fn pay(exchange: &mut Exchange<'_>, id: &str, scratch: &mut TokenScratch) -> Answer {
+fn pay(exchange: &mut Exchange<'_>, id: &str) -> Answer {
     let Exchange { node, role, request, .. } = *exchange;
-    let shopper =
-        node.verifier.verify(request.bearer.unwrap_or_default(), exchange.call.now, scratch);
-    let (user, id) = (shopper?.user, order_id(id)?);
+    let claims = node.verifier.verify(
+        request.bearer.unwrap_or_default(),
+        exchange.call.now,
+        &mut TokenScratch::default(),
+    )?;
+    let (user, id) = (claims.shopper().user, order_id(id)?);
     let sale = role.catalog.sale_of(id)?;
     sale.order(id, Some(user), &mut exchange.call, |_| ())?;
     sale.pay(id, &format!("demo-{id}"), &mut exchange.call, |order| {

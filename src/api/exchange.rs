@@ -7,6 +7,7 @@ use super::outcome::Outcome;
 use super::problem::Problem;
 use super::role::View;
 use super::{Node, Role};
+use crate::auth::{BadToken, Claims};
 use crate::guard::Peer;
 use crate::http::{Reply, Request};
 use crate::metrics::WorkerMetrics;
@@ -23,6 +24,8 @@ pub struct Exchange<'a> {
     pub role: &'a Role,
     pub view: View,
     pub request: &'a Request<'a>,
+    /// The verdict on a shopper's token, where the route needs one.
+    pub claims: &'a Result<Claims, BadToken>,
     pub peer: Peer,
     pub call: Call,
     pub metrics: &'a WorkerMetrics,

@@ -10,6 +10,7 @@ use super::exchange::Exchange;
 use super::order_json::OrderWriter;
 use super::outcome::Outcome;
 use super::peer::{self, Origin};
+use super::prepare::{self, Prepared, PreparedBatch};
 use super::problem::Problem;
 use super::role::View;
 use super::{Node, Role, admin, shopper};
@@ -111,13 +112,37 @@ impl Handler {
         if for_admin { ADMIN_BODY_BYTES } else { PUBLIC_BODY_BYTES }
     }
 
-    pub fn handle(&mut self, request: &Request<'_>, peer: Peer, out: &mut BytesMut) -> Handled {
+    /// Adds an entry to `batch` for each of `requests`, to be given to [`Self::handle`].
+    pub fn prepare<'a>(
+        &mut self,
+        requests: impl Iterator<Item = Option<&'a Request<'a>>>,
+        batch: &mut PreparedBatch<'a>,
+    ) {
+        let is_public = self.listener != Listener::Admin;
+        let requests = requests.map(|request| request.filter(|_| is_public));
+        prepare::route_and_check_tokens(
+            requests,
+            &self.node.verifier,
+            self.now,
+            &mut self.token,
+            batch,
+        );
+        prepare::prefetch(batch, &self.role.catalog);
+    }
+
+    pub fn handle(
+        &mut self,
+        request: &Request<'_>,
+        prepared: &Prepared<'_>,
+        peer: &Peer,
+        out: &mut BytesMut,
+    ) -> Handled {
         let passed_on = peer::origin(&self.role, request);
         let direct = Origin { admin: self.listener == Listener::Admin, client: peer.address };
         let origin = passed_on.unwrap_or(None).unwrap_or(direct);
         // The node that passed a request on has already found its client.
         let is_proxy = peer.is_proxy && passed_on == Ok(None);
-        let peer = Peer { address: origin.client, is_proxy, ..peer };
+        let peer = Peer { address: origin.client, is_proxy, ..*peer };
         let shard = if let Listener::Public { worker } = self.listener { worker } else { 0 };
         let common_headers = if origin.admin { b"" } else { self.node.cors.headers_for(request) };
         let mut exchange = Exchange {
@@ -125,6 +150,7 @@ impl Handler {
             role: &self.role,
             view: self.view,
             request,
+            claims: &prepared.claims,
             peer,
             call: Call::new(self.now, shard),
             metrics: &self.metrics,
@@ -134,7 +160,7 @@ impl Handler {
         };
         let answer = match passed_on {
             Err(outcome) => Err(outcome.into()),
-            Ok(_) if !origin.admin => shopper::answer(&mut exchange, &mut self.token),
+            Ok(_) if !origin.admin => shopper::answer(&mut exchange, prepared.route),
             Ok(_) if self.view != View::Own && peer::is_for_leader(request) => {
                 Err(Problem::ask_leader())
             }

@@ -3,6 +3,7 @@
 mod admin;
 mod admission;
 mod assets;
+mod cacheable;
 mod cors;
 mod demo;
 mod exchange;
@@ -12,6 +13,7 @@ mod node;
 mod order_json;
 mod outcome;
 mod peer;
+mod prepare;
 mod problem;
 mod role;
 mod route;
@@ -19,7 +21,9 @@ mod sale_json;
 mod scrape;
 mod shopper;
 mod stats;
+mod status_cache;
 
 pub use handler::{Handled, Handler, Listener};
 pub use node::Node;
+pub use prepare::{BATCH_REQUESTS, Prepared};
 pub use role::{Leader, Lease, Membership, Role};

@@ -10,6 +10,7 @@ use super::assets::Assets;
 use super::cors::Cors;
 use super::demo::DemoShop;
 use super::feed::Bookmarks;
+use super::status_cache::StatusCache;
 use crate::auth::{Secret, Verifier};
 use crate::clock::Clock;
 use crate::config::Config;
@@ -32,6 +33,7 @@ pub struct Node {
     pub(super) assets: Assets,
     pub(super) demo_shop: Option<DemoShop>,
     pub(super) bookmarks: Bookmarks,
+    pub(super) statuses: StatusCache,
 }
 
 impl Node {
@@ -53,6 +55,7 @@ impl Node {
             limiter: Limiter::new(&config.rate_limits, config.rate_limit_capacity),
             purchase_cap: config.max_purchase_rate.map(RateCap::per_second),
             bookmarks: Bookmarks::default(),
+            statuses: StatusCache::default(),
             cors: Cors::new(&config.cors_origins),
             assets: Assets::new(config)?,
             demo_shop: DemoShop::new(config),

@@ -20,6 +20,13 @@ macro_rules! outcomes {
                 }
             }
 
+            /// An error's whole body, where it has nothing to add.
+            pub fn bare_body(self) -> &'static str {
+                match self {
+                    $(Self::$variant => concat!("{\"error\":\"", $name, "\"}"),)*
+                }
+            }
+
             pub fn status(self) -> Status {
                 match self {
                     $(Self::$variant => Status::$status,)*

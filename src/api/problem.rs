@@ -20,9 +20,8 @@ pub struct Problem {
 pub enum Detail {
     None,
     Message(Cow<'static, str>),
-    /// A message that needs no escaping, so it is copied as it is.
-    Plain(&'static str),
-    MayReturn(bool),
+    /// The whole body.
+    Fixed(&'static str),
     RetryAfterMs(u64),
     /// The methods that the route does take.
     Allow(&'static str),
@@ -51,13 +50,12 @@ impl Problem {
         matches!(self.detail, Detail::AskLeader)
     }
 
-    pub fn send(&self, body: &mut Vec<u8>, reply: &mut Reply<'_>) {
-        let start = if matches!(self.detail, Detail::InBody) { body.len() } else { 0 };
-        body.truncate(start);
-        body.extend_from_slice(b"{\"error\":\"");
-        body.extend_from_slice(self.outcome.name().as_bytes());
-        body.push(b'"');
-        body.rotate_left(start);
+    pub fn send(&self, scratch: &mut Vec<u8>, reply: &mut Reply<'_>) {
+        let body = match self.detail {
+            Detail::Fixed(body) => body.as_bytes(),
+            Detail::Message(_) | Detail::InBody => self.write_body(scratch),
+            _ => self.outcome.bare_body().as_bytes(),
+        };
         let mut digits = itoa::Buffer::new();
         let (name, value) = match (&self.detail, self.outcome) {
             (Detail::RetryAfterMs(ms), _) => {
@@ -68,21 +66,6 @@ impl Problem {
             (_, Outcome::Unauthorized) => ("WWW-Authenticate: ", "Bearer"),
             _ => ("", ""),
         };
-        match &self.detail {
-            Detail::MayReturn(true) => body.extend_from_slice(b",\"may_return\":true"),
-            Detail::MayReturn(false) => body.extend_from_slice(b",\"may_return\":false"),
-            Detail::Plain(message) => {
-                for part in [",\"message\":\"", message, "\""] {
-                    body.extend_from_slice(part.as_bytes());
-                }
-            }
-            Detail::Message(message) => {
-                body.extend_from_slice(b",\"message\":");
-                push_string(message, body);
-            }
-            _ => {}
-        }
-        body.push(b'}');
         match name {
             "" => reply.send(self.status, &[JSON_NO_STORE], body),
             _ => reply.send(
@@ -91,6 +74,19 @@ impl Problem {
                 body,
             ),
         }
+    }
+
+    fn write_body<'a>(&self, body: &'a mut Vec<u8>) -> &'a [u8] {
+        if let Detail::Message(message) = &self.detail {
+            body.clear();
+            body.extend_from_slice(b",\"message\":");
+            push_string(message, body);
+        }
+        let field_length = body.len();
+        body.extend_from_slice(self.outcome.bare_body().trim_end_matches('}').as_bytes());
+        body.rotate_left(field_length);
+        body.push(b'}');
+        body
     }
 }
 
@@ -102,15 +98,30 @@ impl From<Outcome> for Problem {
 
 impl From<BadToken> for Problem {
     fn from(cause: BadToken) -> Self {
-        Outcome::Unauthorized.with(Detail::Plain(match cause {
-            BadToken::Missing => "missing token: send it as Authorization: Bearer",
-            BadToken::Malformed => "malformed token: it must be a JWT whose claims include exp",
-            BadToken::WrongAlgorithm => "wrong algorithm: the token must be signed with HS256",
-            BadToken::BadSignature => "bad signature: the token was not signed with a known secret",
-            BadToken::Expired => "expired token: its exp has passed",
-            BadToken::NotYetValid => "token not yet valid: its nbf is in the future",
-            BadToken::WrongAudience => "wrong audience: the token's aud does not name this server",
-            BadToken::BadSubject => "bad sub: it must be an integer, or a string of 1 to 128 bytes",
+        macro_rules! body {
+            ($message:literal) => {
+                concat!(r#"{"error":"unauthorized","message":""#, $message, r#""}"#)
+            };
+        }
+        Outcome::Unauthorized.with(Detail::Fixed(match cause {
+            BadToken::Missing => body!("missing token: send it as Authorization: Bearer"),
+            BadToken::Malformed => {
+                body!("malformed token: it must be a JWT whose claims include exp")
+            }
+            BadToken::WrongAlgorithm => {
+                body!("wrong algorithm: the token must be signed with HS256")
+            }
+            BadToken::BadSignature => {
+                body!("bad signature: the token was not signed with a known secret")
+            }
+            BadToken::Expired => body!("expired token: its exp has passed"),
+            BadToken::NotYetValid => body!("token not yet valid: its nbf is in the future"),
+            BadToken::WrongAudience => {
+                body!("wrong audience: the token's aud does not name this server")
+            }
+            BadToken::BadSubject => {
+                body!("bad sub: it must be an integer, or a string of 1 to 128 bytes")
+            }
         }))
     }
 }
@@ -119,7 +130,10 @@ impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
         use Outcome as O;
         match refusal {
-            Refusal::SoldOut { may_return } => O::SoldOut.with(Detail::MayReturn(may_return)),
+            Refusal::SoldOut { may_return } => O::SoldOut.with(Detail::Fixed(match may_return {
+                true => r#"{"error":"sold_out","may_return":true}"#,
+                false => r#"{"error":"sold_out","may_return":false}"#,
+            })),
             Refusal::NotFound => O::NotFound.into(),
             Refusal::Archived => O::Archived.into(),
             Refusal::UnknownSku => O::BadRequest.because("this sale has no such sku"),

@@ -8,23 +8,18 @@ use serde_json::json;
 use super::admission::Doorman;
 use super::cors::PREFLIGHT_HEADERS;
 use super::exchange::{Answer, Exchange};
-use super::order_json::{next_in_list, push_json, write_list};
+use super::order_json::{next_in_list, write_list};
 use super::outcome::Outcome;
 use super::problem::Problem;
 use super::role::{View, replica_may_refuse};
 use super::route::{self, GET, GET_POST, Methods, POST, Segments, order_id};
-use super::sale_json::{Counts, SaleJson, sale_list};
-use crate::auth::TokenScratch;
 use crate::guard::LimitedRoute;
 use crate::http::{Method, Status};
 use crate::sale::{Bought, OrderView, Purchase, Refusal, Switch};
 use crate::terms::MAX_QUANTITY;
 
-const JSON_CACHEABLE: &[u8] =
-    b"Content-Type: application/json\r\nCache-Control: public, max-age=1\r\n";
-
 #[derive(Clone, Copy)]
-enum Route<'a> {
+pub enum Route<'a> {
     Orders { sale: &'a str },
     Sale { sale: &'a str },
     Sales,
@@ -36,11 +31,31 @@ enum Route<'a> {
     Page,
 }
 
-fn find_route(path: &str) -> Option<(Route<'_>, Methods)> {
+impl Route<'_> {
+    pub fn needs_token(self) -> bool {
+        matches!(
+            self,
+            Self::Orders { .. } | Self::Pass { .. } | Self::Order { .. } | Self::Cancel { .. }
+        )
+    }
+}
+
+#[inline]
+pub fn find_route(path: &str) -> Option<(Route<'_>, Methods)> {
+    // A crowd asks for little else, so these two are found without taking the path apart.
+    if let Some(rest) = path.strip_prefix("/v1/sales/") {
+        let sale = rest.strip_suffix("/orders").unwrap_or(rest);
+        if !sale.as_bytes().contains(&b'/') {
+            let is_status = sale.len() == rest.len();
+            return Some(if is_status {
+                (Route::Sale { sale }, GET)
+            } else {
+                (Route::Orders { sale }, GET_POST)
+            });
+        }
+    }
     Some(match *route::segments(path, &mut Segments::default()) {
-        ["v1", "sales", sale, "orders"] => (Route::Orders { sale }, GET_POST),
         ["v1", "sales", sale, "pass"] => (Route::Pass { sale }, GET),
-        ["v1", "sales", sale] => (Route::Sale { sale }, GET),
         ["v1", "sales"] => (Route::Sales, GET),
         ["v1", "orders", id] => (Route::Order { id }, GET),
         ["v1", "orders", id, "cancel"] => (Route::Cancel { id }, POST),
@@ -51,10 +66,10 @@ fn find_route(path: &str) -> Option<(Route<'_>, Methods)> {
     })
 }
 
-pub fn answer(exchange: &mut Exchange<'_>, scratch: &mut TokenScratch) -> Answer {
+pub fn answer(exchange: &mut Exchange<'_>, route: Option<(Route<'_>, Methods)>) -> Answer {
     let (request, node) = (exchange.request, exchange.node);
-    let Some((route, methods)) = find_route(request.path) else {
-        return node.demo_shop.as_ref().ok_or(Outcome::NotFound)?.answer(exchange, scratch);
+    let Some((route, methods)) = route else {
+        return node.demo_shop.as_ref().ok_or(Outcome::NotFound)?.answer(exchange);
     };
     if request.method == Method::Options {
         let allow = methods.listed().as_bytes();
@@ -64,15 +79,13 @@ pub fn answer(exchange: &mut Exchange<'_>, scratch: &mut TokenScratch) -> Answer
     }
     methods.admit(request.method)?;
     match route {
-        Route::Orders { sale } if request.method == Method::Post => {
-            exchange.purchase(sale, scratch)
-        }
-        Route::Orders { sale } => exchange.own_orders(sale, scratch),
+        Route::Orders { sale } if request.method == Method::Post => exchange.purchase(sale),
+        Route::Orders { sale } => exchange.own_orders(sale),
         Route::Sale { sale } => exchange.public_sales(Some(sale)),
         Route::Sales => exchange.public_sales(None),
-        Route::Pass { sale } => exchange.pass(sale, scratch),
-        Route::Order { id } => exchange.own_order(id, LimitedRoute::Lookup, scratch),
-        Route::Cancel { id } => exchange.own_order(id, LimitedRoute::Cancel, scratch),
+        Route::Pass { sale } => exchange.pass(sale),
+        Route::Order { id } => exchange.own_order(id, LimitedRoute::Lookup),
+        Route::Cancel { id } => exchange.own_order(id, LimitedRoute::Cancel),
         Route::Time => exchange.send_json(&json!({ "now_ms": exchange.call.now })),
         Route::Health => exchange.health(),
         Route::Page => {
@@ -101,8 +114,8 @@ impl Default for PurchaseBody<'_> {
 }
 
 impl Exchange<'_> {
-    fn purchase(&mut self, sale: &str, scratch: &mut TokenScratch) -> Answer {
-        let shopper = self.identify((LimitedRoute::Purchase, Some(sale)), scratch)?;
+    fn purchase(&mut self, sale: &str) -> Answer {
+        let shopper = self.identify(LimitedRoute::Purchase, Some(sale))?;
         let is_empty = self.request.body.trim_ascii().is_empty();
         let body = if is_empty { PurchaseBody::default() } else { self.json_body()? };
         let quantity = body.quantity as u32;
@@ -141,9 +154,9 @@ impl Exchange<'_> {
         }
     }
 
-    fn own_orders(&mut self, sale: &str, scratch: &mut TokenScratch) -> Answer {
+    fn own_orders(&mut self, sale: &str) -> Answer {
         self.require(Switch::Lookups)?;
-        let shopper = self.identify((LimitedRoute::Lookup, Some(sale)), scratch)?;
+        let shopper = self.identify(LimitedRoute::Lookup, Some(sale))?;
         self.require_own_view()?;
         self.role.catalog.with_sale(sale, |sale| {
             write_list(self.body, |list| {
@@ -157,11 +170,11 @@ impl Exchange<'_> {
     }
 
     /// Shows the order, after cancelling it if that is the route.
-    fn own_order(&mut self, id: &str, route: LimitedRoute, scratch: &mut TokenScratch) -> Answer {
+    fn own_order(&mut self, id: &str, route: LimitedRoute) -> Answer {
         if route == LimitedRoute::Lookup {
             self.require(Switch::Lookups)?;
         }
-        let owner = Some(self.identify((route, None), scratch)?.user);
+        let owner = Some(self.identify(route, None)?.user);
         let id = order_id(id)?;
         self.require_own_view()?;
         let sale = self.role.catalog.sale_of(id)?;
@@ -173,8 +186,8 @@ impl Exchange<'_> {
         self.send(Outcome::Ok)
     }
 
-    fn pass(&mut self, sale: &str, scratch: &mut TokenScratch) -> Answer {
-        let shopper = self.identify((LimitedRoute::Pass, Some(sale)), scratch)?;
+    fn pass(&mut self, sale: &str) -> Answer {
+        let shopper = self.identify(LimitedRoute::Pass, Some(sale))?;
         self.require_view_of(Some(sale))?;
         let (rules, now) =
             (self.role.catalog.with_sale(sale, |sale| Ok(sale.rules()))?, self.call.now);
@@ -190,21 +203,18 @@ impl Exchange<'_> {
     /// One sale, or the list of all.
     fn public_sales(&mut self, sale: Option<&str>) -> Answer {
         self.require_view_of(sale)?;
-        let catalog = &self.role.catalog;
-        let counts =
-            if catalog.is_on(Switch::StockCounts) { Counts::Public } else { Counts::Hidden };
-        if let Some(sale) = sale {
-            let status = catalog.with_sale(sale, |sale| Ok(sale.status(&mut self.call)))?;
-            push_json(&SaleJson::new(&status, counts), self.body);
-        } else {
+        if sale.is_none() {
             self.require(Switch::SaleList)?;
-            push_json(&sale_list(&catalog.statuses(&mut self.call), counts), self.body);
         }
-        if self.call.gate > catalog.journal().durable() {
-            self.require_own_view()?;
-        }
-        self.reply.send(Status::OK, &[JSON_CACHEABLE], self.body);
-        Ok(Outcome::Ok)
+        let Self { request, view, .. } = *self;
+        let (catalog, reply) = (&self.role.catalog, &mut self.reply);
+        self.node.statuses.read(catalog, sale, &mut self.call, |status, gate| {
+            if view != View::Own && gate > catalog.journal().durable() {
+                return Err(Problem::ask_leader());
+            }
+            status.send(request, b"", reply);
+            Ok(Outcome::Ok)
+        })?
     }
 
     fn health(&mut self) -> Answer {

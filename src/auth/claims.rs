@@ -1,5 +1,6 @@
 //! The claims of a token whose signature holds.
 
+use arrayvec::ArrayString;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -21,6 +22,19 @@ pub enum BadToken {
     BadSubject,
 }
 
+/// What a valid token says.
+pub struct Claims {
+    user: ArrayString<MAX_USER_BYTES>,
+    level: i64,
+    challenged_at: Option<Millis>,
+}
+
+impl Claims {
+    pub fn shopper(&self) -> Shopper<'_> {
+        Shopper { user: &self.user, level: self.level, challenged_at: self.challenged_at }
+    }
+}
+
 /// Who a valid token speaks for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shopper<'a> {
@@ -38,7 +52,7 @@ impl Shopper<'_> {
 }
 
 #[derive(serde::Deserialize)]
-struct Claims<'a> {
+struct Payload<'a> {
     #[serde(borrow)]
     sub: Option<&'a RawValue>,
     exp: f64,
@@ -49,13 +63,9 @@ struct Claims<'a> {
     aud: Option<&'a RawValue>,
 }
 
-pub fn read<'a>(
-    json: &'a str,
-    audience: Option<&str>,
-    now: Millis,
-    unescaped_user: &'a mut String,
-) -> Result<Shopper<'a>, BadToken> {
-    let claims: Claims<'a> = serde_json::from_str(json).map_err(|_| BadToken::Malformed)?;
+#[inline]
+pub fn read(json: &str, audience: Option<&str>, now: Millis) -> Result<Claims, BadToken> {
+    let claims: Payload<'_> = serde_json::from_str(json).map_err(|_| BadToken::Malformed)?;
     let now_s = now as f64 / 1000.0;
     if now_s >= claims.exp + CLOCK_SKEW_S {
         return Err(BadToken::Expired);
@@ -66,9 +76,8 @@ pub fn read<'a>(
     if audience.is_some_and(|ours| !claims.aud.is_some_and(|aud| names(aud.get(), ours))) {
         return Err(BadToken::WrongAudience);
     }
-    let user = claims.sub.and_then(|sub| subject(sub.get(), unescaped_user));
-    let user = user.filter(|user| (1..=MAX_USER_BYTES).contains(&user.len()));
-    Ok(Shopper {
+    let user = claims.sub.and_then(|sub| subject(sub.get())).filter(|user| !user.is_empty());
+    Ok(Claims {
         user: user.ok_or(BadToken::BadSubject)?,
         level: claims.level.unwrap_or(0),
         challenged_at: claims.challenged_at.map(|seconds| (seconds * 1000.0) as Millis),
@@ -76,14 +85,14 @@ pub fn read<'a>(
 }
 
 /// A string's text, or an integer's digits however many there are.
-fn subject<'a>(json: &'a str, unescaped: &'a mut String) -> Option<&'a str> {
+fn subject(json: &str) -> Option<ArrayString<MAX_USER_BYTES>> {
     if let Some(text) = plain_string(json) {
-        Some(text)
+        ArrayString::from(text).ok()
     } else if json.starts_with('"') {
-        *unescaped = serde_json::from_str(json).ok()?;
-        Some(unescaped)
+        ArrayString::from(&serde_json::from_str::<String>(json).ok()?).ok()
     } else {
-        json.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit()).then_some(json)
+        let is_integer = json.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+        ArrayString::from(json).ok().filter(|_| is_integer)
     }
 }
 

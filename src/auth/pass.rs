@@ -1,8 +1,8 @@
 //! Passes and signed purchases. A pass is derived from the secret, so none is ever stored.
 
-use hmac::Mac;
-
-use super::{Signer, Verifier};
+use super::Verifier;
+use super::hmac::HmacKey;
+use super::token::same_digest;
 use crate::clock::Millis;
 use crate::terms::SaleTerms;
 
@@ -32,25 +32,19 @@ impl Verifier {
         time.parse().is_ok_and(|at: Millis| at.abs_diff(now) <= SIGNATURE_WINDOW_MS)
             && hex::decode_to_slice(digest, &mut offered).is_ok()
             && self.keys.iter().any(|key| {
-                let mut mac = Signer::new(&derive_pass(key, sale, user)).0;
-                for part in [b"POST\n", path.as_bytes(), b"\n", time.as_bytes(), b"\n", body] {
-                    mac.update(part);
-                }
-                mac.verify(&offered.into()).is_ok()
+                let parts = [b"POST\n", path.as_bytes(), b"\n", time.as_bytes(), b"\n", body];
+                same_digest(HmacKey::new(&derive_pass(key, sale, user)).sign(&parts), offered)
             })
     }
 }
 
 /// The newlines keep a pass from ever being a token's signature. The opening time is included so
 /// that moving a sale voids the passes handed out so far.
-fn derive_pass(key: &Signer, sale: &SaleTerms, user: &str) -> [u8; 64] {
+fn derive_pass(key: &HmacKey, sale: &SaleTerms, user: &str) -> [u8; 64] {
     let opening = sale.starts_at.ms().to_le_bytes();
-    let mut mac = key.0.clone();
-    for part in [b"pass\n", sale.id.as_bytes(), b"\n", &opening, user.as_bytes()] {
-        mac.update(part);
-    }
+    let digest = key.sign(&[b"pass\n", sale.id.as_bytes(), b"\n", &opening, user.as_bytes()]);
     let mut text = [0; 64];
     // The lengths match, so encoding cannot fail.
-    let _ = hex::encode_to_slice(mac.finalize().into_bytes(), &mut text);
+    let _ = hex::encode_to_slice(digest, &mut text);
     text
 }

@@ -1,13 +1,12 @@
 //! HS256 JSON Web Tokens (RFC 7519).
 
 use base64_simd::{AsOut, URL_SAFE_NO_PAD};
-use hmac::{Hmac, Mac};
 use serde::de::IgnoredAny;
-use sha2::Sha256;
 use subtle::ConstantTimeEq;
 
 use super::Secret;
-use super::claims::{self, BadToken, Shopper};
+use super::claims::{self, BadToken, Claims};
+use super::hmac::HmacKey;
 use crate::clock::Millis;
 
 /// `{"alg":"HS256","typ":"JWT"}`, which most libraries write.
@@ -18,12 +17,12 @@ const EXPLAINED_HEADER_CHARS: usize = 512;
 
 /// Signs shopper tokens.
 #[derive(Clone)]
-pub struct Signer(pub(super) Hmac<Sha256>);
+pub struct Signer(HmacKey);
 
 impl Signer {
     /// A signer for one secret.
     pub fn new(secret: &[u8]) -> Self {
-        Self(Hmac::new_from_slice(secret).expect("HMAC takes a key of any length"))
+        Self(HmacKey::new(secret))
     }
 
     /// Appends to `out` a token that carries `claims_json`.
@@ -31,7 +30,7 @@ impl Signer {
         let start = out.len();
         out.extend_from_slice(USUAL_HEADER);
         push_part(claims_json, out);
-        let signature = self.0.clone().chain_update(&out[start..]).finalize().into_bytes();
+        let signature = self.0.sign(&[&out[start..]]);
         push_part(&signature, out);
     }
 
@@ -52,46 +51,71 @@ fn push_part(bytes: &[u8], out: &mut Vec<u8>) {
 #[derive(Default)]
 pub struct TokenScratch {
     json: Vec<u8>,
-    user: String,
+}
+
+/// A token whose signature has been checked.
+pub struct Checked<'a> {
+    token: &'a [u8],
+    is_genuine: bool,
 }
 
 /// Checks tokens against every configured secret.
 pub struct Verifier {
-    pub(super) keys: Vec<Signer>,
+    pub(super) keys: Vec<HmacKey>,
     audience: Option<String>,
 }
 
 impl Verifier {
     pub fn new(secrets: &[Secret], audience: Option<String>) -> Self {
-        let keys = secrets.iter().map(|secret| Signer::new(secret.expose().as_bytes())).collect();
+        let keys = secrets.iter().map(|secret| HmacKey::new(secret.expose().as_bytes())).collect();
         Self { keys, audience }
     }
 
-    /// The shopper that `token` names, if it is genuine and current. No claim is parsed until the
-    /// signature holds.
-    pub fn verify<'a>(
+    /// What `token` says, if it is genuine and current.
+    pub fn verify(
         &self,
         token: &[u8],
         now: Millis,
-        scratch: &'a mut TokenScratch,
-    ) -> Result<Shopper<'a>, BadToken> {
-        let Some(signed) = self.signed_part(token) else {
-            return Err(why_unsigned(token, &mut scratch.json));
-        };
-        let dot = memchr::memchr(b'.', signed).ok_or(BadToken::Malformed)?;
-        check_header(&signed[..dot], &mut scratch.json)?;
-        let json = decode(&signed[dot + 1..], &mut scratch.json).ok_or(BadToken::Malformed)?;
-        claims::read(json, self.audience.as_deref(), now, &mut scratch.user)
+        scratch: &mut TokenScratch,
+    ) -> Result<Claims, BadToken> {
+        self.read_claims(self.check_signature(token), now, scratch)
     }
 
-    /// The token without its signature, if that holds.
-    fn signed_part<'t>(&self, token: &'t [u8]) -> Option<&'t [u8]> {
-        let (signed, signature) = token.split_at(token.len().checked_sub(SIGNATURE_CHARS)?);
-        let signed = signed.strip_suffix(b".")?;
+    #[inline]
+    pub fn check_signature<'a>(&self, token: &'a [u8]) -> Checked<'a> {
         let mut offered = [0; 32];
-        URL_SAFE_NO_PAD.decode(signature, offered[..].as_out()).ok()?;
-        let digest = |key: &Signer| key.0.clone().chain_update(signed).finalize().into_bytes();
-        self.keys.iter().any(|key| same_digest(digest(key).into(), offered)).then_some(signed)
+        let is_genuine = match token.split_last_chunk::<SIGNATURE_CHARS>() {
+            Some(([signed @ .., b'.'], signature)) => {
+                URL_SAFE_NO_PAD.decode(signature, offered[..].as_out()).is_ok()
+                    && self.keys.iter().any(|key| same_digest(key.sign(&[signed]), offered))
+            }
+            _ => false,
+        };
+        Checked { token, is_genuine }
+    }
+
+    /// No claim is parsed unless the signature holds.
+    #[inline]
+    pub fn read_claims(
+        &self,
+        Checked { token, is_genuine }: Checked<'_>,
+        now: Millis,
+        scratch: &mut TokenScratch,
+    ) -> Result<Claims, BadToken> {
+        if !is_genuine {
+            return Err(why_unsigned(token, &mut scratch.json));
+        }
+        let signed = &token[..token.len() - SIGNATURE_CHARS - 1];
+        let payload = match signed.strip_prefix(USUAL_HEADER) {
+            Some([b'.', payload @ ..]) => payload,
+            _ => {
+                let dot = memchr::memchr(b'.', signed).ok_or(BadToken::Malformed)?;
+                check_header(&signed[..dot], &mut scratch.json)?;
+                &signed[dot + 1..]
+            }
+        };
+        let json = decode(payload, &mut scratch.json).ok_or(BadToken::Malformed)?;
+        claims::read(json, self.audience.as_deref(), now)
     }
 }
 
@@ -108,8 +132,8 @@ fn why_unsigned(token: &[u8], room: &mut Vec<u8>) -> BadToken {
     }
 }
 
-/// In constant time, and a word at a time: `Mac::verify` goes byte by byte.
-fn same_digest(one: [u8; 32], other: [u8; 32]) -> bool {
+/// In constant time, and a word at a time: the libraries go byte by byte.
+pub(super) fn same_digest(one: [u8; 32], other: [u8; 32]) -> bool {
     let words = |digest: [u8; 32]| -> [u128; 2] {
         std::array::from_fn(|word| u128::from_ne_bytes(digest.as_chunks().0[word]))
     };
@@ -129,9 +153,6 @@ fn check_header(encoded: &[u8], room: &mut Vec<u8>) -> Result<(), BadToken> {
     struct Header<'a> {
         alg: &'a str,
         crit: Option<IgnoredAny>,
-    }
-    if encoded == USUAL_HEADER {
-        return Ok(());
     }
     match decode(encoded, room).and_then(|json| serde_json::from_str(json).ok()) {
         Some(Header { alg: "HS256", crit: None }) => Ok(()),

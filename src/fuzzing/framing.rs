@@ -1,6 +1,6 @@
 //! Request framing.
 
-use crate::http::{Fault, Framing, Request, Responder, Step};
+use crate::http::{Fault, Framing, Request, RequestSpace, Step};
 
 /// Small, so that short inputs get past it.
 const BODY_LIMIT: usize = 64;
@@ -15,12 +15,8 @@ pub(super) struct Found {
     pub fault: Option<Fault>,
 }
 
-impl Responder for Found {
-    fn body_limit(&self, _head: &Request<'_>) -> usize {
-        BODY_LIMIT
-    }
-
-    fn respond(&mut self, request: &Request<'_>) {
+impl Found {
+    fn add(&mut self, request: &Request<'_>) {
         let Request { method, path, query, headers, body, manner, .. } = request;
         assert!(body.len() <= BODY_LIMIT);
         let has_line_end = |bytes: &[u8]| memchr::memchr3(b'\r', b'\n', 0, bytes).is_some();
@@ -34,11 +30,13 @@ pub(super) fn frame(input: &[u8], read_length: usize) -> Found {
     let (mut framing, mut found, mut start) = (Framing::default(), Found::default(), 0);
     for end in (read_length..input.len()).step_by(read_length).chain([input.len()]) {
         while start < end {
-            match framing.next(&input[start..end], &mut found) {
-                Ok(Step::Took(length)) => {
+            match framing.next(&input[start..end], &mut RequestSpace::new(), |_| BODY_LIMIT) {
+                Ok(Step::Request { request, length }) => {
                     assert!((1..=end - start).contains(&length));
+                    found.add(&request);
                     start += length;
                 }
+                Ok(Step::EmptyLine { length }) => start += length,
                 Ok(Step::NeedsContinue) => {}
                 Ok(Step::NeedsMore) => break,
                 Err(fault) => return Found { fault: Some(fault), ..found },

@@ -19,7 +19,7 @@ pub fn check_token(input: &[u8]) {
         verifier
             .verify(token, NOW_S * 1000, &mut scratch)
             .ok()
-            .map(|shopper| shopper.user.to_owned())
+            .map(|claims| claims.shopper().user.to_owned())
     };
     assert_eq!(user_of(input), None);
     assert_eq!(user_of(&sign(input)), None);

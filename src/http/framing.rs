@@ -9,21 +9,43 @@ use super::{Fault, Request};
 const MAX_HEAD_BYTES: usize = 32 << 10;
 const MAX_HEADERS: usize = 128;
 
-/// Whoever the requests are for.
-pub trait Responder {
-    /// The largest body to accept with this head.
-    fn body_limit(&self, head: &Request<'_>) -> usize;
-
-    fn respond(&mut self, request: &Request<'_>);
+/// The memory that one parsed request borrows, besides its own bytes.
+pub struct RequestSpace<'a> {
+    headers: [MaybeUninit<httparse::Header<'a>>; MAX_HEADERS],
+    /// A chunked body, joined up.
+    body: Vec<u8>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
-    /// This many bytes are dealt with.
-    Took(usize),
+impl RequestSpace<'_> {
+    #[allow(clippy::new_without_default, reason = "arrays of it need a const function")]
+    pub const fn new() -> Self {
+        Self { headers: [const { MaybeUninit::uninit() }; MAX_HEADERS], body: Vec::new() }
+    }
+}
+
+#[derive(Debug)]
+pub enum Step<'a> {
+    Request {
+        request: Request<'a>,
+        length: usize,
+    },
+    /// Old clients follow a body with one.
+    EmptyLine {
+        length: usize,
+    },
     NeedsMore,
     /// As `NeedsMore`, but the client waits for `100 Continue` first.
     NeedsContinue,
+}
+
+impl Step<'_> {
+    /// How many bytes it deals with. `None` where more are needed.
+    pub fn length(&self) -> Option<usize> {
+        match *self {
+            Self::Request { length, .. } | Self::EmptyLine { length } => Some(length),
+            Self::NeedsMore | Self::NeedsContinue => None,
+        }
+    }
 }
 
 /// What is known of a request that has not all arrived.
@@ -38,21 +60,25 @@ pub struct Framing {
 }
 
 impl Framing {
-    /// Hands the request at the start of `input` to `responder`, if it is whole. Until it is,
-    /// call again with the same bytes and more.
-    pub fn next(&mut self, input: &[u8], responder: &mut impl Responder) -> Result<Step, Fault> {
-        // Old clients follow a body with an empty line.
+    /// The request at the start of `input`, if it is whole. Until it is, call again with the same
+    /// bytes and more. `body_limit` gives the largest body to accept with a head.
+    #[inline]
+    pub fn next<'a, 'input: 'a>(
+        &mut self,
+        input: &'input [u8],
+        space: &'a mut RequestSpace<'input>,
+        body_limit: impl FnOnce(&Request<'_>) -> usize,
+    ) -> Result<Step<'a>, Fault> {
         if let [b'\r', b'\n', ..] | [b'\n', ..] = input {
             *self = Self::default();
-            return Ok(Step::Took(1 + usize::from(input[0] == b'\r')));
+            return Ok(Step::EmptyLine { length: 1 + usize::from(input[0] == b'\r') });
         }
         if input.len() < self.at_least || self.head_still_open(input) {
             return Ok(Step::NeedsMore);
         }
-        let mut headers = [const { MaybeUninit::uninit() }; MAX_HEADERS];
         let mut head = httparse::Request::new(&mut []);
         let window = &input[..input.len().min(MAX_HEAD_BYTES)];
-        let head_length = match head.parse_with_uninit_headers(window, &mut headers) {
+        let head_length = match head.parse_with_uninit_headers(window, &mut space.headers) {
             Ok(httparse::Status::Complete(length)) => length,
             Ok(httparse::Status::Partial) if window.len() < MAX_HEAD_BYTES => {
                 self.head_exceeds = window.len();
@@ -67,8 +93,7 @@ impl Framing {
         self.head_exceeds = 0;
         let line = (head.method.unwrap_or_default(), head.path.unwrap_or_default());
         let mut request = Request::new(line, head.version == Some(1), head.headers)?;
-        let (wire, limit) = (&input[head_length..], responder.body_limit(&request));
-        let mut joined = Vec::new();
+        let (wire, limit) = (&input[head_length..], body_limit(&request));
         let body_length = match request.framing {
             BodyFraming::Length(length) if length > limit as u64 => {
                 return Err(Fault::BodyTooLarge);
@@ -80,9 +105,10 @@ impl Framing {
             BodyFraming::Chunked => {
                 let length = self.chunks.advance(wire, limit, |_| {})?;
                 if length.is_some() {
+                    let joined = &mut space.body;
                     Chunks::default()
                         .advance(wire, limit, |chunk| joined.extend_from_slice(chunk))?;
-                    request.body = &joined;
+                    request.body = joined;
                 }
                 length
             }
@@ -92,8 +118,7 @@ impl Framing {
             return Ok(if owed { Step::NeedsContinue } else { Step::NeedsMore });
         };
         *self = Self::default();
-        responder.respond(&request);
-        Ok(Step::Took(head_length + body_length))
+        Ok(Step::Request { request, length: head_length + body_length })
     }
 
     /// A head ends at a line end, so a dribbled one is parsed once a line and not once a byte.

@@ -67,6 +67,7 @@ struct Known<'a> {
 
 impl<'a> Request<'a> {
     /// A request with no body yet.
+    #[inline]
     pub(super) fn new(
         (method, target): (&str, &'a str),
         is_1_1: bool,
@@ -106,6 +107,11 @@ impl<'a> Request<'a> {
 
     pub fn header(&self, name: &str) -> Option<&'a [u8]> {
         self.all(name).next()
+    }
+
+    /// The elements of a header that is a comma-separated list.
+    pub fn elements(&self, name: &str) -> impl Iterator<Item = &'a [u8]> {
+        self.all(name).flat_map(list)
     }
 }
 

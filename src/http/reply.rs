@@ -68,7 +68,8 @@ impl Manner {
 #[derive(Default)]
 pub struct HttpDate {
     second: Option<u64>,
-    text: [u8; 29],
+    /// With its line end.
+    text: [u8; 31],
 }
 
 impl HttpDate {
@@ -77,7 +78,7 @@ impl HttpDate {
         if self.second.replace(second) != Some(second) {
             let date = httpdate::HttpDate::from(UNIX_EPOCH + Duration::from_secs(second));
             // The format has a fixed width, so the write cannot fail.
-            let _ = write!(&mut self.text[..], "{date}");
+            let _ = write!(&mut self.text[..], "{date}\r\n");
         }
     }
 }
@@ -93,11 +94,11 @@ pub struct Reply<'a> {
 
 impl Reply<'_> {
     /// `headers`, joined up, are whole lines.
+    #[inline]
     pub fn send(&mut self, status: Status, headers: &[&[u8]], body: &[u8]) {
         let out = &mut *self.out;
         out.extend_from_slice(status.0);
         out.extend_from_slice(&self.date.text);
-        out.extend_from_slice(b"\r\n");
         for part in headers {
             out.extend_from_slice(part);
         }

@@ -3,7 +3,6 @@
 use std::io::{self, Read};
 
 use bytes::BytesMut;
-use mio::event::Event;
 use rustls::HandshakeKind;
 
 use super::acceptor::{Accepted, ListenerOptions};
@@ -117,9 +116,8 @@ impl Connection {
         })
     }
 
-    /// Takes in an event, and says which list the connection now belongs on.
-    pub fn note(&mut self, event: &Event) -> Next {
-        self.stream.socket.note(event);
+    /// The list that it belongs on once its socket may be ready.
+    pub fn on_ready(&self) -> Next {
         if self.is_opening() && self.stream.is_readable() { Next::Handshake } else { Next::Turn }
     }
 
@@ -183,7 +181,7 @@ impl Connection {
         Ok(())
     }
 
-    /// Reads once, and returns how many bytes that gave [`Self::answer`]. `None` if it has no work.
+    /// Reads once, and returns how many bytes that gave. `None` if it has no work.
     /// Nothing is read while output waits, which is what bounds a client that never reads.
     pub fn receive(&mut self, buffer: &mut [u8]) -> Option<usize> {
         let session = &self.session;
@@ -206,12 +204,12 @@ impl Connection {
         }
     }
 
-    pub fn answer(&mut self, received: &[u8], bench: &mut Bench) {
+    /// Call it before the session answers what [`Self::receive`] gave.
+    pub fn begin_answering(&mut self, bench: &mut Bench) {
         if self.session.output.capacity() == 0 {
             self.session.output = bench.pool.pop().unwrap_or_default();
         }
         self.read_at_us = bench.now_us;
-        self.session.receive(received, &mut bench.handler);
     }
 
     /// Writes what may be written.
@@ -305,11 +303,16 @@ impl Connection {
     /// Only what has passed the journal's gate is ever encrypted.
     fn send(&mut self, bench: &Bench) -> io::Result<()> {
         loop {
+            let (is_ending, unsent) = (self.session.is_ending(), self.session.output.len());
+            let is_ending = is_ending && !self.session.awaits_leader();
             let sendable = self.session.sendable(bench.handler.journal().durable());
             if sendable.is_empty() {
                 return self.stream.flush();
             }
-            let length = self.stream.write(sendable)?;
+            let length = match is_ending && sendable.len() == unsent {
+                true => self.stream.write_last(sendable)?,
+                false => self.stream.write(sendable)?,
+            };
             self.session.sent(length);
             // `100 Continue` is no reply, and must not restart the request's clock.
             if self.session.replies > 0 {

@@ -1,6 +1,7 @@
 //! Sockets: listeners, and the event loop that each worker runs.
 
 mod acceptor;
+mod batch;
 mod connection;
 #[cfg(test)]
 mod handshake_tests;

@@ -2,10 +2,11 @@
 
 use bytes::{Buf, BytesMut};
 
-use crate::api::{Handled, Handler};
+use super::batch::{self, Arrival};
+use crate::api::{Handled, Handler, Prepared};
 use crate::event::Seq;
 use crate::guard::Peer;
-use crate::http::{Fault, Framing, Manner, Request, Responder, Step};
+use crate::http::{Fault, Framing, Manner, Request};
 
 /// No further request is answered while this much output waits.
 const OUTPUT_HIGH_WATER: usize = 64 << 10;
@@ -14,7 +15,7 @@ pub struct Session {
     pub(super) peer: Peer,
     /// Received and not yet answered. It has no allocation while it is empty.
     input: BytesMut,
-    framing: Framing,
+    pub(super) framing: Framing,
     /// Whether `input` may hold whole requests.
     backlogged: bool,
     pub(super) output: BytesMut,
@@ -37,13 +38,6 @@ struct Gate {
     seq: Seq,
 }
 
-/// A session and its handler, for the length of one read.
-struct Answering<'a> {
-    session: &'a mut Session,
-    handler: &'a mut Handler,
-    durable: Seq,
-}
-
 impl Session {
     pub fn new(peer: Peer) -> Self {
         let (input, framing, output) = Default::default();
@@ -63,40 +57,70 @@ impl Session {
 
     /// Answers the whole requests in what was left over plus `received`, and keeps the rest.
     pub fn receive(&mut self, received: &[u8], handler: &mut Handler) {
-        if self.input.is_empty() {
-            let used = self.answer(received, handler);
-            self.input.extend_from_slice(&received[used..]);
-            return;
-        }
         let mut input = std::mem::take(&mut self.input);
-        input.extend_from_slice(received);
-        let used = self.answer(&input, handler);
-        if used < input.len() {
-            input.advance(used);
-            self.input = input;
+        let has_leftover = !input.is_empty();
+        if has_leftover {
+            input.extend_from_slice(received);
+        }
+        self.backlogged = false;
+        let mut arrival = [Arrival::new(0, if has_leftover { &input } else { received })];
+        batch::answer(&mut arrival, self, handler);
+        match arrival[0].unread {
+            unread if !has_leftover => self.keep(unread),
+            [] => {}
+            unread => {
+                input.advance(input.len() - unread.len());
+                self.input = input;
+            }
         }
     }
 
-    fn answer(&mut self, input: &[u8], handler: &mut Handler) -> usize {
-        let (mut framing, mut used, durable) = (self.framing, 0, handler.journal().durable());
-        self.backlogged = false;
-        handler.check_view();
-        while used < input.len() && !self.ending {
-            if self.output.len() >= OUTPUT_HIGH_WATER || self.passed_on.is_some() {
-                self.backlogged = true;
-                break;
+    /// Holds on to what a batch has left unanswered.
+    pub(super) fn keep(&mut self, unread: &[u8]) {
+        if !unread.is_empty() {
+            self.input.extend_from_slice(unread);
+        }
+    }
+
+    /// Where the answer is no, the next request is left for a later turn.
+    #[inline]
+    pub(super) fn is_ready_for_next(&mut self) -> bool {
+        if self.ending {
+            return false;
+        }
+        if self.output.len() >= OUTPUT_HIGH_WATER || self.passed_on.is_some() {
+            // The framing has run ahead, to the end of the batch.
+            (self.backlogged, self.framing) = (true, Framing::default());
+            return false;
+        }
+        true
+    }
+
+    #[inline]
+    pub(super) fn respond(
+        &mut self,
+        request: &Request<'_>,
+        prepared: &Prepared<'_>,
+        handler: &mut Handler,
+    ) {
+        let offset = self.output.len();
+        match handler.handle(request, prepared, &self.peer, &mut self.output) {
+            Handled::Replied { gate: 0 } => {}
+            Handled::Replied { gate: seq } if seq <= handler.journal().durable() => {}
+            Handled::Replied { gate: seq } => {
+                let gate = self.gate.get_or_insert(Gate { offset, seq });
+                gate.seq = gate.seq.max(seq);
             }
-            match framing.next(&input[used..], &mut Answering { session: self, handler, durable }) {
-                Ok(Step::Took(length)) => used += length,
-                Ok(Step::NeedsMore) => break,
-                Ok(Step::NeedsContinue) => {
-                    self.output.extend_from_slice(b"HTTP/1.1 100 Continue\r\n\r\n")
-                }
-                Err(fault) => self.refuse(fault, &input[used..], handler),
+            Handled::AskLeader(bytes) => {
+                (self.passed_on, self.for_leader) = (Some(request.manner), Some(bytes));
             }
         }
-        self.framing = framing;
-        used
+        self.replies += 1;
+        self.ending |= request.manner.close;
+    }
+
+    pub(super) fn ask_for_body(&mut self) {
+        self.output.extend_from_slice(b"HTTP/1.1 100 Continue\r\n\r\n");
     }
 
     /// Gives up on the request that has only partly arrived.
@@ -106,7 +130,7 @@ impl Session {
         self.input = input;
     }
 
-    fn refuse(&mut self, fault: Fault, unread: &[u8], handler: &mut Handler) {
+    pub(super) fn refuse(&mut self, fault: Fault, unread: &[u8], handler: &mut Handler) {
         handler.refuse(fault, unread, &mut self.output);
         self.replies += 1;
         self.end();
@@ -159,6 +183,10 @@ impl Session {
         self.gate.map(|gate| gate.seq)
     }
 
+    pub fn awaits_leader(&self) -> bool {
+        self.passed_on.is_some()
+    }
+
     pub fn is_ending(&self) -> bool {
         self.ending
     }
@@ -170,28 +198,5 @@ impl Session {
 
     pub fn has_input(&self) -> bool {
         !self.input.is_empty()
-    }
-}
-
-impl Responder for Answering<'_> {
-    fn body_limit(&self, head: &Request<'_>) -> usize {
-        self.handler.body_limit(head)
-    }
-
-    fn respond(&mut self, request: &Request<'_>) {
-        let session = &mut *self.session;
-        let offset = session.output.len();
-        match self.handler.handle(request, session.peer, &mut session.output) {
-            Handled::Replied { gate: seq } if seq > self.durable => {
-                let gate = session.gate.get_or_insert(Gate { offset, seq });
-                gate.seq = gate.seq.max(seq);
-            }
-            Handled::Replied { .. } => {}
-            Handled::AskLeader(bytes) => {
-                (session.passed_on, session.for_leader) = (Some(request.manner), Some(bytes));
-            }
-        }
-        session.replies += 1;
-        session.ending |= request.manner.close;
     }
 }

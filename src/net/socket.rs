@@ -6,6 +6,7 @@ use std::net::Shutdown;
 use mio::event::Event;
 use mio::net::{TcpStream, UnixStream};
 use mio::{Interest, Registry, Token};
+use rustix::net::SendFlags;
 
 pub enum Transport {
     Tcp(TcpStream),
@@ -26,14 +27,19 @@ pub struct Socket {
     /// Events are edge-triggered, so readiness is remembered until it has been used up.
     pub readable: bool,
     pub hung_up: bool,
+    is_registered: bool,
 }
 
 impl Socket {
     pub fn new(transport: Transport) -> Self {
-        Self { transport, readable: false, hung_up: false }
+        Self { transport, readable: false, hung_up: false, is_registered: false }
     }
 
+    /// Does nothing the second time.
     pub fn register(&mut self, registry: &Registry, token: Token) -> io::Result<()> {
+        if std::mem::replace(&mut self.is_registered, true) {
+            return Ok(());
+        }
         let interest = Interest::READABLE | Interest::WRITABLE;
         either!(self, stream => registry.register(stream, token, interest))
     }
@@ -49,6 +55,12 @@ impl Socket {
             Transport::Tcp(stream) => stream.peek(buffer),
             Transport::Unix(_) => Err(ErrorKind::Unsupported.into()),
         }
+    }
+
+    /// Holds the bytes' last packet back, so that it can carry the end of the connection too.
+    pub fn write_last(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let flags = SendFlags::MORE | SendFlags::NOSIGNAL;
+        Ok(either!(self, stream => rustix::net::send(stream, bytes, flags))?)
     }
 
     pub fn stop_writing(&mut self) -> io::Result<()> {

@@ -115,6 +115,11 @@ impl Stream {
         }
     }
 
+    /// As [`Self::write`], for bytes that the end of the connection follows at once.
+    pub fn write_last(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.is_tls() { self.write(bytes) } else { self.socket.write_last(bytes) }
+    }
+
     pub fn flush(&mut self) -> io::Result<()> {
         self.tls.as_mut().map_or(Ok(()), |tls| tls.flush(&mut self.socket))
     }

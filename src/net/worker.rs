@@ -6,15 +6,17 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
+use arrayvec::ArrayVec;
 use mio::event::Event;
 use mio::{Events, Poll, Token, Waker};
 use rustls::ClientConfig;
 use slab::Slab;
 
 use super::acceptor::{Accepted, Acceptor};
+use super::batch::{self, Arrival, Sessions};
 use super::connection::{Bench, Connection, Next, READ_BYTES};
 use super::link::Link;
-use super::remote::Remote;
+use super::{Remote, Session};
 use crate::api::Handler;
 use crate::clock::Millis;
 use crate::event::Seq;
@@ -67,7 +69,7 @@ pub struct Worker {
     due: Vec<usize>,
     /// What has been read and not yet answered, and whose each length of it is.
     input: Box<[u8]>,
-    received: Vec<(usize, usize)>,
+    received: ArrayVec<(usize, usize), EVENTS_PER_TURN>,
     next_sweep: Millis,
 }
 
@@ -99,7 +101,7 @@ impl Worker {
             unflushed_since_us: None,
             due: Vec::new(),
             input: vec![0; INPUT_BYTES].into(),
-            received: Vec::new(),
+            received: ArrayVec::new(),
             next_sweep: 0,
         })
     }
@@ -144,12 +146,12 @@ impl Worker {
         }
         events.iter().for_each(|event| self.note(event));
         self.send_durable();
+        self.accept();
         let was_idle = self.wanting_turn.is_empty();
         self.serve_ready();
         self.flush_if_due(was_idle);
         self.shake_hands();
         self.exchange_with_leader();
-        self.accept();
         if self.bench.now() >= self.next_sweep {
             self.sweep();
         }
@@ -160,8 +162,9 @@ impl Worker {
     fn note(&mut self, event: &Event) {
         match (event.token(), self.connections.get_mut(event.token().0)) {
             (Token(slot), Some(connection)) => {
-                let next = connection.note(event);
+                connection.stream.socket.note(event);
                 if !connection.parked {
+                    let next = connection.on_ready();
                     self.follow_up(slot, next);
                 }
             }
@@ -213,7 +216,7 @@ impl Worker {
         let mut ready = std::mem::replace(&mut self.wanting_turn, std::mem::take(&mut self.due));
         let mut filled = 0;
         for &slot in &ready {
-            if filled + READ_BYTES > INPUT_BYTES {
+            if filled + READ_BYTES > INPUT_BYTES || self.received.is_full() {
                 self.answer_received();
                 filled = 0;
             }
@@ -255,10 +258,21 @@ impl Worker {
     }
 
     fn answer_received(&mut self) {
-        let mut start = 0;
+        let (mut arrivals, mut input) = (ArrayVec::<_, EVENTS_PER_TURN>::new(), &self.input[..]);
         for (slot, length) in self.received.drain(..) {
-            self.connections[slot].answer(&self.input[start..][..length], &mut self.bench);
-            start += length;
+            let (connection, received) = (&mut self.connections[slot], &input[..length]);
+            input = &input[length..];
+            connection.begin_answering(&mut self.bench);
+            if connection.session.has_input() {
+                // Its request is in two places, which it has to join up itself.
+                connection.session.receive(received, &mut self.bench.handler);
+            } else {
+                arrivals.push(Arrival::new(slot, received));
+            }
+        }
+        batch::answer(&mut arrivals, &mut self.connections, &mut self.bench.handler);
+        for arrival in arrivals {
+            self.connections[arrival.slot].session.keep(arrival.unread);
         }
     }
 
@@ -288,7 +302,11 @@ impl Worker {
         let connection = &mut self.connections[slot];
         connection.parked = next != Next::Socket;
         match next {
-            Next::Socket => {}
+            Next::Socket => {
+                if connection.stream.socket.register(self.poll.registry(), Token(slot)).is_err() {
+                    self.follow_up(slot, Next::Close);
+                }
+            }
             Next::Turn => self.wanting_turn.push(slot),
             Next::Handshake => self.wanting_handshake.push_back(slot),
             Next::Journal => {
@@ -356,18 +374,17 @@ impl Worker {
     }
 
     fn admit(&mut self, accepted: Accepted, acceptor: usize) {
-        let mut connection =
-            match Connection::new(accepted, &self.acceptors[acceptor].options, &self.bench) {
-                Ok(connection) => connection,
-                Err(reason) => {
-                    self.bench.turn_away(reason);
-                    return;
-                }
-            };
-        let slot = self.connections.vacant_entry();
-        if connection.stream.socket.register(self.poll.registry(), Token(slot.key())).is_ok() {
-            slot.insert(connection);
-            self.remote.connections.store(self.connections.len(), Relaxed);
+        match Connection::new(accepted, &self.acceptors[acceptor].options, &self.bench) {
+            Ok(mut connection) => {
+                // Its request has often arrived already. If that is its only one, it is answered
+                // and closed without ever being added to the poll.
+                connection.stream.socket.readable = true;
+                let next = connection.on_ready();
+                let slot = self.connections.insert(connection);
+                self.remote.connections.store(self.connections.len(), Relaxed);
+                self.follow_up(slot, next);
+            }
+            Err(reason) => _ = self.bench.turn_away(reason),
         }
     }
 
@@ -393,5 +410,11 @@ impl Worker {
                 latency.record(now_us.saturating_sub(read_at_us), replies.into());
             }
         }
+    }
+}
+
+impl Sessions for Slab<Connection> {
+    fn session(&mut self, slot: usize) -> &mut Session {
+        &mut self[slot].session
     }
 }

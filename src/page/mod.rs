@@ -125,8 +125,12 @@ impl PageFile {
     }
 
     pub fn gzipped(&self) -> std::io::Result<Vec<u8>> {
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
-        encoder.write_all(&self.body)?;
-        encoder.finish()
+        gzip(&self.body, Compression::best())
     }
+}
+
+pub fn gzip(bytes: &[u8], level: Compression) -> std::io::Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), level);
+    encoder.write_all(bytes)?;
+    encoder.finish()
 }

@@ -1,0 +1,167 @@
+//! The public status of the sales, built once and shared by all the workers.
+//!
+//! A quiet sale's status is rebuilt after every change, so a shopper sees their own order in it.
+//! Under a stream of changes that allowance runs out, and it is rebuilt four times a second.
+
+use std::sync::{Arc, Weak};
+
+use arc_swap::{ArcSwap, ArcSwapOption};
+use flate2::Compression;
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+
+use super::cacheable::Cacheable;
+use super::order_json::push_json;
+use super::sale_json::{Counts, SaleJson, sale_list};
+use crate::clock::Millis;
+use crate::event::Seq;
+use crate::page::gzip;
+use crate::sale::{Call, Catalog, Refusal, SaleStatus, Switch};
+
+const HEADERS: &str = "Content-Type: application/json\r\nCache-Control: public, max-age=1\r\n";
+const REFRESH_MS: u64 = 250;
+/// How many rebuilds a quiet spell saves up.
+const BURST: u64 = 20;
+/// Compressing more than this would hold a worker for several milliseconds.
+const MAX_GZIPPED_BYTES: usize = 512 << 10;
+
+#[derive(Default)]
+pub struct StatusCache {
+    list: Slot,
+    /// Only sales that exist get a slot.
+    sales: ArcSwap<HashMap<String, Arc<Slot>>>,
+}
+
+#[derive(Default)]
+struct Slot {
+    built: ArcSwapOption<Built>,
+    building: Mutex<()>,
+}
+
+struct Built {
+    reply: Arc<Cacheable>,
+    /// The event that the reply waits for.
+    gate: Seq,
+    catalog: Weak<Catalog>,
+    counts: Counts,
+    durable: Seq,
+    expires_at: Millis,
+    /// When the allowance of rebuilds will be whole again. Each one moves this by `REFRESH_MS`.
+    refilled_at: Millis,
+}
+
+/// What a status is read from.
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    catalog: &'a Arc<Catalog>,
+    /// `None` for the list of all.
+    sale: Option<&'a str>,
+    counts: Counts,
+    now: Millis,
+}
+
+impl StatusCache {
+    /// Hands `send` the status of one sale, or the list of all.
+    pub fn read<T>(
+        &self,
+        catalog: &Arc<Catalog>,
+        sale: Option<&str>,
+        call: &mut Call,
+        send: impl FnOnce(&Cacheable, Seq) -> T,
+    ) -> Result<T, Refusal> {
+        let counts =
+            if catalog.is_on(Switch::StockCounts) { Counts::Public } else { Counts::Hidden };
+        let source = Source { catalog, sale, counts, now: call.now };
+        let send = |built: &Built| {
+            call.gate = call.gate.max(built.gate);
+            send(&built.reply, built.gate)
+        };
+        let Some(sale) = sale else { return self.list.read(source, send) };
+        if let Some(slot) = self.sales.load().get(sale) {
+            return slot.read(source, send);
+        }
+        catalog.with_sale(sale, |_| Ok(()))?;
+        self.sales.rcu(|sales| {
+            let mut sales = HashMap::clone(sales);
+            sales.entry_ref(sale).or_default();
+            sales
+        });
+        self.sales.load().get(sale).ok_or(Refusal::NotFound)?.read(source, send)
+    }
+}
+
+impl Slot {
+    fn read<T>(&self, source: Source<'_>, send: impl FnOnce(&Built) -> T) -> Result<T, Refusal> {
+        let usable = |built: &&Built| built.is_from(source);
+        let seen = self.built.load();
+        let seen = seen.as_deref().filter(usable);
+        let _building = match (seen, seen.filter(|built| built.is_fresh(source))) {
+            (_, Some(fresh)) => return Ok(send(fresh)),
+            (Some(old), None) => match self.building.try_lock() {
+                Some(building) => building,
+                // Another worker is building the next one, and this one does not wait for it.
+                None => return Ok(send(old)),
+            },
+            (None, None) => self.building.lock(),
+        };
+        let latest = self.built.load();
+        let latest = latest.as_deref().filter(usable);
+        if let Some(fresh) = latest.filter(|built| built.is_fresh(source)) {
+            return Ok(send(fresh));
+        }
+        let built = Arc::new(Built::new(source, latest)?);
+        self.built.store(Some(built.clone()));
+        Ok(send(&built))
+    }
+}
+
+impl Built {
+    fn new(source: Source<'_>, previous: Option<&Self>) -> Result<Self, Refusal> {
+        let Source { catalog, sale, counts, now } = source;
+        // Read first, so that a change made during the build counts as unseen.
+        let durable = catalog.journal().durable();
+        let (mut call, mut body) = (Call::new(now, 0), Vec::new());
+        let statuses = match sale {
+            Some(sale) => vec![catalog.with_sale(sale, |sale| Ok(sale.status(&mut call)))?],
+            None => catalog.statuses(&mut call),
+        };
+        match sale {
+            Some(_) => push_json(&SaleJson::new(&statuses[0], counts), &mut body),
+            None => push_json(&sale_list(&statuses, counts), &mut body),
+        }
+        let reply = match previous.filter(|previous| previous.reply.body() == body) {
+            Some(same) => same.reply.clone(),
+            None => {
+                let gzipped =
+                    (body.len() <= MAX_GZIPPED_BYTES).then(|| gzip(&body, Compression::fast()));
+                Arc::new(Cacheable::new(HEADERS, body, gzipped.and_then(Result::ok)))
+            }
+        };
+        let turning_points = statuses.iter().flat_map(window).filter(|&at| at > now);
+        let refilled_at = previous.map_or(now, |previous| previous.refilled_at.max(now));
+        Ok(Self {
+            reply,
+            gate: call.gate,
+            catalog: Arc::downgrade(catalog),
+            counts,
+            durable,
+            expires_at: turning_points.fold(now + REFRESH_MS, Millis::min),
+            refilled_at: refilled_at.min(now + BURST * REFRESH_MS) + REFRESH_MS,
+        })
+    }
+
+    /// A node of a cluster can replace its catalog, and with it the meaning of `gate`.
+    fn is_from(&self, source: Source<'_>) -> bool {
+        self.catalog.as_ptr() == Arc::as_ptr(source.catalog) && self.counts == source.counts
+    }
+
+    fn is_fresh(&self, source: Source<'_>) -> bool {
+        let may_rebuild = self.refilled_at <= source.now + BURST * REFRESH_MS;
+        source.now < self.expires_at
+            && !(may_rebuild && self.durable != source.catalog.journal().durable())
+    }
+}
+
+fn window(status: &SaleStatus) -> [Millis; 2] {
+    [status.rules.terms.starts_at.ms(), status.rules.terms.ends_at.ms()]
+}
