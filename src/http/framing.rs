@@ -8,6 +8,8 @@ use super::{Fault, Request};
 
 const MAX_HEAD_BYTES: usize = 32 << 10;
 const MAX_HEADERS: usize = 128;
+/// Between two requests. Without a bound, a client could stay for ever by sending only these.
+const MAX_EMPTY_LINES: u8 = 8;
 
 /// The memory that one parsed request borrows, besides its own bytes.
 pub struct RequestSpace<'a> {
@@ -57,6 +59,7 @@ pub struct Framing {
     at_least: usize,
     chunks: Chunks,
     continued: bool,
+    empty_lines: u8,
 }
 
 impl Framing {
@@ -70,7 +73,10 @@ impl Framing {
         body_limit: impl FnOnce(&Request<'_>) -> usize,
     ) -> Result<Step<'a>, Fault> {
         if let [b'\r', b'\n', ..] | [b'\n', ..] = input {
-            *self = Self::default();
+            if self.empty_lines == MAX_EMPTY_LINES {
+                return Err(Fault::Malformed("too many empty lines come before the request"));
+            }
+            *self = Self { empty_lines: self.empty_lines + 1, ..Self::default() };
             return Ok(Step::EmptyLine { length: 1 + usize::from(input[0] == b'\r') });
         }
         if input.len() < self.at_least || self.head_still_open(input) {

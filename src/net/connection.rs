@@ -1,6 +1,6 @@
 //! One socket: what it is ready for, and when to give up on it.
 
-use std::io::{self, Read};
+use std::io::{self, ErrorKind, Read};
 
 use bytes::BytesMut;
 use rustls::HandshakeKind;
@@ -20,6 +20,7 @@ pub const READ_BYTES: usize = 32 << 10;
 const POOLED_BUFFERS: usize = 1024;
 const POOLED_BUFFER_BYTES: usize = 32 << 10;
 const LINGER_MS: u64 = 5000;
+const LOG_INTERVAL_MS: u64 = 60_000;
 
 /// What a worker lends to whichever connection it is serving.
 pub struct Bench {
@@ -29,15 +30,24 @@ pub struct Bench {
     pub answered: Vec<(u64, u32)>,
     /// Output buffers, so that an idle connection holds none and a busy one allocates none.
     pool: Vec<BytesMut>,
+    next_log: Millis,
 }
 
 impl Bench {
     pub fn new(handler: Handler) -> Self {
-        Self { handler, now_us: 0, answered: Vec::new(), pool: Vec::new() }
+        Self { handler, now_us: 0, answered: Vec::new(), pool: Vec::new(), next_log: 0 }
     }
 
     pub fn now(&self) -> Millis {
         self.now_us / 1000
+    }
+
+    /// One a minute names the cause of a wrong setting, and a crowd cannot fill the log.
+    fn log_failed_handshake(&mut self, peer: Peer, error: &io::Error) {
+        if self.now() >= self.next_log {
+            tracing::info!(client = %peer.address, %error, "a TLS handshake failed");
+            self.next_log = self.now() + LOG_INTERVAL_MS;
+        }
     }
 
     pub fn turn_away(&self, reason: TurnedAway) -> Next {
@@ -146,7 +156,14 @@ impl Connection {
         }
         // A client that gave up while it queued is not worth a signature.
         let gave_up = self.stream.socket.hung_up && self.stream.handshake_kind().is_none();
-        if gave_up || self.stream.shake_hands().is_err() {
+        if gave_up {
+            return bench.turn_away(TurnedAway::FailedHandshake);
+        }
+        if let Err(error) = self.stream.shake_hands() {
+            // A client that only hangs up is often a balancer's health check.
+            if !self.stream.socket.hung_up || error.kind() == ErrorKind::InvalidData {
+                bench.log_failed_handshake(self.session.peer, &error);
+            }
             return bench.turn_away(TurnedAway::FailedHandshake);
         }
         if !self.stream.is_handshaking() {
@@ -255,13 +272,13 @@ impl Connection {
         };
         if bench.now() < self.since + allowed_ms {
             Next::Socket
-        } else if self.waiting == Waiting::RestOfRequest {
+        } else if self.waiting == Waiting::RestOfRequest && self.session.has_input() {
             self.session.time_out(&mut bench.handler);
             self.advance(bench)
         } else if self.is_opening() {
             bench.turn_away(TurnedAway::StalledHandshake)
         } else {
-            if self.waiting == Waiting::NextRequest {
+            if matches!(self.waiting, Waiting::NextRequest | Waiting::RestOfRequest) {
                 self.stream.notify_close();
             }
             Next::Close

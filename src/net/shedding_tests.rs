@@ -204,3 +204,25 @@ fn a_refusal_allocates_nothing() {
     check("overloaded", json!({ "items": plenty }), "max_purchase_rate = 1", &ann);
     check("unauthorized", json!({}), "", &ann.replace("Bearer e", "Bearer f"));
 }
+
+#[test]
+fn a_status_follows_each_change_until_they_flood_and_then_every_quarter_second() {
+    let rig = Rig::new(terms(1000, json!({})));
+    let node = node(&rig, "");
+    let available_at = |ms: u64| {
+        let mut caller = Caller::new(&node, Listener::Public { worker: ms as usize % 2 });
+        caller.handler.begin_turn(START + ms);
+        let reply = caller.ask("GET /v1/sales/drop HTTP/1.1\r\nHost: t\r\n\r\n");
+        let sale: Value = serde_json::from_str(reply.rsplit_once('\n').unwrap().1).unwrap();
+        sale["items"][0]["available"].as_u64().unwrap()
+    };
+    let buy_and_read = |count: u64| {
+        rig.buy(&count.to_string()).unwrap();
+        rig.commit();
+        available_at(count)
+    };
+    let seen: Vec<u64> = (1..=100).map(buy_and_read).collect();
+    assert!(seen[..20].iter().copied().eq((980..1000).rev()));
+    assert!(seen[25..].iter().all(|&available| available == seen[25] && available > 970));
+    assert_eq!(available_at(300), 900);
+}

@@ -22,16 +22,14 @@ fn a_handshake_that_stalls_or_dribbles_is_cut_off() {
 }
 
 #[test]
-fn half_a_request_or_half_a_record_gets_408() {
+fn half_a_request_gets_408_and_half_a_record_is_cut_off() {
     let edge = Edge::open("request_timeout = '1s'\nidle_timeout = '1h'");
     let mut clients = [edge.connect(), edge.connect()];
     clients.iter_mut().for_each(|client| assert_eq!(buy(client, &[]), 201));
     clients[0].write("POST ");
     clients[1].stream().write_all(&[23, 3, 3, 1, 0, 0]).unwrap();
-    for mut client in clients {
-        assert_eq!(client.read().status, 408);
-        assert!(client.is_closed());
-    }
+    assert_eq!(clients[0].read().status, 408);
+    assert!(clients.iter_mut().all(|client| client.is_closed()));
 }
 
 #[test]

@@ -41,6 +41,7 @@ fn with_a_client_ca_only_its_clients_get_in() {
     }
     assert_eq!(edge.server.counts()[1], 2);
     wait_until("all are counted", || edge.turned_away("failed_handshake") == 4.0);
+    assert!(edge.server.log().contains("peer sent no certificates"), "{}", edge.server.log());
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use crate::support::wait_until;
-use crate::{TIME, open_shop, purchase_head};
+use crate::{TIME, assert_last_reply, open_shop, purchase_head};
 
 /// A little under the timeouts set here, since the server reads its clock once a turn.
 const TOO_SOON: Duration = Duration::from_millis(250);
@@ -75,4 +75,15 @@ fn a_refused_client_that_never_stops_sending_is_cut_off() {
     client.write("?\r\n\r\n");
     assert_eq!(client.read().status, 400);
     wait_until("the server hangs up", || client.stream().write(b"more").is_err());
+}
+
+#[test]
+fn empty_lines_cannot_keep_a_connection_open() {
+    let (_shop, server) = open_shop("");
+    let mut client = server.connect();
+    for _ in 0..3 {
+        client.write("\r\n".repeat(8) + TIME);
+        client.read().expect(200);
+    }
+    assert_last_reply(&server, &"\n".repeat(9), 400);
 }

@@ -129,3 +129,23 @@ fn each_reply_has_the_headers_that_its_status_needs() {
         assert_eq!(reply.header("cache-control"), Some("no-store"));
     }
 }
+
+#[test]
+fn a_status_is_gzipped_for_those_who_ask_and_has_a_tag_that_follows_it() {
+    let items = (0..36).map(|size| format!("[[sale.item]]\nsku = 'eu-{size}'\nstock = 5\n"));
+    let shop = crate::Shop::new(&(crate::sale(5, "") + &items.collect::<String>()));
+    let server = shop.serve();
+    for (user, path) in [("ann", "/v1/sales/drop"), ("bo", "/v1/sales")] {
+        let get = |headers: &[(&str, &str)]| server.connect().request("GET", path, headers, "");
+        let (plain, gzipped) = (get(&[]), get(&[("Accept-Encoding", "br, GZIP; q=0.5")]));
+        assert_eq!(gzipped.header("content-encoding"), Some("gzip"));
+        let unzipped = std::io::read_to_string(flate2::read::GzDecoder::new(&*gzipped.body));
+        assert_eq!(unzipped.unwrap(), plain.text());
+        assert_eq!(get(&[("Accept-Encoding", "gzip;q=0, gzipped")]).body, plain.body);
+
+        let unless_changed = [("If-None-Match", plain.header("etag").unwrap())];
+        assert_eq!(get(&unless_changed).status, 304);
+        server.buy_with(user, &[], r#"{"sku": "a"}"#).expect(201);
+        assert_ne!(get(&unless_changed).expect(200), plain.json());
+    }
+}
