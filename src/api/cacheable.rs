@@ -21,7 +21,7 @@ impl Cacheable {
     pub fn new(headers: &str, body: Vec<u8>, gzipped: Option<Vec<u8>>) -> Self {
         let variant = |body: Vec<u8>, coding: &str| {
             let etag = format!("\"{:016x}\"", xxh3_64(&body));
-            let headers = format!("{headers}{coding}ETag: {etag}\r\nVary: Accept-Encoding\r\n");
+            let headers = format!("{headers}{coding}ETag: {etag}\r\n");
             Variant { etag, headers, body }
         };
         let gzipped = gzipped.filter(|gzipped| gzipped.len() < body.len());
@@ -40,7 +40,13 @@ impl Cacheable {
             .any(|tag| tag == b"*" || tag.strip_prefix(b"W/").unwrap_or(tag) == etag.as_bytes());
         let (status, body) =
             if is_cached { (Status::NOT_MODIFIED, &[][..]) } else { (Status::OK, &body[..]) };
-        reply.send(status, &[headers.as_bytes(), more_headers], body);
+        // Some caches read only one Vary line, so the one for CORS is joined to this.
+        let common = std::mem::take(&mut reply.common_headers);
+        let (vary, common): (&[u8], _) = match common.strip_prefix(b"Vary: ") {
+            Some(rest) => (b"Vary: Accept-Encoding, ", rest),
+            None => (b"Vary: Accept-Encoding\r\n", common),
+        };
+        reply.send(status, &[headers.as_bytes(), more_headers, vary, common], body);
     }
 }
 

@@ -26,7 +26,10 @@ fn no_other_origin_is_admitted_and_none_at_all_to_the_admin_api() {
     for origin in ["https://cdn.example.org", "http://cdn.example", "https://cdn.example:8", "null"]
     {
         let reply = server.connect().request("GET", "/v1/sales", &[("Origin", origin)], "");
-        assert_eq!((reply.header(ALLOWED), reply.header("vary")), (None, Some("Origin")));
+        assert_eq!(
+            (reply.header(ALLOWED), reply.header("vary")),
+            (None, Some("Accept-Encoding, Origin"))
+        );
     }
     assert_eq!(server.as_admin_with("GET", "/v1/sales", &[CDN], "").header(ALLOWED), None);
     let preflight = Client::connect(server.admin).request("OPTIONS", "/v1/sales", &[CDN], "");
