@@ -1,6 +1,5 @@
 //! Instruction counts, which are repeatable where timings are not.
 
-use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, ensure};
@@ -26,10 +25,10 @@ pub fn check<'a>(workloads: impl Iterator<Item = &'a Workload>) -> anyhow::Resul
         println!("| {} | {own} | {} | {hashing} |", workload.name, workload.budget);
         over.extend((own > workload.budget).then_some(workload.name));
     }
-    let profiles = env!("CARGO_TARGET_TMPDIR");
+    let profiles = std::env::current_exe()?.with_file_name("");
     ensure!(
         over.is_empty(),
-        "over budget: {}; callgrind's profiles are in {profiles}",
+        "over budget: {}; callgrind's profiles are in {profiles:?}",
         over.join(", ")
     );
     Ok(())
@@ -42,8 +41,7 @@ struct Count {
 }
 
 fn count(workload: &Workload) -> anyhow::Result<Count> {
-    let profile =
-        Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{}.callgrind", workload.name));
+    let profile = std::env::current_exe()?.with_file_name(format!("{}.callgrind", workload.name));
     let status = Command::new("valgrind")
         .args(["-q", "--tool=callgrind", "--toggle-collect=*instructions::measured*"])
         .args(["--compress-strings=no", "--compress-pos=no"])

@@ -1,4 +1,4 @@
-//! What a request costs without sockets: `cargo bench --features internals --bench cost -- MODE`.
+//! What a request costs without sockets: `cargo run --release --features internals --example cost -- MODE`.
 //!
 //! `instructions` counts them under callgrind and fails above the budget. `scaling` compares two
 //! workers with one. Names of workloads may follow either.
@@ -13,8 +13,7 @@ use anyhow::bail;
 use workload::WORKLOADS;
 
 fn main() -> anyhow::Result<()> {
-    let arguments: Vec<String> =
-        std::env::args().skip(1).filter(|flag| flag != "--bench").collect();
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
     let (mode, names) = arguments.split_first().map_or(("instructions", &[][..]), |(m, n)| (m, n));
     let known = WORKLOADS.each_ref().map(|workload| workload.name);
     if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
