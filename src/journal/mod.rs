@@ -4,6 +4,7 @@
 //! into a [`Frame`], has a [`Store`] make it durable, and then publishes the watermark that
 //! replies wait for. A [`History`] reads it all back.
 
+mod batch;
 pub mod files;
 mod frame;
 pub mod postgres;

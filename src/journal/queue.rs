@@ -1,4 +1,7 @@
 //! The events on their way to the store, and the watermark of those that have arrived.
+//!
+//! Each thread encodes into a buffer of its own. One addition to a shared word gives an event both
+//! its sequence number and its place in the frame, and the writer copies it there.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -7,13 +10,16 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 use parking_lot::{Condvar, Mutex};
 
-use super::Frame;
+use super::batch::{Batch, Part};
 use super::frame::HEADER_BYTES;
 use crate::clock::Millis;
 use crate::event::{Event, Seq};
+use crate::stock::Lanes;
 
 /// Payments, cancels and admin calls may fill the queue this many times further than purchases.
 const HEADROOM: usize = 4;
+/// In `Journal::queued`, whose low half counts bytes. The limits keep those far below 4 GiB.
+const ONE_EVENT: u64 = 1 << 32;
 const NOT_SYNCING: Millis = Millis::MAX;
 
 /// When new purchases are turned away.
@@ -24,58 +30,73 @@ pub struct QueueLimits {
     pub delay_ms: u64,
 }
 
-struct Pending {
-    /// A frame still without its header.
-    frame: Vec<u8>,
-    last_seq: Seq,
-    /// Whether someone has asked for it to be written.
-    flushed: bool,
+#[derive(Default)]
+struct Lane {
+    part: Part,
+    /// The last sequence number before the queued events. It is the same in every lane.
+    after: Seq,
 }
 
 pub struct Journal {
-    pending: CachePadded<Mutex<Pending>>,
-    has_work: Condvar,
+    lanes: Box<Lanes<Mutex<Lane>>>,
+    /// The queued events and their bytes. Raised under one lane's lock, and reset under all.
+    queued: CachePadded<AtomicU64>,
+    /// Whether someone has asked for them to be written.
+    flushed: CachePadded<Mutex<bool>>,
+    has_work: CachePadded<Condvar>,
     limits: QueueLimits,
-    /// Read on every purchase and written once a batch, so kept apart from `pending`.
+    /// Read on every purchase and written once a batch, so kept apart from `queued`.
     durable: AtomicU64,
     syncing_since: AtomicU64,
     full: AtomicBool,
     headroom_used: AtomicBool,
 }
 
+fn frame_bytes(queued: u64) -> usize {
+    HEADER_BYTES + (queued % ONE_EVENT) as usize
+}
+
 impl Journal {
     /// A queue that continues a journal which is durable up to `seq`.
     pub fn after(seq: Seq, limits: QueueLimits) -> Self {
-        Self {
-            pending: Mutex::new(Pending { frame: Frame::blank(), last_seq: seq, flushed: false })
-                .into(),
-            has_work: Condvar::new(),
+        let journal = Self {
+            lanes: Box::default(),
+            queued: CachePadded::default(),
+            flushed: CachePadded::default(),
+            has_work: CachePadded::default(),
             limits,
-            durable: seq.into(),
+            durable: 0.into(),
             syncing_since: NOT_SYNCING.into(),
             full: false.into(),
             headroom_used: false.into(),
-        }
+        };
+        journal.advance_to(seq);
+        journal
     }
 
     /// Queues `event` and returns its sequence number. It never waits for the store, and does not
     /// wake the writer: call [`Self::flush`] after a run of appends.
     pub fn append(&self, event: &Event<'_>) -> Seq {
-        let mut pending = self.pending.lock();
-        event.encode(&mut pending.frame);
-        if pending.frame.len() >= self.limits.bytes {
+        let mut lane = self.lanes.own().lock();
+        let start = lane.part.bytes.len();
+        event.encode(&mut lane.part.bytes);
+        let length = (lane.part.bytes.len() - start) as u32;
+        let added = event.span() * ONE_EVENT + u64::from(length);
+        let before = self.queued.fetch_add(added, Relaxed);
+        lane.part.place(before as u32, length);
+        let queued = before + added;
+        if frame_bytes(queued) >= self.limits.bytes {
             self.full.store(true, Relaxed);
-            self.headroom_used.store(pending.frame.len() >= self.limits.bytes * HEADROOM, Relaxed);
+            if frame_bytes(queued) >= self.limits.bytes * HEADROOM {
+                self.headroom_used.store(true, Relaxed);
+            }
         }
-        pending.last_seq += event.span();
-        pending.last_seq
+        lane.after + queued / ONE_EVENT
     }
 
     pub fn flush(&self) {
-        let mut pending = self.pending.lock();
-        pending.flushed = pending.frame.len() > HEADER_BYTES;
-        if pending.flushed {
-            drop(pending);
+        if self.queued.load(Relaxed) > 0 {
+            *self.flushed.lock() = true;
             self.has_work.notify_one();
         }
     }
@@ -86,7 +107,8 @@ impl Journal {
     }
 
     pub fn last_seq(&self) -> Seq {
-        self.pending.lock().last_seq
+        let lane = self.lanes.own().lock();
+        lane.after + self.queued.load(Relaxed) / ONE_EVENT
     }
 
     /// The circuit breaker. It opens when the queue fills or a sync stalls, and closes by itself
@@ -103,30 +125,38 @@ impl Journal {
 
     /// Whether bulk work, such as expiry, can go on without tripping the breaker.
     pub fn is_keeping_up(&self) -> bool {
-        self.pending.lock().frame.len() < self.limits.bytes / 2
+        frame_bytes(self.queued.load(Relaxed)) < self.limits.bytes / 2
     }
 
     /// Blocks the writer until events are flushed or `patience` runs out.
     pub fn wait_for_events(&self, patience: Duration) {
-        let mut pending = self.pending.lock();
-        if !pending.flushed {
-            self.has_work.wait_for(&mut pending, patience);
+        let mut flushed = self.flushed.lock();
+        if !*flushed {
+            self.has_work.wait_for(&mut flushed, patience);
         }
     }
 
-    /// Swaps what is queued into `frame` and returns its last sequence number.
-    pub(super) fn take_batch(&self, frame: &mut Vec<u8>, now: Millis) -> Option<Seq> {
-        let mut pending = self.pending.lock();
-        if pending.frame.len() == HEADER_BYTES {
+    /// Swaps what is queued into `batch` and returns its last sequence number.
+    pub(super) fn take_batch(&self, batch: &mut Batch, now: Millis) -> Option<Seq> {
+        // Lowered first, so that a flush of events which miss this batch is not lost.
+        *self.flushed.lock() = false;
+        if self.queued.load(Relaxed) == 0 {
             return None;
         }
-        pending.flushed = false;
-        frame.truncate(HEADER_BYTES);
-        std::mem::swap(frame, &mut pending.frame);
+        // Any lane may get most of one batch, but they must not all keep room for that.
+        batch.clear(self.limits.bytes / 8);
+        let mut lanes = self.lanes.all().map(Mutex::lock);
+        let last_seq = lanes[0].after + self.queued.swap(0, Relaxed) / ONE_EVENT;
+        for (lane, part) in lanes.iter_mut().zip(&mut batch.parts) {
+            lane.after = last_seq;
+            if !lane.part.is_empty() {
+                std::mem::swap(&mut lane.part, part);
+            }
+        }
         self.full.store(false, Relaxed);
         self.headroom_used.store(false, Relaxed);
         self.syncing_since.store(now, Relaxed);
-        Some(pending.last_seq)
+        Some(last_seq)
     }
 
     pub(super) fn publish(&self, seq: Seq) {
@@ -136,7 +166,7 @@ impl Journal {
 
     /// Moves past events that were read from the store, not appended here.
     pub fn advance_to(&self, seq: Seq) {
-        self.pending.lock().last_seq = seq;
+        self.lanes.all().map(Mutex::lock).iter_mut().for_each(|lane| lane.after = seq);
         self.publish(seq);
     }
 }

@@ -1,5 +1,6 @@
 //! Group commit: one batch is one frame, and one frame is in flight at a time.
 
+use super::batch::Batch;
 use super::{Frame, Journal, JournalError, JournalId, Position, Store};
 use crate::clock::Millis;
 
@@ -7,20 +8,20 @@ pub struct Writer {
     store: Box<dyn Store>,
     id: JournalId,
     end: Position,
-    frame: Vec<u8>,
+    batch: Batch,
 }
 
 impl Writer {
     /// A writer for a store whose last frame ends at `end`.
     pub fn new(store: Box<dyn Store>, id: JournalId, end: Position) -> Self {
-        Self { store, id, end, frame: Frame::blank() }
+        Self { store, id, end, batch: Batch::default() }
     }
 
     /// Makes what `journal` has queued durable, and returns how many events that was.
     /// After an error the watermark must never move again, so drop the writer.
     pub fn commit(&mut self, journal: &Journal, now: Millis) -> Result<u64, JournalError> {
-        let Some(last_seq) = journal.take_batch(&mut self.frame, now) else { return Ok(0) };
-        let frame = Frame::seal(&mut self.frame, self.id, self.end, last_seq);
+        let Some(last_seq) = journal.take_batch(&mut self.batch, now) else { return Ok(0) };
+        let frame = Frame::seal(self.batch.frame(), self.id, self.end, last_seq);
         self.store.append(&frame)?;
         self.end = frame.end;
         journal.publish(last_seq);

@@ -1,33 +1,35 @@
 //! The shoppers whom the shop has barred.
 
 use std::hash::BuildHasher;
+use std::sync::PoisonError;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crossbeam_utils::CachePadded;
+use crossbeam_utils::sync::ShardedLock;
 use foldhash::quality::RandomState;
 use hashbrown::HashSet;
-use parking_lot::RwLock;
 
 const STRIPES: usize = 64;
 const CAPACITY: usize = 5_000_000;
 
-type Stripe = RwLock<HashSet<Box<str>>>;
+/// A reader writes only to its own thread's shard of the lock.
+type Stripe = ShardedLock<HashSet<Box<str>>>;
 
 pub struct Blocklist {
-    stripes: Box<[CachePadded<Stripe>]>,
+    stripes: Box<[Stripe]>,
     hasher: RandomState,
     length: AtomicUsize,
 }
 
 impl Blocklist {
     pub fn new() -> Self {
-        let stripes = (0..STRIPES).map(|_| CachePadded::default()).collect();
+        let stripes = (0..STRIPES).map(|_| Stripe::default()).collect();
         Self { stripes, hasher: RandomState::default(), length: 0.into() }
     }
 
     pub fn contains(&self, user: &str) -> bool {
-        self.length.load(Relaxed) > 0 && self.stripe(user).read().contains(user)
+        self.length.load(Relaxed) > 0
+            && self.stripe(user).read().unwrap_or_else(PoisonError::into_inner).contains(user)
     }
 
     pub fn is_full(&self) -> bool {
@@ -35,7 +37,7 @@ impl Blocklist {
     }
 
     pub fn set(&self, user: &str, blocked: bool) {
-        let mut stripe = self.stripe(user).write();
+        let mut stripe = self.stripe(user).write().unwrap_or_else(PoisonError::into_inner);
         if blocked && stripe.insert(user.into()) {
             self.length.fetch_add(1, Relaxed);
         } else if !blocked && stripe.remove(user) {

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use super::ledger::Change;
 use super::line::SLICE;
 use super::rows::Order;
-use super::waiters::{Line, Ticket};
+use super::waiters::{Line, Ticket, Tickets};
 use super::{Call, DrawPhase, Rules, Sale};
 use crate::event::{Cause, DrawSecret, Event, State};
 
@@ -22,7 +22,7 @@ pub fn entry_name(secret: &DrawSecret, user: &str) -> [u8; 16] {
 }
 
 /// Depends on the shopper alone, so neither timing nor entering again can change it.
-pub(super) fn ticket(secret: &DrawSecret, user: &str, order: &Order) -> Ticket {
+fn ticket(secret: &DrawSecret, user: &str, order: &Order) -> Ticket {
     let digest = Sha256::new_with_prefix(secret.seed).chain_update(entry_name(secret, user));
     let digest = digest.finalize();
     let word = |start: usize| u64::from_be_bytes(std::array::from_fn(|at| digest[start + at]));
@@ -39,32 +39,69 @@ impl Sale {
             DrawPhase::Open => {
                 let due = rules.terms.draw_closes_at() <= Some(at) && rules.check_open(at).is_ok();
                 if due {
-                    let (seed, entries) = (draw.secret.seed, line.entries);
-                    self.log_and_apply(line, &Event::DrawClosed { at, sale, seed, entries }, call);
+                    // Entries arrive until every stripe is locked, so they are counted only then.
+                    self.rewrite(line, |rules| {
+                        let (seed, entries) = (draw.secret.seed, self.caps.entries());
+                        let event = Event::DrawClosed { at, sale, seed, entries };
+                        rules.apply(&event);
+                        rules.seq = self.setup.journal.append(&event);
+                        call.reveal(rules.seq);
+                    });
                 }
                 due
             }
-            DrawPhase::Settling if line.tickets.is_empty() => {
+            DrawPhase::Settling if line.tickets.next_to_list < self.numbers.end() => {
+                self.list_tickets(&mut line.tickets, &draw.secret);
+                true
+            }
+            DrawPhase::Settling if line.tickets.list.is_empty() => {
                 self.log_and_apply(line, &Event::DrawSettled { at, sale }, call);
                 self.serve_all_lines(line, call);
                 false
             }
-            DrawPhase::Settling if !line.tickets_sorted => {
+            DrawPhase::Settling if !line.tickets.is_sorted => {
                 // Sorting a million takes a while, and no ticket is added once the draw is closed.
-                let mut tickets = std::mem::take(&mut line.tickets);
+                let mut tickets = std::mem::take(&mut line.tickets.list);
                 MutexGuard::unlocked(line, || tickets.sort_unstable_by(|a, b| b.cmp(a)));
-                (line.tickets, line.tickets_sorted) = (tickets, true);
+                (line.tickets.list, line.tickets.is_sorted) = (tickets, true);
                 true
             }
             DrawPhase::Settling => {
                 for _ in 0..SLICE {
-                    let Some(ticket) = line.tickets.pop() else { break };
+                    let Some(ticket) = line.tickets.list.pop() else { break };
                     self.place_entry(line, &rules, (ticket.order, draw.places), call);
                 }
                 true
             }
             DrawPhase::Settled => false,
         }
+    }
+
+    /// Works out a slice of the tickets. Leaving them until now spares each entry two hashes.
+    fn list_tickets(&self, tickets: &mut Tickets, secret: &DrawSecret) {
+        let first = tickets.next_to_list;
+        tickets.next_to_list = self.numbers.end().min(first + SLICE as u32);
+        tickets.list.reserve((self.caps.entries() as usize).saturating_sub(tickets.list.len()));
+        tickets.list.extend((first..tickets.next_to_list).filter_map(|number| {
+            let stripe = self.book.lock(self.rows.stripe_of(number)?);
+            let order = self.rows.get(number).filter(|order| order.state == State::Entered)?;
+            Some(ticket(secret, stripe.user(&order), &order))
+        }));
+    }
+
+    /// Lets a slice of the entries go, in a draw whose sale ended first. Returns whether any are left.
+    pub(super) fn dismiss_entries(&self, line: &mut Line, call: &mut Call) -> bool {
+        for _ in 0..SLICE {
+            if self.caps.entries() == 0 {
+                return false;
+            }
+            // It goes round again, since a worker whose clock lags may still add an entry.
+            let number =
+                Some(line.next_to_dismiss).filter(|&n| n < self.numbers.end()).unwrap_or(0);
+            line.next_to_dismiss = number + 1;
+            self.give_up(line, number, call);
+        }
+        true
     }
 
     fn place_entry(
@@ -76,10 +113,7 @@ impl Sale {
     ) {
         let Call { now, shard, .. } = *call;
         self.change_waiter(line, number, call, |line, order| {
-            // Withdrawn, or placed before a restart.
-            if order.state != State::Entered {
-                return None;
-            }
+            debug_assert_eq!(order.state, State::Entered, "only the draw changes a listed entry");
             let (item, quantity) = (rules.item(order.item), u64::from(order.quantity));
             Some(if item.counters.free.take(shard, quantity).is_ok() {
                 Self::grant(Some(line), rules, Cause::Drawn, now)

@@ -1,9 +1,8 @@
 //! Changing a sale's rules: new terms, pause, resume, close, restock and the draw's phases.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
-use super::waiters::Line;
+use super::waiters::{Line, Tickets};
 use super::{Call, DrawPhase, Refusal, Rules, Sale, Setup};
 use crate::event::{Control, DrawSecret, Event, Seq};
 use crate::terms::{MAX_STOCK, Mistake, SaleTerms};
@@ -97,7 +96,7 @@ impl Sale {
     ) -> Result<(), EditError> {
         let mut line = self.line.lock();
         self.rewrite(&mut line, |rules| {
-            let has_orders = self.next_order.load(Relaxed) > 0;
+            let has_orders = self.numbers.end() > 0;
             keep_what_is_fixed(rules, &mut terms, has_orders)?;
             if terms != *rules.terms || file.is_some() {
                 self.check_room()?;
@@ -142,21 +141,10 @@ impl Sale {
         seq: impl FnOnce() -> Seq,
     ) -> Seq {
         if let Event::DrawSettled { .. } = event {
-            (line.tickets, line.tickets_sorted) = (Vec::new(), false);
+            line.tickets = Tickets::default();
         }
         self.rewrite(line, |rules| {
-            match (event, &mut rules.draw) {
-                (Event::SaleControlled { control: Control::Close, .. }, _) => rules.closed = true,
-                (Event::SaleControlled { control, .. }, _) => {
-                    rules.paused = *control == Control::Pause
-                }
-                (Event::DrawClosed { entries, .. }, Some(draw)) => {
-                    (draw.phase, draw.entries) = (DrawPhase::Settling, *entries);
-                    draw.places = rules.terms.waitlist;
-                }
-                (Event::DrawSettled { .. }, Some(draw)) => draw.phase = DrawPhase::Settled,
-                _ => {}
-            }
+            rules.apply(event);
             rules.seq = seq();
             rules.seq
         })
@@ -169,6 +157,7 @@ impl Sale {
         let mut rules = Rules::clone(&self.rules.load());
         let outcome = edit(&mut rules);
         let rules = Arc::new(rules);
+        self.caps.follow(&rules);
         self.book.set_rules(&mut stripes, &rules);
         self.rules.store(rules);
         outcome

@@ -20,7 +20,7 @@ impl Sale {
         self.warm(call.now);
         let mut line = self.line.lock();
         if let Some(per_second) = terms.release_rate
-            && self.next_order.load(Relaxed) > 0
+            && self.numbers.end() > 0
         {
             // A winner may have been released just before the restart.
             line.try_release(per_second, call.now);
@@ -54,7 +54,7 @@ impl Sale {
             more |= rules.has_ended(call.now) && self.dismiss_waiters(&mut line, &rules, call);
             more |= self.release_winners(&mut line, &rules, call);
         }
-        let (count, now) = (self.next_order.load(Relaxed), call.now);
+        let (count, now) = (self.numbers.end(), call.now);
         let keeping_up = || self.setup.journal.is_keeping_up();
         more | !self.rows.sweep(count, now, keeping_up, |number| self.expire(number, call))
     }

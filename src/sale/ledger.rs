@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use arc_swap::ArcSwap;
 use crossbeam_utils::CachePadded;
@@ -11,9 +11,11 @@ use parking_lot::{Mutex, MutexGuard};
 use sha2::{Digest, Sha256};
 
 use super::book::{Book, Stripe, StripeGuard};
+use super::caps::Caps;
 use super::cooling::Cooling;
-use super::draw::ticket;
+use super::numbers::Numbers;
 use super::rows::{Order, Rows};
+use super::rules::Counters;
 use super::waiters::Line;
 use super::{Call, Rules};
 use crate::clock::Millis;
@@ -45,9 +47,9 @@ pub struct Sale {
     pub(super) rules: ArcSwap<Rules>,
     pub(super) book: Book,
     pub(super) rows: Rows,
-    pub(super) next_order: CachePadded<AtomicU32>,
+    pub(super) numbers: Numbers,
     pub(super) tag_seed: u64,
-    pub(super) pending: CachePadded<AtomicU64>,
+    pub(super) caps: Caps,
     pub(super) line: CachePadded<Mutex<Line>>,
     pub(super) cooling: Mutex<Cooling>,
     /// For each order that has any, how many payments wait to be refunded.
@@ -90,19 +92,24 @@ pub(super) fn is_live(state: State) -> bool {
     matches!(state, Entered | Queued | Reserved | Pending | Held | Paid)
 }
 
+/// Whether an order in this state stands in one of the line's queues.
+pub(super) fn has_place(state: State) -> bool {
+    matches!(state, State::Queued | State::Reserved)
+}
+
 impl Sale {
     pub(super) fn new(number: u32, rules: Rules, setup: Arc<Setup>) -> Self {
         let rules = Arc::new(rules);
         let tag_seed = xxhash_rust::xxh3::xxh3_64(&setup.derive(&format!("tags {number}")));
         Self {
             number,
+            caps: Caps::new(&rules, setup.shards),
             setup,
             book: Book::new(&rules),
             rules: ArcSwap::new(rules),
             rows: Rows::new(),
-            next_order: CachePadded::default(),
+            numbers: Numbers::default(),
             tag_seed,
-            pending: CachePadded::default(),
             line: CachePadded::default(),
             cooling: Mutex::default(),
             refunds_due: Mutex::default(),
@@ -117,8 +124,16 @@ impl Sale {
 
     /// Locks a stripe, and before it the line if the sale has one.
     pub(super) fn lock(&self, stripe: u8) -> (HeldLine<'_>, StripeGuard<'_>) {
+        self.lock_with_line_if(stripe, |stripe| stripe.rules.lined)
+    }
+
+    pub(super) fn lock_with_line_if(
+        &self,
+        stripe: u8,
+        needs_line: impl FnOnce(&Stripe) -> bool,
+    ) -> (HeldLine<'_>, StripeGuard<'_>) {
         let guard = self.book.lock(stripe);
-        if !guard.rules.lined {
+        if !needs_line(&guard) {
             return (None, guard);
         }
         drop(guard);
@@ -128,6 +143,7 @@ impl Sale {
 
     /// Logs a change and carries it out. Where the new state has units and the old had none, the
     /// caller has already taken them. A new order comes with [`Cause::Created`].
+    #[inline(always)]
     pub(super) fn change(
         &self,
         (line, stripe): (Option<&mut Line>, &mut Stripe),
@@ -153,6 +169,7 @@ impl Sale {
     }
 
     /// Stores `order` and brings the counters and queues up to date. Replay shares this.
+    #[inline(always)]
     pub(super) fn account(
         &self,
         (line, stripe): (Option<&mut Line>, &Stripe),
@@ -161,22 +178,17 @@ impl Sale {
     ) {
         let counters = &stripe.rules.item(order.item).counters;
         let is_paid = |state| matches!(state, State::Paid | State::WrittenOff);
-        let is_pending = |state| state == State::Pending;
-        let shift = |counter: &AtomicU64, amount: u64, counts: fn(State) -> bool| match (
-            before.is_some_and(counts),
-            counts(order.state),
-        ) {
-            (false, true) => counter.fetch_add(amount, Relaxed),
-            (true, false) => counter.fetch_sub(amount, Relaxed),
-            _ => 0,
-        };
-        shift(&counters.paid, order.quantity.into(), is_paid);
-        shift(&self.pending, 1, is_pending);
-        if let Some(line) = line
-            && before != Some(order.state)
-        {
-            requeue(line, stripe, before, order);
-            counters.waiting.store(line.for_stock(order.item).len(), Relaxed);
+        match (before.is_some_and(is_paid), is_paid(order.state)) {
+            (false, true) => _ = counters.paid.fetch_add(order.quantity.into(), Relaxed),
+            (true, false) => _ = counters.paid.fetch_sub(order.quantity.into(), Relaxed),
+            _ => {}
+        }
+        if before != Some(order.state) {
+            before.inspect(|&before| self.caps.leave(before));
+            if before.is_some_and(has_place) || has_place(order.state) {
+                debug_assert!(line.is_some(), "the line's lock guards its queues");
+                line.into_iter().for_each(|line| requeue(line, counters, before, order));
+            }
         }
         self.rows.put(order);
     }
@@ -208,6 +220,7 @@ impl Sale {
         }
     }
 
+    #[inline(always)]
     pub(super) fn record<'a>(&self, stripe: &'a Stripe, order: &Order) -> OrderRecord<'a> {
         let terms = &stripe.rules.terms;
         OrderRecord {
@@ -226,21 +239,20 @@ impl Sale {
     }
 }
 
-fn requeue(line: &mut Line, stripe: &Stripe, before: Option<State>, order: &mut Order) {
+fn requeue(line: &mut Line, counters: &Counters, before: Option<State>, order: &mut Order) {
     match before {
-        Some(State::Entered) => line.entries -= 1,
         Some(State::Queued) => line.for_stock(order.item).leave(order),
         Some(State::Reserved) => line.for_release.leave(order),
         _ => {}
     }
     match order.state {
-        State::Entered => {
-            line.entries += 1;
-            let draw = stripe.rules.draw.as_ref();
-            line.tickets.extend(draw.map(|draw| ticket(&draw.secret, stripe.user(order), order)));
+        State::Queued => {
+            // A purchase has set it already. Nobody buys during a replay or while a draw settles.
+            counters.via_line.store(true, Relaxed);
+            line.for_stock(order.item).join(order);
         }
-        State::Queued => line.for_stock(order.item).join(order),
         State::Reserved => line.for_release.join(order),
         _ => {}
     }
+    counters.waiting.store(line.for_stock(order.item).len(), Relaxed);
 }

@@ -1,5 +1,7 @@
 //! The waiting line and the pace: who gets returned units, and when winners are let through.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::ledger::Change;
 use super::rows::Order;
 use super::waiters::Line;
@@ -12,6 +14,7 @@ pub(super) const SLICE: usize = 2048;
 
 impl Sale {
     /// The state for an order that has just got its units.
+    #[inline]
     pub(super) fn grant(
         line: Option<&mut Line>,
         rules: &Rules,
@@ -30,6 +33,14 @@ impl Sale {
 
     pub(super) fn enqueue(rules: &Rules, cause: Cause, now: Millis) -> Change<'static> {
         Change::to(State::Queued, cause).until(Some(now + rules.terms.waitlist_timeout.ms()))
+    }
+
+    /// Makes the item's purchases take the line's lock, and waits for those under way without it.
+    /// Only then may someone join its line: a purchase logged after them would have passed them.
+    /// The caller holds no stripe.
+    pub(super) fn divert_through_line(&self, _line: &mut Line, item: u16) {
+        self.rules.load().item(item).counters.via_line.store(true, Relaxed);
+        (0..=u8::MAX).for_each(|stripe| drop(self.book.lock(stripe)));
     }
 
     /// Changes someone else's order, if `decide` wants to. The caller holds no stripe.
@@ -108,11 +119,10 @@ impl Sale {
             while usize::from(item) + 1 < rules.items.len() && line.for_stock(item).len() == 0 {
                 item += 1;
             }
-            let queued = line.for_stock(item).get(0).map(|waiter| waiter.order);
-            let Some(number) = queued.or_else(|| line.tickets.pop().map(|t| t.order)) else {
-                return false;
+            let Some(waiter) = line.for_stock(item).get(0) else {
+                return self.dismiss_entries(line, call);
             };
-            self.give_up(line, number, call);
+            self.give_up(line, waiter.order, call);
         }
         true
     }

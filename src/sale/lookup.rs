@@ -1,8 +1,8 @@
 //! Finding orders and showing them.
 
-use super::book::{Stripe, StripeGuard};
+use super::book::Stripe;
 use super::draw::entry_name;
-use super::ledger::HeldLine;
+use super::ledger::has_place;
 use super::rows::Order;
 use super::waiters::Line;
 use super::{Call, Refusal, Sale};
@@ -38,18 +38,22 @@ impl Sale {
         call: &mut Call,
         show: impl FnOnce(&OrderView<'_>) -> T,
     ) -> Result<T, Refusal> {
-        let (mut line, stripe, order) = self.lock_order(id, owner, call)?;
+        let waits = |_: &Stripe| self.rows.get(id.number).is_some_and(|o| has_place(o.state));
+        let (mut line, stripe) = self.lock_with_line_if(self.stripe_of(id)?, waits);
+        let order = self.find_order(&stripe, id, owner, call)?;
         Ok(show(&self.view((line.as_deref_mut(), &stripe), &order, call)))
     }
 
     /// Shows a shopper's orders, oldest first.
     pub fn orders_of(&self, user: &str, call: &mut Call, mut show: impl FnMut(&OrderView<'_>)) {
         let shopper = self.book.key(user);
-        // Most who ask have none, and they need not queue for the line's lock.
-        if self.book.lock(shopper.stripe).orders_of(shopper, &self.rows).next().is_none() {
+        // Most who ask have none, and they need no lock.
+        if self.book.glance(shopper).is_some_and(|glance| glance.stands()) {
             return;
         }
-        let (mut line, stripe) = self.lock(shopper.stripe);
+        let waits =
+            |stripe: &Stripe| stripe.orders_of(shopper, &self.rows).any(|o| has_place(o.state));
+        let (mut line, stripe) = self.lock_with_line_if(shopper.stripe, waits);
         let newest_first: Vec<Order> = stripe.orders_of(shopper, &self.rows).collect();
         for order in newest_first.iter().rev() {
             show(&self.view((line.as_deref_mut(), &stripe), order, call));
@@ -77,21 +81,28 @@ impl Sale {
         self.refunds_due.lock().values().map(|&count| u64::from(count)).sum()
     }
 
-    pub(super) fn lock_order(
+    pub(super) fn stripe_of(&self, id: OrderId) -> Result<u8, Refusal> {
+        self.rows.stripe_of(id.number).ok_or(Refusal::NotFound)
+    }
+
+    /// `stripe` is the one that [`Self::stripe_of`] named.
+    pub(super) fn find_order(
         &self,
+        stripe: &Stripe,
         id: OrderId,
         owner: Option<&str>,
         call: &mut Call,
-    ) -> Result<(HeldLine<'_>, StripeGuard<'_>, Order), Refusal> {
-        let (line, stripe) = self.lock(self.rows.stripe_of(id.number).ok_or(Refusal::NotFound)?);
+    ) -> Result<Order, Refusal> {
         let is_it = |order: &Order| {
             order.tag == id.tag && owner.is_none_or(|owner| stripe.user(order) == owner)
         };
         let order = self.rows.get(id.number).filter(is_it).ok_or(Refusal::NotFound)?;
         call.reveal(order.seq);
-        Ok((line, stripe, order))
+        Ok(order)
     }
 
+    /// `line` is needed only for an order that has a place in it.
+    #[inline(always)]
     pub(super) fn view<'a>(
         &self,
         (line, stripe): (Option<&mut Line>, &'a Stripe),
@@ -100,10 +111,9 @@ impl Sale {
     ) -> OrderView<'a> {
         call.reveal(order.seq);
         let record = self.record(stripe, order);
-        let mut view =
-            OrderView { record, place: None, estimated_at: None, entry: None, stripe, order };
+        let entry = stripe.rules.draw.as_ref().map(|draw| entry_name(&draw.secret, record.user));
+        let mut view = OrderView { record, place: None, estimated_at: None, entry, stripe, order };
         let Some(line) = line else { return view };
-        view.entry = stripe.rules.draw.map(|draw| entry_name(&draw.secret, record.user));
         if order.state == State::Queued {
             view.place = line.for_stock(order.item).place_of(order);
         } else if order.state == State::Reserved {

@@ -1,8 +1,8 @@
 //! The selling rules. Nothing here touches a socket, a disk or a clock.
 //!
 //! Locks are taken in this order: the sale's line, one stripe (or all, in order), then the leaves:
-//! stock, cooling units, refunds due, the journal's queue. A sale with no waiting line, pace or
-//! draw never takes the line's lock to sell.
+//! stock, cooling units, refunds due, the journal's queue. A purchase takes the line's lock only
+//! in a sale with a pace, or for an item that has waiters or is about to.
 //!
 //! Units are taken before their event is logged and given back after, so every prefix of the
 //! journal is a valid state.
@@ -10,6 +10,7 @@
 mod blocklist;
 mod book;
 mod call;
+mod caps;
 mod catalog;
 mod cooling;
 mod draw;
@@ -18,6 +19,7 @@ mod expiry;
 mod ledger;
 mod line;
 mod lookup;
+mod numbers;
 mod payment;
 mod purchase;
 mod replay;

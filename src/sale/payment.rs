@@ -105,7 +105,8 @@ impl Sale {
             &Call,
         ) -> Result<Option<Change<'a>>, Refusal>,
     ) -> Result<T, Refusal> {
-        let (mut line, mut stripe, mut order) = self.lock_order(id, owner, call)?;
+        let (mut line, mut stripe) = self.lock(self.stripe_of(id)?);
+        let mut order = self.find_order(&stripe, id, owner, call)?;
         let change = decide(line.as_deref_mut(), &stripe, &order, call)?;
         let changed = change.is_some();
         if let Some(change) = change {

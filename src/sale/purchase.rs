@@ -1,12 +1,13 @@
 //! Buying.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::book::{ShopperKey, Stripe};
-use super::ledger::{Change, has_units, is_live};
+use super::ledger::{Change, has_place, has_units, is_live};
 use super::rows::Order;
+use super::rules::Counters;
 use super::waiters::Line;
 use super::{Call, DrawPhase, OrderView, Refusal, Rules, Sale};
 use crate::event::{Cause, State};
@@ -29,10 +30,10 @@ pub enum Bought {
 
 /// The checks that a purchase's caller makes. A repeat meets neither.
 pub trait Admission {
-    /// Signature, challenge and eligibility. It may be asked twice.
+    /// Signature, challenge and eligibility. It may be asked more than once.
     fn screen(&self, terms: &SaleTerms) -> Result<(), Refusal>;
 
-    /// Asked once, when a new order is about to be made.
+    /// Asked at most once, of a purchase that only a cap or too few units could still refuse.
     fn make_room(&self) -> Result<(), Refusal>;
 }
 
@@ -40,6 +41,29 @@ pub trait Admission {
 enum Standing {
     Repeat(Order),
     New { item: u16, latest: Option<Order> },
+}
+
+impl Standing {
+    #[inline]
+    fn needs_line(&self, rules: &Rules) -> bool {
+        match *self {
+            Self::Repeat(order) => has_place(order.state),
+            Self::New { item, .. } => {
+                let is_paced = rules.terms.release_rate.is_some();
+                rules.lined
+                    && rules.draw_phase() != DrawPhase::Open
+                    && (is_paced || rules.item(item).counters.via_line.load(Acquire))
+            }
+        }
+    }
+}
+
+/// What a shopper's earlier orders add up to.
+#[derive(Default)]
+struct History {
+    live_units: u64,
+    dead_orders: u64,
+    is_entered: bool,
 }
 
 impl Sale {
@@ -57,30 +81,79 @@ impl Sale {
         show: impl FnOnce(Bought, &OrderView<'_>) -> T,
     ) -> Result<T, Refusal> {
         let shopper = self.book.key(purchase.user);
-        let (mut line, mut stripe) = (None, self.book.lock(shopper.stripe));
-        let mut standing = self.assess(&stripe, shopper, purchase, admission, call)?;
-        // Most refusals have left by now, without ever touching the line's lock.
-        if stripe.rules.lined {
-            line = self.line.try_lock();
-            if line.is_none() {
-                drop(stripe);
-                (line, stripe) = self.lock(shopper.stripe);
+        // Most purchases come from shoppers with no order, and those are judged without a lock.
+        let mut newcomer = None;
+        if let Some(glance) = self.book.glance(shopper) {
+            let rules = glance.rules();
+            let verdict = rules.find_item(purchase.sku).and_then(|item| {
+                admission.screen(&rules.terms)?;
+                self.check(rules, item, purchase, &History::default(), call).map(|()| item)
+            });
+            match verdict {
+                Ok(item) => newcomer = Some((glance, item)),
+                Err(refusal) if glance.stands() => return Err(or_overload(refusal, admission)),
+                Err(_) => {}
             }
-            standing = self.assess(&stripe, shopper, purchase, admission, call)?;
         }
-        let (bought, order) = match standing {
-            Standing::Repeat(order) => (Bought::Repeat, order),
-            Standing::New { item, latest } => {
-                admission.make_room()?;
-                let locks = (line.as_deref_mut(), &mut *stripe);
-                (Bought::New, self.create(locks, (shopper, latest), purchase, item, call)?)
+        // The line's lock comes before a stripe's, so a purchase that needs it starts again.
+        let (mut line, mut has_room) = (None, false);
+        loop {
+            let mut stripe = self.book.lock(shopper.stripe);
+            let standing = match newcomer.take() {
+                Some((glance, item)) if glance.stands_under(&stripe) => {
+                    Standing::New { item, latest: None }
+                }
+                _ => (self.assess(&stripe, shopper, purchase, admission, call)).map_err(
+                    |refusal| if has_room { refusal } else { or_overload(refusal, admission) },
+                )?,
+            };
+            if line.is_none() && standing.needs_line(&stripe.rules) {
+                drop(stripe);
+                line = Some(self.line.lock());
+                continue;
             }
-        };
-        Ok(show(bought, &self.view((line.as_deref_mut(), &stripe), &order, call)))
+            let (bought, order) = match standing {
+                Standing::Repeat(order) => (Bought::Repeat, order),
+                Standing::New { item, latest } => {
+                    if !std::mem::replace(&mut has_room, true) {
+                        admission.make_room()?;
+                    }
+                    let goods = (item, purchase.quantity.into());
+                    let Some(change) =
+                        self.claim(line.as_deref_mut(), &stripe.rules, goods, call)?
+                    else {
+                        drop(stripe);
+                        self.divert_through_line(
+                            line.get_or_insert_with(|| self.line.lock()),
+                            item,
+                        );
+                        continue;
+                    };
+                    let number = self.admit(&stripe.rules, goods, change.state, call)?;
+                    let mut order = Order {
+                        number,
+                        tag: xxh3_64_with_seed(&number.to_le_bytes(), self.tag_seed),
+                        key_hash: purchase.key.map_or(0, key_hash),
+                        price: stripe.rules.terms.items[usize::from(item)].price,
+                        seq: 0,
+                        created_at: call.now,
+                        updated_at: call.now,
+                        expires_at: None,
+                        quantity: purchase.quantity,
+                        item,
+                        state: change.state,
+                        owner: stripe.enrol(shopper, latest.as_ref(), number),
+                        turn: 0,
+                    };
+                    self.change((line.as_deref_mut(), &mut stripe), &mut order, change, call);
+                    (Bought::New, order)
+                }
+            };
+            return Ok(show(bought, &self.view((line.as_deref_mut(), &stripe), &order, call)));
+        }
     }
 
     /// Everything that can be decided without changing anything.
-    #[inline(always)]
     fn assess(
         &self,
         stripe: &Stripe,
@@ -89,7 +162,7 @@ impl Sale {
         admission: &impl Admission,
         call: &mut Call,
     ) -> Result<Standing, Refusal> {
-        let (rules, quantity) = (&*stripe.rules, u64::from(purchase.quantity));
+        let rules = &*stripe.rules;
         let item = rules.find_item(purchase.sku).or_else(|refusal| {
             // The request may be a retry from when the sale had only its first item.
             let mut orders = stripe.orders_of(shopper, &self.rows);
@@ -97,7 +170,7 @@ impl Sale {
             let is_retry = refusal == Refusal::SkuRequired && purchase.key.is_some_and(is_retry);
             if is_retry { Ok(0) } else { Err(refusal) }
         })?;
-        let (mut latest, mut live_units, mut dead_orders, mut entered) = (None, 0, 0, false);
+        let (mut latest, mut history) = (None, History::default());
         for order in stripe.orders_of(shopper, &self.rows) {
             call.reveal(order.seq);
             let same_goods = order.item == item && order.quantity == purchase.quantity;
@@ -105,105 +178,101 @@ impl Sale {
                 Some(true) if same_goods => return Ok(Standing::Repeat(order)),
                 Some(true) => return Err(Refusal::KeyReused),
                 None if same_goods && is_live(order.state) => return Ok(Standing::Repeat(order)),
-                _ if is_live(order.state) => live_units += u64::from(order.quantity),
-                _ => dead_orders += 1,
+                _ if is_live(order.state) => history.live_units += u64::from(order.quantity),
+                _ => history.dead_orders += 1,
             }
-            entered |= order.state == State::Entered;
+            history.is_entered |= order.state == State::Entered;
             latest.get_or_insert(order);
         }
         admission.screen(&rules.terms)?;
-        rules.check_open(call.now)?;
-        if entered
-            || live_units + quantity > rules.terms.per_user
-            || dead_orders > rules.terms.max_reorders
-        {
-            return Err(Refusal::LimitReached);
-        }
-        match rules.draw_phase() {
-            DrawPhase::Open if rules.terms.draw_closes_at() > Some(call.now) => {}
-            DrawPhase::Open | DrawPhase::Settling => return Err(Refusal::Drawing),
-            DrawPhase::Settled => {
-                let is_empty = rules.item(item).counters.free.is_empty(call.shard);
-                if is_empty && !self.line_has_room(rules, item, quantity) {
-                    return Err(refusal(rules, item, Shortage::Empty));
-                }
-            }
-        }
+        self.check(rules, item, purchase, &history, call)?;
         Ok(Standing::New { item, latest })
     }
 
-    fn create(
+    /// Whether a purchase that is no repeat may become an order. It needs no lock.
+    #[inline(always)]
+    fn check(
         &self,
-        (mut line, stripe): (Option<&mut Line>, &mut Stripe),
-        (shopper, latest): (ShopperKey<'_>, Option<Order>),
-        purchase: &Purchase<'_>,
+        rules: &Rules,
         item: u16,
-        call: &mut Call,
-    ) -> Result<Order, Refusal> {
-        let (rules, quantity) = (&*stripe.rules, u64::from(purchase.quantity));
-        if self.next_order.load(Relaxed) >= rules.order_cap {
+        purchase: &Purchase<'_>,
+        history: &History,
+        call: &Call,
+    ) -> Result<(), Refusal> {
+        let (terms, quantity) = (&*rules.terms, u64::from(purchase.quantity));
+        rules.check_open(call.now)?;
+        if history.is_entered
+            || history.live_units + quantity > terms.per_user
+            || history.dead_orders > terms.max_reorders
+        {
+            return Err(Refusal::LimitReached);
+        }
+        let (state, shortage) = match rules.draw_phase() {
+            DrawPhase::Open if terms.draw_closes_at() > Some(call.now) => (State::Entered, None),
+            DrawPhase::Open | DrawPhase::Settling => return Err(Refusal::Drawing),
+            DrawPhase::Settled => {
+                let shortage = rules.item(item).counters.free.check(call.shard, quantity).err();
+                let state =
+                    if terms.deduct == Deduct::Payment { State::Pending } else { State::Held };
+                (state, shortage.filter(|_| !self.line_has_room(rules, item, quantity)))
+            }
+        };
+        if shortage != Some(Shortage::Empty) && self.caps.is_full(state, call.shard) {
             return Err(Refusal::SaleFull);
         }
-        let change = self.claim(line.as_deref_mut(), rules, (item, quantity), call)?;
-        let next = |number: u32| (number < rules.order_cap).then_some(number + 1);
-        let Ok(number) = self.next_order.fetch_update(Relaxed, Relaxed, next) else {
-            // Another worker took the last number. Nobody can buy these units now anyway.
-            if has_units(change.state) {
-                rules.item(item).counters.free.give(call.shard, quantity);
-            }
-            return Err(Refusal::SaleFull);
-        };
-        let mut order = Order {
-            number,
-            tag: xxh3_64_with_seed(&number.to_le_bytes(), self.tag_seed),
-            key_hash: purchase.key.map_or(0, key_hash),
-            price: rules.terms.items[usize::from(item)].price,
-            seq: 0,
-            created_at: call.now,
-            updated_at: call.now,
-            expires_at: None,
-            quantity: purchase.quantity,
-            item,
-            state: change.state,
-            owner: stripe.enrol(shopper, latest.as_ref(), number),
-            turn: 0,
-        };
-        self.change((line, stripe), &mut order, change, call);
-        Ok(order)
+        shortage.map_or(Ok(()), |shortage| Err(refusal(rules, item, shortage)))
     }
 
-    /// Decides a new order's state, and takes its units if that state has any.
+    /// Decides a new order's state, and takes its units if that state has any. `None` means that
+    /// it should wait, and that the item's purchases must first be diverted through the line.
+    #[inline(always)]
     fn claim(
         &self,
         line: Option<&mut Line>,
         rules: &Rules,
         (item, quantity): (u16, u64),
         call: &Call,
-    ) -> Result<Change<'static>, Refusal> {
-        let (terms, free) = (&rules.terms, &rules.item(item).counters.free);
+    ) -> Result<Option<Change<'static>>, Refusal> {
+        let Counters { free, waiting, via_line, .. } = &*rules.item(item).counters;
         if rules.draw_phase() == DrawPhase::Open {
-            let has_room = line.is_some_and(|line| u64::from(line.entries) < terms.max_entries);
-            return has_room
-                .then(|| Change::to(State::Entered, Cause::Created))
-                .ok_or(Refusal::SaleFull);
+            return Ok(Some(Change::to(State::Entered, Cause::Created)));
         }
-        if terms.deduct == Deduct::Payment {
-            if terms.max_pending.is_some_and(|cap| self.pending.load(Relaxed) >= cap) {
-                return Err(Refusal::SaleFull);
-            }
-            return match free.available() {
-                0 => Err(refusal(rules, item, Shortage::Empty)),
-                left if left < quantity => Err(Refusal::InsufficientStock),
-                _ => Ok(Change::to(State::Pending, Cause::Created).until(rules.pay_by(call.now))),
-            };
+        if rules.terms.deduct == Deduct::Payment {
+            free.check(call.shard, quantity).map_err(|shortage| refusal(rules, item, shortage))?;
+            let pending = Change::to(State::Pending, Cause::Created);
+            return Ok(Some(pending.until(rules.pay_by(call.now))));
         }
+        let is_diverted = line.is_some() && via_line.load(Relaxed);
         match free.take(call.shard, quantity) {
-            Ok(()) => Ok(Self::grant(line, rules, Cause::Created, call.now)),
+            Ok(()) => {
+                if is_diverted && waiting.load(Relaxed) == 0 {
+                    via_line.store(false, Release);
+                }
+                Ok(Some(Self::grant(line, rules, Cause::Created, call.now)))
+            }
             Err(_) if self.line_has_room(rules, item, quantity) => {
-                Ok(Self::enqueue(rules, Cause::Created, call.now))
+                Ok(is_diverted.then(|| Self::enqueue(rules, Cause::Created, call.now)))
             }
             Err(shortage) => Err(refusal(rules, item, shortage)),
         }
+    }
+
+    /// Counts a claimed order against the sale's caps, and gives it its number.
+    #[inline(always)]
+    fn admit(
+        &self,
+        rules: &Rules,
+        (item, quantity): (u16, u64),
+        state: State,
+        call: &Call,
+    ) -> Result<u32, Refusal> {
+        let number =
+            self.caps.admit(state, call.shard).then(|| self.numbers.take(call.now)).flatten();
+        if number.is_none() && has_units(state) {
+            // Another worker took the last place. Nobody can buy these units now anyway.
+            rules.item(item).counters.free.give(call.shard, quantity);
+        }
+        number.ok_or(Refusal::SaleFull)
     }
 
     fn line_has_room(&self, rules: &Rules, index: u16, quantity: u64) -> bool {
@@ -216,6 +285,16 @@ impl Sale {
         item.counters.waiting.load(Relaxed) < rules.terms.waitlist
             && quantity <= item.unpaid()
             && quantity + cooling() <= item.unpaid()
+    }
+}
+
+/// Overload comes before these two refusals in the order that docs/api.md promises.
+fn or_overload(refusal: Refusal, admission: &impl Admission) -> Refusal {
+    match refusal {
+        Refusal::SaleFull | Refusal::InsufficientStock => {
+            admission.make_room().err().unwrap_or(refusal)
+        }
+        _ => refusal,
     }
 }
 

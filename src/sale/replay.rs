@@ -102,10 +102,8 @@ impl Sale {
             }
             None if event.cause == Cause::Created && number < Rows::CAPACITY => {
                 let latest = stripe.orders_of(shopper, &self.rows).next();
-                // Workers log a little out of order, and a crash can leave numbers unused.
-                if number >= self.next_order.load(Relaxed) {
-                    self.next_order.store(number + 1, Relaxed);
-                }
+                self.numbers.note_used(number);
+                self.caps.count(record.state);
                 Order {
                     number,
                     tag: record.id.tag,

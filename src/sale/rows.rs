@@ -6,10 +6,11 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::clock::{LATEST, Millis};
 use crate::event::{Seq, State};
+use crate::stock::LowMark;
 
 const FAN: usize = 1024;
 const TIME_MASK: u64 = (1 << 48) - 1;
@@ -51,10 +52,15 @@ pub struct Owner {
 
 type Row = [AtomicU64; 9];
 
+/// Not all zeros: zeroed memory comes untouched, and would cost a purchase its page fault later.
+fn blank_row() -> Row {
+    std::array::from_fn(|word| if word == HEAD { TIME_MASK } else { 0 }.into())
+}
+
 struct Chunk {
     rows: Box<[Row]>,
     /// No row here has an earlier deadline. This spares the purchase path a timer queue.
-    earliest_deadline: AtomicU64,
+    earliest_deadline: LowMark,
 }
 
 type Level<T> = Box<[OnceLock<T>]>;
@@ -75,9 +81,7 @@ impl Rows {
     /// Allocates and touches the first `count` rows, so that a purchase meets no page fault.
     pub fn warm(&self, count: u32) {
         for number in (0..count.min(Self::CAPACITY)).step_by(FAN) {
-            for row in &self.chunk_or_new(number).rows {
-                row[HEAD].fetch_or(0, Relaxed);
-            }
+            self.chunk_or_new(number);
         }
     }
 
@@ -114,6 +118,7 @@ impl Rows {
     }
 
     /// `order.number` is below [`Self::CAPACITY`].
+    #[inline]
     pub fn put(&self, order: &Order) {
         let (chunk, owner) = (self.chunk_or_new(order.number), order.owner);
         let deadline = order.expires_at.map_or(TIME_MASK, |at| at.min(LATEST));
@@ -128,11 +133,12 @@ impl Rows {
             u64::from(order.quantity) | u64::from(order.turn) << 32,
             deadline | u64::from(owner.stripe) << 48 | WRITTEN,
         ];
-        for (word, value) in chunk.rows[order.number as usize % FAN].iter().zip(words) {
+        let row = &chunk.rows[order.number as usize % FAN];
+        for (word, value) in row.iter().zip(words) {
             word.store(value, Release);
         }
         if order.expires_at.is_some() {
-            chunk.earliest_deadline.fetch_min(deadline, AcqRel);
+            chunk.earliest_deadline.lower_to(deadline);
         }
     }
 
@@ -148,19 +154,19 @@ impl Rows {
     ) -> bool {
         for first in (0..count).step_by(FAN) {
             let Some(chunk) = self.chunk(first) else { continue };
-            if chunk.earliest_deadline.load(Relaxed) > now {
+            if chunk.earliest_deadline.get() > now {
                 continue;
             }
             if !may_continue() {
                 return false;
             }
             // A row written from here on lowers the mark again by itself.
-            chunk.earliest_deadline.swap(TIME_MASK, AcqRel);
+            chunk.earliest_deadline.reset();
             let next_deadlines = chunk.rows.iter().zip(first..).filter_map(|(row, number)| {
                 let head = Some(row[HEAD].load(Acquire)).filter(|head| head & WRITTEN != 0)?;
                 if head & TIME_MASK <= now { expire(number) } else { Some(head & TIME_MASK) }
             });
-            chunk.earliest_deadline.fetch_min(next_deadlines.min().unwrap_or(TIME_MASK), AcqRel);
+            chunk.earliest_deadline.lower_to(next_deadlines.min().unwrap_or(TIME_MASK));
         }
         true
     }
@@ -170,11 +176,12 @@ impl Rows {
         self.0.get(index / FAN)?.get()?[index % FAN].get()
     }
 
+    #[inline]
     fn chunk_or_new(&self, number: u32) -> &Chunk {
         let index = number as usize / FAN;
         self.0[index / FAN].get_or_init(level)[index % FAN].get_or_init(|| Chunk {
-            rows: (0..FAN).map(|_| Row::default()).collect(),
-            earliest_deadline: TIME_MASK.into(),
+            rows: (0..FAN).map(|_| blank_row()).collect(),
+            earliest_deadline: LowMark::new(),
         })
     }
 }

@@ -1,14 +1,14 @@
 //! Everything about a sale that only an edit changes. It is replaced whole, never mutated in place.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use hashbrown::HashMap;
 
 use super::Refusal;
 use crate::clock::Millis;
-use crate::event::{DrawSecret, Seq};
+use crate::event::{Control, DrawSecret, Event, Seq};
 use crate::stock::Stock;
 use crate::terms::{Deduct, SaleTerms};
 
@@ -21,7 +21,8 @@ pub struct Rules {
     skus: Arc<HashMap<String, u16>>,
     pub paused: bool,
     pub(super) closed: bool,
-    /// Whether changes go through the line. It stays set, so that a line switched off still drains.
+    /// Whether changes to existing orders take the line's lock.
+    /// It stays set, so that a line switched off still drains.
     pub(super) lined: bool,
     pub(super) order_cap: u32,
     /// The event that made these rules.
@@ -41,6 +42,9 @@ pub struct Counters {
     pub paid: AtomicU64,
     /// The length of the item's waiting line, for refusals to read without its lock.
     pub waiting: AtomicU64,
+    /// Whether the item's purchases must take the line's lock. It is set while anyone waits.
+    /// Written under the line's lock, and read under a stripe's.
+    pub via_line: AtomicBool,
 }
 
 #[derive(Clone, Copy)]
@@ -81,7 +85,8 @@ impl Rules {
     pub(super) fn redefine(&mut self, terms: SaleTerms, secret: Option<DrawSecret>, shards: usize) {
         for item in terms.items.iter().skip(self.items.len()) {
             let free = Stock::new(item.stock, shards);
-            let counters = Arc::new(Counters { free, paid: 0.into(), waiting: 0.into() });
+            let (paid, waiting, via_line) = Default::default();
+            let counters = Arc::new(Counters { free, paid, waiting, via_line });
             self.items.push(Item { stock: item.stock, counters });
         }
         self.skus = Arc::new(terms.items.iter().map(|item| item.sku.clone()).zip(0..).collect());
@@ -92,6 +97,20 @@ impl Rules {
         self.lined |= terms.waitlist > 0 || terms.release_rate.is_some() || secret.is_some();
         self.terms = Arc::new(terms);
         self.recount();
+    }
+
+    /// Applies a control or a draw's event.
+    pub(super) fn apply(&mut self, event: &Event<'_>) {
+        match (event, &mut self.draw) {
+            (Event::SaleControlled { control: Control::Close, .. }, _) => self.closed = true,
+            (Event::SaleControlled { control, .. }, _) => self.paused = *control == Control::Pause,
+            (Event::DrawClosed { entries, .. }, Some(draw)) => {
+                (draw.phase, draw.entries) = (DrawPhase::Settling, *entries);
+                draw.places = self.terms.waitlist;
+            }
+            (Event::DrawSettled { .. }, Some(draw)) => draw.phase = DrawPhase::Settled,
+            _ => {}
+        }
     }
 
     pub(super) fn set_stock(&mut self, item: u16, stock: u64) {
@@ -107,6 +126,7 @@ impl Rules {
         self.items.iter().map(|item| item.stock).sum()
     }
 
+    #[inline]
     pub(super) fn find_item(&self, sku: Option<&str>) -> Result<u16, Refusal> {
         match sku {
             Some(sku) => self.skus.get(sku).copied().ok_or(Refusal::UnknownSku),

@@ -15,11 +15,19 @@ pub struct Line {
     /// Orders that have their units and wait for the pace.
     pub for_release: Queue,
     next_release_us: u64,
-    /// Every entry made in the draw, withdrawn or not. Settling takes them from the end.
-    pub tickets: Vec<Ticket>,
-    pub tickets_sorted: bool,
-    /// How many of them still stand.
-    pub entries: u32,
+    pub tickets: Tickets,
+    /// The next order number to look at for entries in a draw that was called off.
+    pub next_to_dismiss: u32,
+}
+
+/// The entries of a closed draw that are still to be placed.
+#[derive(Default)]
+pub struct Tickets {
+    /// Once it is sorted, settling takes them from the end.
+    pub list: Vec<Ticket>,
+    /// The next order number to look at for an entry to list.
+    pub next_to_list: u32,
+    pub is_sorted: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

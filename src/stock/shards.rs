@@ -1,15 +1,16 @@
 //! Sharded counters with work stealing.
 //!
 //! The fast path only lowers its own shard. Everything that raises a shard or moves units holds
-//! the lock. So, to whoever holds the lock, counters only fall and no unit is in transit: a scan
-//! that finds nothing has found a true zero, and may set `empty` for refusals to read.
+//! the lock. So, while nobody else holds the lock, counters only fall and no unit is in transit: a
+//! scan that finds nothing has found a true zero. Readers learn from a version that nobody held it.
 
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use crossbeam_utils::CachePadded;
 
-use super::sync::{AtomicBool, AtomicU64, Mutex};
+use super::sync::{AtomicU64, Mutex};
+use super::version::Version;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shortage {
@@ -20,96 +21,133 @@ pub enum Shortage {
 
 pub struct Stock {
     shards: Box<[CachePadded<AtomicU64>]>,
-    empty: AtomicBool,
-    /// The lock, which also counts steals.
-    steals: CachePadded<Mutex<u64>>,
+    /// The total as the lock's latest holder counted it. The true total is never above it.
+    ceiling: AtomicU64,
+    moves: CachePadded<Moves>,
+}
+
+#[derive(Default)]
+struct Moves {
+    lock: Mutex<()>,
+    version: Version,
+    steals: AtomicU64,
 }
 
 impl Stock {
     pub fn new(units: u64, shards: usize) -> Self {
         let stock = Self {
             shards: (0..shards.max(1)).map(|_| AtomicU64::new(0).into()).collect(),
-            empty: AtomicBool::new(false),
-            steals: Mutex::new(0).into(),
+            ceiling: AtomicU64::new(0),
+            moves: CachePadded::default(),
         };
         stock.give(0, units);
         stock
     }
 
     /// Takes all of `units` or none. `shard` is the calling worker's, and may be any number.
+    #[inline]
     pub fn take(&self, shard: usize, units: u64) -> Result<(), Shortage> {
         let own = self.shard(shard);
         if own.fetch_update(AcqRel, Acquire, |have| have.checked_sub(units)).is_ok() {
             return Ok(());
         }
-        if self.empty.load(Acquire) {
+        if self.ceiling.load(Acquire) == 0 {
             return Err(Shortage::Empty);
         }
         self.steal(own, units)
     }
 
     pub fn give(&self, shard: usize, units: u64) {
-        let _lock = self.lock();
-        self.empty.store(false, Release);
-        let count = self.shards.len() as u64;
-        if units >= count {
-            for shard in &self.shards {
-                shard.fetch_add(units / count, AcqRel);
+        self.locked(units, || {
+            let count = self.shards.len() as u64;
+            if units >= count {
+                for shard in &self.shards {
+                    shard.fetch_add(units / count, AcqRel);
+                }
             }
+            self.shard(shard).fetch_add(units % count, AcqRel);
+        });
+    }
+
+    /// What [`Self::take`] would say. Only the first caller to find no unit writes anything.
+    #[inline]
+    pub fn check(&self, shard: usize, units: u64) -> Result<(), Shortage> {
+        if self.ceiling.load(Acquire) == 0 {
+            Err(Shortage::Empty)
+        } else if self.shard(shard).load(Acquire) >= units {
+            Ok(())
+        } else {
+            self.check_all_shards(units)
         }
-        self.shard(shard).fetch_add(units % count, AcqRel);
     }
 
-    /// Takes no lock while the caller's shard has units, nor once the item is known to be empty.
+    #[inline]
     pub fn is_empty(&self, shard: usize) -> bool {
-        self.empty.load(Acquire) || (self.shard(shard).load(Acquire) == 0 && self.available() == 0)
+        self.check(shard, 1).is_err()
     }
 
-    /// Exact at rest, and never too low.
+    /// Exact at rest, and never too low. It takes no lock and never waits.
     pub fn available(&self) -> u64 {
-        let _lock = self.lock();
-        self.scan()
+        let version = &self.moves.version;
+        let total = |seen| Some(self.sum()).filter(|_| version.is_still(seen));
+        version.begin_read().and_then(total).unwrap_or_else(|| self.ceiling.load(Acquire))
     }
 
     /// How often a worker had to take from the others.
     pub fn steals(&self) -> u64 {
-        *self.lock()
+        self.moves.steals.load(Relaxed)
+    }
+
+    #[cold]
+    fn check_all_shards(&self, units: u64) -> Result<(), Shortage> {
+        match self.available() {
+            0 => {
+                // This lowers the ceiling, which spares later callers the scan.
+                self.locked(0, || ());
+                Err(Shortage::Empty)
+            }
+            left if left < units => Err(Shortage::TooFew),
+            _ => Ok(()),
+        }
     }
 
     #[cold]
     fn steal(&self, own: &AtomicU64, units: u64) -> Result<(), Shortage> {
-        let mut steals = self.lock();
-        let mut in_hand = 0;
-        while in_hand < units {
-            let left: u64 = self.shards.iter().map(|shard| shard.load(Acquire)).sum();
-            let richest = self.shards.iter().max_by_key(|shard| shard.load(Relaxed));
-            let Some(richest) = richest.filter(|_| in_hand + left >= units) else {
-                own.fetch_add(in_hand, AcqRel);
-                return Err(if self.scan() == 0 { Shortage::Empty } else { Shortage::TooFew });
-            };
-            let share = |have: u64| (units - in_hand).max(have / 2).min(have);
-            let taken = richest.fetch_update(AcqRel, Acquire, |have| Some(have - share(have)));
-            in_hand += taken.map_or(0, share);
-        }
-        *steals += 1;
-        own.fetch_add(in_hand - units, AcqRel);
-        Ok(())
+        self.locked(0, || {
+            let mut in_hand = 0;
+            while in_hand < units {
+                let left = self.sum();
+                let richest = self.shards.iter().max_by_key(|shard| shard.load(Relaxed));
+                let Some(richest) = richest.filter(|_| in_hand + left >= units) else {
+                    own.fetch_add(in_hand, AcqRel);
+                    return Err(if self.sum() == 0 { Shortage::Empty } else { Shortage::TooFew });
+                };
+                let share = |have: u64| (units - in_hand).max(have / 2).min(have);
+                let taken = richest.fetch_update(AcqRel, Acquire, |have| Some(have - share(have)));
+                in_hand += taken.map_or(0, share);
+            }
+            self.moves.steals.store(self.steals() + 1, Relaxed);
+            own.fetch_add(in_hand - units, AcqRel);
+            Ok(())
+        })
     }
 
-    /// The caller holds the lock and no units.
-    fn scan(&self) -> u64 {
-        let total = self.shards.iter().map(|shard| shard.load(Acquire)).sum();
-        if total == 0 {
-            self.empty.store(true, Release);
-        }
-        total
+    /// Runs `change`, which adds `added` units to the total, under the lock.
+    fn locked<T>(&self, added: u64, change: impl FnOnce() -> T) -> T {
+        let _lock = self.moves.lock.lock().unwrap_or_else(PoisonError::into_inner);
+        self.ceiling.store(self.sum() + added, Release);
+        self.moves.version.begin_write();
+        let outcome = change();
+        self.moves.version.end_write();
+        outcome
     }
 
+    fn sum(&self) -> u64 {
+        self.shards.iter().map(|shard| shard.load(Acquire)).sum()
+    }
+
+    #[inline]
     fn shard(&self, shard: usize) -> &AtomicU64 {
-        self.shards.get(shard).unwrap_or(&self.shards[0])
-    }
-
-    fn lock(&self) -> impl std::ops::DerefMut<Target = u64> {
-        self.steals.lock().unwrap_or_else(PoisonError::into_inner)
+        self.shards.get(shard).unwrap_or_else(|| &self.shards[0])
     }
 }

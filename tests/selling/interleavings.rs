@@ -4,13 +4,24 @@
 #[allow(dead_code, reason = "the server uses more of it")]
 mod shards;
 
+#[path = "../../src/stock/low_mark.rs"]
+mod low_mark;
+#[path = "../../src/stock/version.rs"]
+#[allow(dead_code, reason = "the server uses more of it")]
+mod version;
+
 mod sync {
     pub use loom::sync::Mutex;
-    pub use loom::sync::atomic::{AtomicBool, AtomicU64};
+    pub use loom::sync::atomic::{AtomicU64, fence};
 }
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use loom::sync::Arc;
+use low_mark::LowMark;
 use shards::{Shortage, Stock};
+use sync::AtomicU64;
+use version::Version;
 
 /// Runs `one` and `two` on two threads over a stock of two shards, and has `judge` see the end.
 fn race<A: 'static, B: 'static>(
@@ -97,4 +108,57 @@ fn the_empty_flag_never_outlives_a_return() {
             assert_eq!(stock.take(1, 1).is_ok(), bought.is_err());
         },
     );
+}
+
+#[test]
+fn a_count_without_the_lock_misses_no_unit_that_a_thief_carries() {
+    race(
+        6,
+        |stock| stock.take(0, 4),
+        |stock| (stock.available(), stock.check(1, 2)),
+        |_, thief, (counted, two)| {
+            assert_eq!((thief, two), (Ok(()), Ok(())));
+            assert!((2..=6).contains(&counted), "{counted}");
+        },
+    );
+}
+
+/// The winner and their retry meet at a stripe, which is here a version and one slot.
+#[test]
+fn a_retry_without_the_lock_never_trusts_a_sell_out_that_its_own_purchase_caused() {
+    loom::model(|| {
+        let shared = Arc::new((Stock::new(1, 2), Version::default(), AtomicU64::new(0)));
+        let winner = shared.clone();
+        let winner = loom::thread::spawn(move || {
+            let (stock, version, slot) = &*winner;
+            version.begin_write();
+            stock.take(0, 1).unwrap();
+            slot.store(1, Relaxed);
+            version.end_write();
+        });
+        let (stock, version, slot) = &*shared;
+        let is_refused = version.begin_read().is_some_and(|seen| {
+            slot.load(Relaxed) == 0 && stock.is_empty(1) && version.is_still(seen)
+        });
+        assert!(!is_refused);
+        winner.join().unwrap();
+    });
+}
+
+#[test]
+fn a_deadline_stored_during_a_sweep_stays_above_the_mark() {
+    loom::model(|| {
+        let shared = Arc::new((LowMark::new(), AtomicU64::new(u64::MAX)));
+        shared.0.lower_to(1);
+        let buyer = shared.clone();
+        let buyer = loom::thread::spawn(move || {
+            buyer.1.store(5, Relaxed);
+            buyer.0.lower_to(5);
+        });
+        let (mark, deadline) = &*shared;
+        mark.reset();
+        mark.lower_to(deadline.load(Relaxed));
+        buyer.join().unwrap();
+        assert_eq!(mark.get(), 5);
+    });
 }

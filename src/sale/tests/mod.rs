@@ -3,6 +3,7 @@
 mod against_model;
 mod draw;
 mod model;
+mod races;
 mod rig;
 mod threads;
 mod timing;

@@ -1,0 +1,74 @@
+//! A sale's `max_orders`, `max_entries` and `max_pending`.
+
+use super::Rules;
+use crate::event::State;
+use crate::stock::Quota;
+use crate::terms::MAX_ORDERS;
+
+/// Places are taken and given back under a stripe's lock.
+pub struct Caps {
+    orders: Quota,
+    entries: Quota,
+    pending: Quota,
+}
+
+impl Caps {
+    pub fn new(rules: &Rules, shards: usize) -> Self {
+        let [orders, entries, pending] = [shards; 3].map(Quota::new);
+        let caps = Self { orders, entries, pending };
+        caps.follow(rules);
+        caps
+    }
+
+    /// The caller holds every stripe's lock.
+    pub fn follow(&self, rules: &Rules) {
+        self.orders.set_limit(rules.order_cap.into());
+        self.entries.set_limit(rules.terms.max_entries);
+        self.pending.set_limit(rules.terms.max_pending.unwrap_or(MAX_ORDERS));
+    }
+
+    /// How many entries stand in the draw. Exact under every stripe's lock.
+    pub fn entries(&self) -> u32 {
+        self.entries.used() as u32
+    }
+
+    /// Whether a new order in `state` would be refused.
+    #[inline]
+    pub fn is_full(&self, state: State, shard: usize) -> bool {
+        self.orders.is_full(shard) || self.of(state).is_some_and(|cap| cap.is_full(shard))
+    }
+
+    /// Counts a new order in `state`, if there is a place for it.
+    #[inline]
+    pub fn admit(&self, state: State, shard: usize) -> bool {
+        if self.of(state).is_some_and(|cap| !cap.take(shard)) {
+            return false;
+        }
+        let admitted = self.orders.take(shard);
+        if !admitted {
+            self.leave(state);
+        }
+        admitted
+    }
+
+    /// Counts an order that the journal holds, whatever the limits.
+    pub fn count(&self, state: State) {
+        self.orders.force();
+        self.of(state).inspect(|cap| cap.force());
+    }
+
+    /// An order has left the state that it was made in.
+    pub fn leave(&self, state: State) {
+        self.of(state).inspect(|cap| cap.give_back());
+    }
+
+    /// An order is in these states only from its making until its first change of state.
+    #[inline]
+    fn of(&self, state: State) -> Option<&Quota> {
+        match state {
+            State::Entered => Some(&self.entries),
+            State::Pending => Some(&self.pending),
+            _ => None,
+        }
+    }
+}
