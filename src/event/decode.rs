@@ -1,4 +1,6 @@
 //! Events from bytes. docs/journal.md gives the layout.
+//!
+//! An event is large. Unless an order's path is inlined, replay copies it at each return.
 
 use super::codec::{
     BLOCKED, DRAW_CLOSED, DRAW_SETTLED, ORDER, SALE_ARCHIVED, SALE_CONTROLLED, SALE_DEFINED, SKIP,
@@ -10,6 +12,7 @@ use crate::id::OrderId;
 
 impl<'a> Event<'a> {
     /// Takes one event off the front of `bytes`, or returns `None` where there is no valid one.
+    #[inline(always)]
     pub fn decode(bytes: &mut &'a [u8]) -> Option<Self> {
         let mut input = Decoder(bytes);
         let event = input.event()?;
@@ -21,6 +24,7 @@ impl<'a> Event<'a> {
 struct Decoder<'a>(&'a [u8]);
 
 impl<'a> Decoder<'a> {
+    #[inline(always)]
     fn event(&mut self) -> Option<Event<'a>> {
         let kind = self.byte()?;
         match kind {
@@ -66,6 +70,7 @@ impl<'a> Decoder<'a> {
         })
     }
 
+    #[inline(always)]
     fn order(&mut self) -> Option<OrderEvent<'a>> {
         let cause = Cause::from_code(self.byte()?)?;
         let order = OrderRecord {
@@ -92,10 +97,12 @@ impl<'a> Decoder<'a> {
         Some(OrderEvent { cause, order, key_hash, payment })
     }
 
+    #[inline(always)]
     fn optional<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<Option<T>> {
         if self.flag()? { read(self).map(Some) } else { Some(None) }
     }
 
+    #[inline(always)]
     fn text(&mut self) -> Option<&'a str> {
         let length = usize::from(self.byte()?);
         str::from_utf8(self.0.split_off(..length)?).ok()

@@ -85,15 +85,48 @@ impl<'a> Frame<'a> {
         &self,
         mut visit: impl FnMut(Seq, &Event<'_>) -> Result<(), String>,
     ) -> Result<(), String> {
+        self.walk(|seq, event| visit(seq, &event).map_err(|problem| refused(seq, &problem)))
+    }
+
+    /// Hands `visit` the events in runs of up to `length`, each with its first sequence number.
+    /// Its error should come from [`refused`].
+    pub fn for_each_run(
+        &self,
+        length: usize,
+        mut visit: impl FnMut(&[(Seq, Event<'_>)]) -> Result<(), String>,
+    ) -> Result<(), String> {
+        let mut run = Vec::with_capacity(length.min((self.end.seq - self.after.seq) as usize));
+        let walked = self.walk(|seq, event| {
+            run.push((seq, event));
+            if run.len() < length {
+                return Ok(());
+            }
+            let visited = visit(&run);
+            run.clear();
+            visited
+        });
+        // What comes before an unreadable event is heard first, as it is one by one.
+        if run.is_empty() { walked } else { visit(&run).and(walked) }
+    }
+
+    fn walk(
+        &self,
+        mut visit: impl FnMut(Seq, Event<'a>) -> Result<(), String>,
+    ) -> Result<(), String> {
         let (mut events, mut seq) = (&self.bytes[HEADER_BYTES..], self.after.seq);
         while !events.is_empty() && seq < self.end.seq {
             let first = seq + 1;
             let event = Event::decode(&mut events).ok_or_else(|| unreadable(first))?;
-            visit(first, &event).map_err(|problem| format!("event {first}: {problem}"))?;
             seq = seq.saturating_add(event.span());
+            visit(first, event)?;
         }
         if events.is_empty() && seq == self.end.seq { Ok(()) } else { Err(unreadable(seq)) }
     }
+}
+
+/// Puts the event's number before what is wrong with it.
+pub fn refused(seq: Seq, problem: &str) -> String {
+    format!("event {seq}: {problem}")
 }
 
 pub fn unreadable(seq: Seq) -> String {

@@ -13,8 +13,8 @@ mod store;
 mod tail;
 mod writer;
 
-pub use frame::{Frame, JournalId, Position};
+pub use frame::{Frame, JournalId, Position, refused};
 pub use queue::{Journal, QueueLimits};
-pub use store::{Frames, History, JournalError, Store, Visitor};
+pub use store::{FrameVisitor, Frames, History, JournalError, Store, Visitor};
 pub use tail::Tail;
 pub use writer::Writer;

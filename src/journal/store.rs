@@ -26,6 +26,9 @@ pub enum JournalError {
 /// Hears each event in order. Its error stops the reading.
 pub type Visitor<'a> = dyn FnMut(Seq, &Event<'_>) -> Result<(), String> + 'a;
 
+/// Hears each frame in order. Its error stops the reading.
+pub type FrameVisitor<'a> = dyn FnMut(&Frame<'_>) -> Result<(), String> + 'a;
+
 pub trait Store: Send {
     /// Returns once `frame` is durable. After an error it may or may not be, and the store must
     /// not be used again.

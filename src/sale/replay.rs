@@ -6,11 +6,44 @@ use super::ledger::has_units;
 use super::rows::{Order, Rows};
 use super::{Catalog, Refusal, Rules, Sale, Switch};
 use crate::event::{Cause, DrawSecret, Event, OrderEvent, Seq};
+use crate::journal::{Frame, refused};
 use crate::terms::{MAX_STOCK, SaleTerms};
 
 type Replayed = Result<(), String>;
 
+/// How many events' shoppers are fetched from memory together.
+const RUN_EVENTS: usize = 64;
+
 impl Catalog {
+    /// As [`Self::replay`] for each of the frame's events, but faster. An error names its event.
+    pub fn replay_frame(&self, frame: &Frame<'_>) -> Replayed {
+        frame.for_each_run(RUN_EVENTS, |run| {
+            run.chunk_by(|(_, a), (_, b)| are_orders_of_one_sale(a, b))
+                .try_for_each(|alike| self.replay_alike(alike))
+        })
+    }
+
+    /// `events` are orders of one sale, or a single event of any kind.
+    fn replay_alike(&self, events: &[(Seq, Event<'_>)]) -> Replayed {
+        let (first_seq, first) = &events[0];
+        let Event::Order(OrderEvent { order, .. }) = first else {
+            return self.replay(*first_seq, first).map_err(|problem| refused(*first_seq, &problem));
+        };
+        let mut orders = events.iter().filter_map(|(seq, event)| match event {
+            Event::Order(event) => Some((*seq, event)),
+            _ => None,
+        });
+        let mut reached = *first_seq;
+        let replayed = self.replay_in(order.sale, |sale| {
+            sale.prefetch(orders.clone().map(|(_, event)| event.order.user));
+            orders.try_for_each(|(seq, event)| {
+                reached = seq;
+                sale.replay_order(seq, event)
+            })
+        });
+        replayed.map_err(|problem| refused(reached, &problem))
+    }
+
     /// Applies one logged event. Readers may be at work meanwhile, but no other writer.
     /// An error means that the event contradicts those before it.
     pub fn replay(&self, seq: Seq, event: &Event<'_>) -> Replayed {
@@ -78,6 +111,10 @@ impl Catalog {
             })
         })
     }
+}
+
+fn are_orders_of_one_sale(a: &Event<'_>, b: &Event<'_>) -> bool {
+    matches!((a, b), (Event::Order(a), Event::Order(b)) if a.order.sale == b.order.sale)
 }
 
 fn read_terms(json: &str) -> Result<SaleTerms, String> {
@@ -158,5 +195,95 @@ impl Sale {
             rules.set_stock(item, stock);
             Ok(())
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::event::{OrderRecord, State};
+    use crate::id::OrderId;
+    use crate::journal::{Journal, JournalId, Position, QueueLimits};
+    use crate::sale::Setup;
+    use crate::sale::tests::{START, terms};
+
+    const STOCK: u64 = 150;
+
+    fn order(sale: &'static str, number: u32, user: &str) -> Vec<u8> {
+        let order = OrderRecord {
+            id: OrderId { sale: 1, number, tag: 7 },
+            sale,
+            sku: "a",
+            user,
+            quantity: 1,
+            price: None,
+            state: State::Held,
+            created_at: START,
+            updated_at: START,
+            expires_at: None,
+            payment_id: None,
+        };
+        encoded(Event::Order(OrderEvent {
+            cause: Cause::Created,
+            order,
+            key_hash: None,
+            payment: None,
+        }))
+    }
+
+    fn encoded(event: Event<'_>) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        event.encode(&mut bytes);
+        bytes
+    }
+
+    /// Replays one frame: two sales, a skip of ten, `sold` orders of the first sale, and `rest`.
+    fn replay(sold: u32, rest: &[Vec<u8>]) -> (Replayed, [u64; 2]) {
+        let mut bytes = Frame::blank();
+        for (sale, number) in [("drop", 1), ("other", 2)] {
+            let terms = &terms(STOCK, json!({ "id": sale })).to_string();
+            Event::SaleDefined { at: START, sale, number, terms, file: None, draw: None }
+                .encode(&mut bytes);
+        }
+        Event::Skip { count: 10 }.encode(&mut bytes);
+        bytes.extend((0..sold).flat_map(|number| order("drop", number, &number.to_string())));
+        bytes.extend(rest.concat());
+        let last_seq = 12 + u64::from(sold) + rest.len() as u64;
+        let journal = Arc::new(Journal::after(0, QueueLimits { bytes: 1000, delay_ms: 1000 }));
+        let catalog =
+            Catalog::new(Setup { journal, shards: 2, entropy: [0; 32], return_delay_ms: 0 });
+        let frame = Frame::seal(&mut bytes, JournalId([0; 16]), Position::default(), last_seq);
+        let replayed = catalog.replay_frame(&frame);
+        let sold =
+            |index: usize| STOCK - catalog.sales()[index].rules().item(0).counters.free.available();
+        (replayed, [sold(0), sold(1)])
+    }
+
+    #[test]
+    fn each_order_of_a_frame_goes_to_its_own_sale() {
+        let rest = [order("other", 0, "ann"), order("drop", 140, "ann"), order("other", 1, "bo")];
+        assert_eq!(replay(140, &rest), (Ok(()), [141, 2]));
+    }
+
+    #[test]
+    fn an_error_names_its_event_wherever_that_falls_in_a_run() {
+        let (unreadable, fine) = (vec![0xFF], order("other", 0, "ann"));
+        for sold in 1..=STOCK as u32 {
+            let fails = |rest: &[Vec<u8>], problem: &str| {
+                let (replayed, sold_after) = replay(sold, rest);
+                let error = replayed.unwrap_err();
+                assert!(error.starts_with(&format!("event {}{problem}", sold + 13)), "{error}");
+                assert_eq!(sold_after, [sold.into(), 0]);
+            };
+            fails(&[order("drop", 0, "ann"), unreadable.clone()], ": it creates an order twice");
+            fails(&[order("gone", 0, "ann"), fine.clone()], ": it names an unknown sale");
+            fails(&[unreadable.clone(), fine.clone()], " has a good checksum");
+        }
+        let oversold = replay(STOCK as u32 + 5, &[]).0.unwrap_err();
+        assert_eq!(oversold, format!("event {}: it sells more than the stock", STOCK + 13));
     }
 }

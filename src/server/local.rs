@@ -99,8 +99,8 @@ pub fn recover(
         .with_context(|| format!("cannot create {}", data_dir.display()))?;
     let (lock, disk) = (lock_data_dir(data_dir)?, journal_folder(config));
     refuse_if_moved(data_dir)?;
-    let store = files::recover(disk.clone(), JournalId(random()?), &mut |seq, event| {
-        catalog.replay(seq, event)
+    let store = files::recover_frames(disk.clone(), JournalId(random()?), &mut |frame| {
+        catalog.replay_frame(frame)
     })?;
     catalog.journal().advance_to(store.end().seq);
     tracing::info!(

@@ -17,7 +17,7 @@ pub use faulty::Fault;
 #[cfg(any(test, fuzzing))]
 pub use faulty::FaultyDisk;
 pub use reader::{FileHistory, replay_file};
-pub use recover::recover;
+pub use recover::{recover, recover_frames};
 pub use remains::copy_remains;
 pub use segment::FORMAT_VERSION;
 pub use store::{FileStore, Spare};

@@ -17,7 +17,9 @@ use std::sync::Arc;
 use super::Disk;
 use super::segment::{self, Segment};
 use crate::event::Seq;
-use crate::journal::{Frame, Frames, History, JournalError, JournalId, Position, Visitor};
+use crate::journal::{
+    Frame, FrameVisitor, Frames, History, JournalError, JournalId, Position, Visitor,
+};
 
 const READ_AHEAD_BYTES: usize = 256 << 10;
 
@@ -43,7 +45,9 @@ impl History for FileHistory {
     }
 
     fn replay(&self, visit: &mut Visitor<'_>) -> Result<(), JournalError> {
-        SegmentReader::at_or_before(self.disk.clone(), 0)?.replay(visit).map(drop)
+        SegmentReader::at_or_before(self.disk.clone(), 0)?
+            .replay(&mut |frame| frame.for_each_event(&mut *visit))
+            .map(drop)
     }
 }
 
@@ -60,7 +64,7 @@ pub fn replay_file(
         return Err(reader.damaged("it belongs to another journal"));
     }
     // The file was synced before it got its name, so no crash can have torn it.
-    if !reader.replay(visit)?.is_empty() {
+    if !reader.replay(&mut |frame| frame.for_each_event(&mut *visit))?.is_empty() {
         return Err(reader.damaged("its last frame is unreadable"));
     }
     Ok(())
@@ -103,10 +107,10 @@ impl SegmentReader {
     }
 
     /// Reads to the end, and returns the torn bytes found there, if any.
-    pub fn replay(&mut self, visit: &mut Visitor<'_>) -> Result<Vec<u8>, JournalError> {
+    pub fn replay(&mut self, visit: &mut FrameVisitor<'_>) -> Result<Vec<u8>, JournalError> {
         loop {
             while let Some(frame) = self.next_frame()? {
-                frame.for_each_event(&mut *visit).map_err(JournalError::Invalid)?;
+                visit(&frame).map_err(JournalError::Invalid)?;
             }
             let (end, segment_start) = (self.examine_end(), self.segment.after);
             // A running server may have finished the frame, or the segment, since it was read.

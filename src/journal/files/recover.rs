@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::reader::SegmentReader;
 use super::segment::{self, Segment};
 use super::{Disk, FileStore};
-use crate::journal::{JournalError, JournalId, Position, Visitor};
+use crate::journal::{FrameVisitor, JournalError, JournalId, Position, Visitor};
 
 /// Replays the journal in `disk`, or creates one named `new_id`. Everything `visit` heard is
 /// durable on return. The caller holds the folder's lock.
@@ -14,6 +14,15 @@ pub fn recover(
     disk: Arc<dyn Disk>,
     new_id: JournalId,
     visit: &mut Visitor<'_>,
+) -> Result<FileStore, JournalError> {
+    recover_frames(disk, new_id, &mut |frame| frame.for_each_event(&mut *visit))
+}
+
+/// As [`recover`], a frame at a time.
+pub fn recover_frames(
+    disk: Arc<dyn Disk>,
+    new_id: JournalId,
+    visit: &mut FrameVisitor<'_>,
 ) -> Result<FileStore, JournalError> {
     remove_drafts(&*disk).map_err(disk.failed("tidy", ""))?;
     if segment::list(&*disk)?.is_empty() {
