@@ -1,4 +1,4 @@
-//! One batch of orders into a frame, and out again.
+//! Orders into frames, and out again.
 
 use std::sync::mpsc::{self, Sender};
 
@@ -7,13 +7,18 @@ use divan::{Bencher, black_box};
 use doorbuster::internals::{Event, Frame, JournalError, JournalId, Position, Store, Writer};
 
 use crate::book::buy;
-use crate::fixture::{self, NOW};
+use crate::fixture::{self, NOW, SHOPPERS};
 
 const BATCH: u64 = 256;
 const ID: JournalId = JournalId([0; 16]);
 
 /// A frame that holds a batch of new orders.
 fn frame() -> Vec<u8> {
+    frames(1).pop().expect("a frame was committed")
+}
+
+/// A frame that defines a sale, and then `batches` frames of new orders.
+fn frames(batches: u64) -> Vec<Vec<u8>> {
     struct Post(Sender<Vec<u8>>);
     impl Store for Post {
         fn append(&mut self, frame: &Frame<'_>) -> Result<(), JournalError> {
@@ -21,13 +26,18 @@ fn frame() -> Vec<u8> {
             Ok(())
         }
     }
-    let (catalog, (sender, frames)) = (fixture::catalog(&fixture::config(BATCH)), mpsc::channel());
+    let (catalog, (sender, frames)) =
+        (fixture::catalog(&fixture::config(batches * BATCH)), mpsc::channel());
     let mut writer = Writer::new(Box::new(Post(sender)), ID, Position::default());
     let mut commit = || writer.commit(catalog.journal(), NOW).expect("nothing is written");
     commit();
-    assert!((0..BATCH).all(|shopper| buy(&catalog, &fixture::user(shopper)).is_ok()));
-    assert_eq!(commit(), BATCH);
-    frames.try_iter().last().expect("a frame was committed")
+    for first in (0..batches).map(|batch| batch * BATCH) {
+        assert!(
+            (first..first + BATCH).all(|shopper| buy(&catalog, &fixture::user(shopper)).is_ok())
+        );
+        assert_eq!(commit(), BATCH);
+    }
+    frames.try_iter().collect()
 }
 
 #[divan::bench]
@@ -53,5 +63,20 @@ fn check_and_decode(bencher: Bencher<'_, '_>) {
             black_box(event);
             Ok(())
         })
+    });
+}
+
+/// Start-up's work once the frames are in memory.
+#[divan::bench(sample_count = 5, sample_size = 1)]
+fn replay(bencher: Bencher<'_, '_>) {
+    let batches = SHOPPERS / BATCH;
+    let frames = frames(batches);
+    bencher.counter(ItemsCount::new(batches * BATCH)).bench_local(|| {
+        let catalog = fixture::empty_catalog();
+        for bytes in &frames {
+            let frame = Frame::parse(bytes, ID).expect("the frame is whole");
+            catalog.replay_frame(&frame).expect("the journal is sound");
+        }
+        catalog
     });
 }
