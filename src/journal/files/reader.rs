@@ -17,11 +17,15 @@ use std::sync::Arc;
 use super::Disk;
 use super::segment::{self, Segment};
 use crate::event::Seq;
+use crate::journal::frame::HEADER_BYTES;
 use crate::journal::{
     Frame, FrameVisitor, Frames, History, JournalError, JournalId, Position, Visitor,
 };
 
 const READ_AHEAD_BYTES: usize = 256 << 10;
+/// A frame that the window cuts short is read again. So a longer one than this is read alone, with
+/// the header of the next.
+const LONG_FRAME_BYTES: usize = READ_AHEAD_BYTES / 8;
 
 pub struct FileHistory {
     disk: Arc<dyn Disk>,
@@ -147,11 +151,13 @@ impl SegmentReader {
             if let Some(found) = self.frame_in_window() {
                 return Ok(Some(found));
             }
-            self.read_window(READ_AHEAD_BYTES)?;
+            let long =
+                Frame::claimed_length(self.unread()).filter(|&length| length > LONG_FRAME_BYTES);
+            self.read_window(long.map_or(READ_AHEAD_BYTES, |length| length + HEADER_BYTES))?;
             if let Some(length) = Frame::claimed_length(&self.window)
                 && length > self.window.len()
             {
-                self.read_window(length)?;
+                self.read_window(length + HEADER_BYTES)?;
             }
             let found = self.frame_in_window();
             if found.is_some() || !self.enter_next_segment()? {
@@ -209,5 +215,32 @@ impl Frames for SegmentReader {
         self.last_offset = self.offset;
         self.offset += length as u64;
         Ok(Some(Frame { after, end, bytes: &self.window[start..start + length] }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::journal::Store;
+    use crate::journal::files::{FaultyDisk, recover};
+
+    #[test]
+    fn frames_of_any_length_are_read_back_whether_or_not_the_reader_keeps_up() {
+        let (disk, id) = (FaultyDisk::new(0).shared(), JournalId([3; 16]));
+        let mut store = recover(disk.clone(), id, &mut |_, _| Ok(())).unwrap();
+        let reader = || SegmentReader::at_or_before(disk.clone(), 0).unwrap();
+        let (mut prompt, mut late) = (reader(), reader());
+        let (long, window) = (LONG_FRAME_BYTES + 1, READ_AHEAD_BYTES);
+        let lengths = [40, window - 50, long, long, 40, window + 1, window, long - 1, long];
+        for length in lengths {
+            let (mut bytes, end) = (vec![1; length], store.end());
+            store.append(&Frame::seal(&mut bytes, id, end, end.seq + 1)).unwrap();
+            assert_eq!(prompt.next_frame().unwrap().unwrap().end, store.end());
+            assert!(prompt.next_frame().unwrap().is_none());
+        }
+        for length in lengths {
+            assert_eq!(late.next_frame().unwrap().unwrap().bytes.len(), length);
+        }
+        assert!(late.next_frame().unwrap().is_none());
     }
 }
