@@ -18,8 +18,12 @@ impl OrderId {
     pub fn text(self) -> [u8; 33] {
         let bits = u128::from(self.sale) << 96 | u128::from(self.number) << 64;
         let mut text = [b'o'; 33];
-        // The lengths match, so encoding cannot fail.
-        let _ = hex::encode_to_slice((bits | u128::from(self.tag)).to_be_bytes(), &mut text[1..]);
+        let digit = |value: u8| value + if value < 10 { b'0' } else { b'a' - 10 };
+        // The compiler does this in a few vector steps, where the `hex` crate goes byte by byte.
+        let pairs = (bits | u128::from(self.tag))
+            .to_be_bytes()
+            .map(|byte| [digit(byte >> 4), digit(byte & 15)]);
+        text[1..].copy_from_slice(pairs.as_flattened());
         text
     }
 

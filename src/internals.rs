@@ -5,7 +5,7 @@ pub use crate::auth::{TokenScratch, Verifier};
 pub use crate::clock::Clock;
 pub use crate::event::Event;
 pub use crate::guard::Peer;
-pub use crate::http::{Framing, RequestSpace};
+pub use crate::http::{Framing, NO_HEADERS};
 pub use crate::journal::{
     Frame, Frames, History, Journal, JournalError, JournalId, Position, QueueLimits, Store,
     Visitor, Writer,

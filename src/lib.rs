@@ -26,6 +26,7 @@ mod net;
 mod page;
 mod sale;
 mod server;
+mod sha256;
 #[cfg(test)]
 mod simulation;
 mod sink;

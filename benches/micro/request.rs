@@ -3,7 +3,7 @@
 use divan::counter::ItemsCount;
 use divan::{Bencher, black_box};
 use doorbuster::internals::{
-    Framing, Handler, Listener, Peer, RequestSpace, Session, TokenScratch, Verifier,
+    Framing, Handler, Listener, NO_HEADERS, Peer, Session, TokenScratch, Verifier,
 };
 
 use crate::fixture::{self, NOW, SECRET, SHOPPERS, purchase};
@@ -14,8 +14,8 @@ const DEPTH: u64 = 16;
 fn parse(bencher: Bencher<'_, '_>) {
     let bytes = purchase(1);
     bencher.bench_local(|| {
-        let mut space = RequestSpace::new();
-        let step = Framing::default().next(black_box(&bytes), &mut space, |_| 0);
+        let (mut headers, mut joined) = (NO_HEADERS, Vec::new());
+        let step = Framing::default().next(black_box(&bytes), &mut headers, &mut joined, |_| 0);
         black_box(step).is_ok()
     });
 }

@@ -36,8 +36,9 @@ impl Cacheable {
     pub fn send(&self, request: &Request<'_>, more_headers: &[u8], reply: &mut Reply<'_>) {
         let Variant { etag, headers, body } =
             self.gzipped.as_ref().filter(|_| accepts_gzip(request)).unwrap_or(&self.plain);
-        let is_cached = (request.elements("if-none-match"))
-            .any(|tag| tag == b"*" || tag.strip_prefix(b"W/").unwrap_or(tag) == etag.as_bytes());
+        let is_cached = request.lists("If-None-Match", |tag| {
+            tag == b"*" || tag.strip_prefix(b"W/").unwrap_or(tag) == etag.as_bytes()
+        });
         let (status, body) =
             if is_cached { (Status::NOT_MODIFIED, &[][..]) } else { (Status::OK, &body[..]) };
         // Some caches read only one Vary line, so the one for CORS is joined to this.
@@ -51,7 +52,7 @@ impl Cacheable {
 }
 
 fn accepts_gzip(request: &Request<'_>) -> bool {
-    request.elements("accept-encoding").any(|element| {
+    request.lists("Accept-Encoding", |element| {
         let weight = |parameter: &[u8]| {
             let parameter = str::from_utf8(parameter).ok()?.trim_start().strip_prefix(';')?;
             parameter.split_once('=')?.1.trim().parse::<f32>().ok()

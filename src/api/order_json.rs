@@ -93,8 +93,17 @@ fn push(out: &mut Vec<u8>, label: &[u8], value: &[u8]) {
     out.extend_from_slice(value);
 }
 
+#[inline]
 pub fn push_string(text: &str, out: &mut Vec<u8>) {
-    push_json(text, out);
+    // With no early exit, the compiler checks many bytes at once.
+    if text
+        .bytes()
+        .fold(false, |found, byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\'))
+    {
+        return push_json(text, out);
+    }
+    push(out, b"\"", text.as_bytes());
+    out.push(b'"');
 }
 
 pub fn push_json(value: &(impl serde::Serialize + ?Sized), out: &mut Vec<u8>) {

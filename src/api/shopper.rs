@@ -45,7 +45,7 @@ pub fn find_route(path: &str) -> Option<(Route<'_>, Methods)> {
     // A crowd asks for little else, so these two are found without taking the path apart.
     if let Some(rest) = path.strip_prefix("/v1/sales/") {
         let sale = rest.strip_suffix("/orders").unwrap_or(rest);
-        if !sale.as_bytes().contains(&b'/') {
+        if sale.bytes().all(|byte| byte != b'/') {
             let is_status = sale.len() == rest.len();
             return Some(if is_status {
                 (Route::Sale { sale }, GET)

@@ -2,8 +2,8 @@
 
 use arrayvec::ArrayString;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
+use super::payload::{Payload, string_length};
 use crate::clock::Millis;
 
 pub const MAX_USER_BYTES: usize = 128;
@@ -51,32 +51,20 @@ impl Shopper<'_> {
     }
 }
 
-#[derive(serde::Deserialize)]
-struct Payload<'a> {
-    #[serde(borrow)]
-    sub: Option<&'a RawValue>,
-    exp: f64,
-    nbf: Option<f64>,
-    level: Option<i64>,
-    challenged_at: Option<f64>,
-    #[serde(borrow)]
-    aud: Option<&'a RawValue>,
-}
-
 #[inline]
 pub fn read(json: &str, audience: Option<&str>, now: Millis) -> Result<Claims, BadToken> {
-    let claims: Payload<'_> = serde_json::from_str(json).map_err(|_| BadToken::Malformed)?;
+    let claims = Payload::parse(json).ok_or(BadToken::Malformed)?;
     let now_s = now as f64 / 1000.0;
-    if now_s >= claims.exp + CLOCK_SKEW_S {
+    if now_s >= claims.exp.ok_or(BadToken::Malformed)? + CLOCK_SKEW_S {
         return Err(BadToken::Expired);
     }
     if claims.nbf.is_some_and(|nbf| nbf > now_s + CLOCK_SKEW_S) {
         return Err(BadToken::NotYetValid);
     }
-    if audience.is_some_and(|ours| !claims.aud.is_some_and(|aud| names(aud.get(), ours))) {
+    if audience.is_some_and(|ours| !claims.aud.is_some_and(|aud| names(aud, ours))) {
         return Err(BadToken::WrongAudience);
     }
-    let user = claims.sub.and_then(|sub| subject(sub.get())).filter(|user| !user.is_empty());
+    let user = claims.sub.and_then(subject).filter(|user| !user.is_empty());
     Ok(Claims {
         user: user.ok_or(BadToken::BadSubject)?,
         level: claims.level.unwrap_or(0),
@@ -85,6 +73,7 @@ pub fn read(json: &str, audience: Option<&str>, now: Millis) -> Result<Claims, B
 }
 
 /// A string's text, or an integer's digits however many there are.
+#[inline(always)]
 fn subject(json: &str) -> Option<ArrayString<MAX_USER_BYTES>> {
     if let Some(text) = plain_string(json) {
         ArrayString::from(text).ok()
@@ -105,6 +94,7 @@ fn names(audiences_json: &str, ours: &str) -> bool {
         }
 }
 
+#[inline(always)]
 fn plain_string(json: &str) -> Option<&str> {
-    json.strip_prefix('"')?.strip_suffix('"').filter(|text| !text.contains('\\'))
+    json.get(1..string_length(json.as_bytes())? - 1)
 }

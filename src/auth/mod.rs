@@ -1,8 +1,8 @@
 //! Who a shopper is, and whether a purchase is signed.
 
 mod claims;
-mod hmac;
 mod pass;
+mod payload;
 mod secret;
 mod token;
 

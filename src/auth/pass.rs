@@ -1,9 +1,9 @@
 //! Passes and signed purchases. A pass is derived from the secret, so none is ever stored.
 
 use super::Verifier;
-use super::hmac::HmacKey;
 use super::token::same_digest;
 use crate::clock::Millis;
+use crate::sha256::HmacKey;
 use crate::terms::SaleTerms;
 
 const SIGNATURE_WINDOW_MS: u64 = 30_000;

@@ -6,8 +6,8 @@ use subtle::ConstantTimeEq;
 
 use super::Secret;
 use super::claims::{self, BadToken, Claims};
-use super::hmac::HmacKey;
 use crate::clock::Millis;
+use crate::sha256::HmacKey;
 
 /// `{"alg":"HS256","typ":"JWT"}`, which most libraries write.
 const USUAL_HEADER: &[u8] = b"eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9";
@@ -95,7 +95,7 @@ impl Verifier {
     }
 
     /// No claim is parsed unless the signature holds.
-    #[inline]
+    #[inline(always)]
     pub fn read_claims(
         &self,
         Checked { token, is_genuine }: Checked<'_>,
@@ -133,18 +133,19 @@ fn why_unsigned(token: &[u8], room: &mut Vec<u8>) -> BadToken {
 }
 
 /// In constant time, and a word at a time: the libraries go byte by byte.
+#[inline]
 pub(super) fn same_digest(one: [u8; 32], other: [u8; 32]) -> bool {
-    let words = |digest: [u8; 32]| -> [u128; 2] {
-        std::array::from_fn(|word| u128::from_ne_bytes(digest.as_chunks().0[word]))
-    };
-    words(one).ct_eq(&words(other)).into()
+    let words = one.as_chunks().0.iter().zip(other.as_chunks().0);
+    let differences =
+        words.map(|(&one, &other)| u64::from_ne_bytes(one) ^ u64::from_ne_bytes(other));
+    differences.fold(0, |all, difference| all | difference).ct_eq(&0).into()
 }
 
+#[inline(always)]
 fn decode<'a>(part: &[u8], room: &'a mut Vec<u8>) -> Option<&'a str> {
     room.clear();
     URL_SAFE_NO_PAD.decode_append(part, room).ok()?;
-    // Serde would also fill a struct from an array.
-    str::from_utf8(room).ok().filter(|json| json.trim_ascii_start().starts_with('{'))
+    str::from_utf8(room).ok()
 }
 
 /// RFC 7515 says to refuse a token whose `crit` header names extensions we do not know: all.
@@ -154,7 +155,9 @@ fn check_header(encoded: &[u8], room: &mut Vec<u8>) -> Result<(), BadToken> {
         alg: &'a str,
         crit: Option<IgnoredAny>,
     }
-    match decode(encoded, room).and_then(|json| serde_json::from_str(json).ok()) {
+    // Serde would also fill a struct from an array.
+    let json = decode(encoded, room).filter(|json| json.trim_ascii_start().starts_with('{'));
+    match json.and_then(|json| serde_json::from_str(json).ok()) {
         Some(Header { alg: "HS256", crit: None }) => Ok(()),
         Some(Header { crit: None, .. }) => Err(BadToken::WrongAlgorithm),
         _ => Err(BadToken::Malformed),

@@ -1,6 +1,6 @@
 //! Request framing.
 
-use crate::http::{Fault, Framing, Request, RequestSpace, Step};
+use crate::http::{Fault, Framing, NO_HEADERS, Request, Step};
 
 /// Small, so that short inputs get past it.
 const BODY_LIMIT: usize = 64;
@@ -30,7 +30,8 @@ pub(super) fn frame(input: &[u8], read_length: usize) -> Found {
     let (mut framing, mut found, mut start) = (Framing::default(), Found::default(), 0);
     for end in (read_length..input.len()).step_by(read_length).chain([input.len()]) {
         while start < end {
-            match framing.next(&input[start..end], &mut RequestSpace::new(), |_| BODY_LIMIT) {
+            let (mut headers, mut joined) = (NO_HEADERS, Vec::new());
+            match framing.next(&input[start..end], &mut headers, &mut joined, |_| BODY_LIMIT) {
                 Ok(Step::Request { request, length }) => {
                     assert!((1..=end - start).contains(&length));
                     found.add(&request);

@@ -11,19 +11,11 @@ const MAX_HEADERS: usize = 128;
 /// Between two requests. Without a bound, a client could stay for ever by sending only these.
 const MAX_EMPTY_LINES: u8 = 8;
 
-/// The memory that one parsed request borrows, besides its own bytes.
-pub struct RequestSpace<'a> {
-    headers: [MaybeUninit<httparse::Header<'a>>; MAX_HEADERS],
-    /// A chunked body, joined up.
-    body: Vec<u8>,
-}
+/// Room for one request's headers. It is left uninitialised, which saves writing 4 KiB a request.
+pub type HeaderSpace<'a> = [MaybeUninit<httparse::Header<'a>>; MAX_HEADERS + 2];
 
-impl RequestSpace<'_> {
-    #[allow(clippy::new_without_default, reason = "arrays of it need a const function")]
-    pub const fn new() -> Self {
-        Self { headers: [const { MaybeUninit::uninit() }; MAX_HEADERS], body: Vec::new() }
-    }
-}
+/// The two spare places keep the requests of a batch out of each other's sets in the cache.
+pub const NO_HEADERS: HeaderSpace<'_> = [const { MaybeUninit::uninit() }; MAX_HEADERS + 2];
 
 #[derive(Debug)]
 pub enum Step<'a> {
@@ -64,12 +56,14 @@ pub struct Framing {
 
 impl Framing {
     /// The request at the start of `input`, if it is whole. Until it is, call again with the same
-    /// bytes and more. `body_limit` gives the largest body to accept with a head.
+    /// bytes and more. A chunked body is put together in `joined`.
+    /// `body_limit` gives the largest body to accept with a head.
     #[inline]
     pub fn next<'a, 'input: 'a>(
         &mut self,
         input: &'input [u8],
-        space: &'a mut RequestSpace<'input>,
+        headers: &'a mut HeaderSpace<'input>,
+        joined: &'a mut Vec<u8>,
         body_limit: impl FnOnce(&Request<'_>) -> usize,
     ) -> Result<Step<'a>, Fault> {
         if let [b'\r', b'\n', ..] | [b'\n', ..] = input {
@@ -84,7 +78,8 @@ impl Framing {
         }
         let mut head = httparse::Request::new(&mut []);
         let window = &input[..input.len().min(MAX_HEAD_BYTES)];
-        let head_length = match head.parse_with_uninit_headers(window, &mut space.headers) {
+        let head_length = match head.parse_with_uninit_headers(window, &mut headers[..MAX_HEADERS])
+        {
             Ok(httparse::Status::Complete(length)) => length,
             Ok(httparse::Status::Partial) if window.len() < MAX_HEAD_BYTES => {
                 self.head_exceeds = window.len();
@@ -111,7 +106,6 @@ impl Framing {
             BodyFraming::Chunked => {
                 let length = self.chunks.advance(wire, limit, |_| {})?;
                 if length.is_some() {
-                    let joined = &mut space.body;
                     Chunks::default()
                         .advance(wire, limit, |chunk| joined.extend_from_slice(chunk))?;
                     request.body = joined;

@@ -100,8 +100,9 @@ impl<'a> Request<'a> {
     }
 
     /// The values of every header called `name`, in order.
+    #[inline(always)]
     pub fn all(&self, name: &str) -> impl DoubleEndedIterator<Item = &'a [u8]> {
-        let named = move |header: &&Header<'_>| header.name.eq_ignore_ascii_case(name);
+        let named = move |header: &&Header<'_>| is_named(header.name, name);
         self.headers.iter().filter(named).map(|header| header.value)
     }
 
@@ -109,9 +110,10 @@ impl<'a> Request<'a> {
         self.all(name).next()
     }
 
-    /// The elements of a header that is a comma-separated list.
-    pub fn elements(&self, name: &str) -> impl Iterator<Item = &'a [u8]> {
-        self.all(name).flat_map(list)
+    /// Whether a header that is a comma-separated list has an element that passes `test`.
+    #[inline(always)]
+    pub fn lists(&self, name: &str, test: impl Fn(&[u8]) -> bool) -> bool {
+        self.all(name).any(|value| list(value).any(&test))
     }
 }
 
@@ -130,33 +132,34 @@ impl Method {
 }
 
 impl<'a> Known<'a> {
+    #[inline(always)]
     fn gather(headers: &[Header<'a>]) -> Result<Self, Fault> {
         let mut known = Self::default();
         for &Header { name, value } in headers {
-            let is = |wanted: &str| name.eq_ignore_ascii_case(wanted);
-            if is("host") {
+            let is = |wanted| is_named(name, wanted);
+            if is("Host") {
                 once(&mut known.host, value, "Host is sent twice")?;
-            } else if is("authorization") {
+            } else if is("Authorization") {
                 once(&mut known.authorization, value, "Authorization is sent twice")?;
-            } else if is("idempotency-key") {
+            } else if is("Idempotency-Key") {
                 once(&mut known.idempotency_key, value, "Idempotency-Key is sent twice")?;
-            } else if is("content-length") {
+            } else if is("Content-Length") {
                 let length = parse_length(value)?;
                 if known.length.replace(length).is_some_and(|earlier| earlier != length) {
                     return Err(Fault::Malformed("Content-Length is sent twice and differs"));
                 }
-            } else if is("transfer-encoding") {
+            } else if is("Transfer-Encoding") {
                 let (listed, chunked, ends_chunked) = known.codings.get_or_insert_default();
                 for coding in list(value) {
                     *ends_chunked = coding.eq_ignore_ascii_case(b"chunked");
                     (*listed, *chunked) = (*listed + 1, *chunked + usize::from(*ends_chunked));
                 }
-            } else if is("connection") {
+            } else if is("Connection") {
                 for option in list(value) {
                     known.close |= option.eq_ignore_ascii_case(b"close");
                     known.keep_alive |= option.eq_ignore_ascii_case(b"keep-alive");
                 }
-            } else if is("expect") {
+            } else if is("Expect") {
                 known.expect = Some(value);
             }
         }
@@ -177,6 +180,12 @@ impl<'a> Known<'a> {
             (Some(_), None) => Err(Fault::Malformed("Transfer-Encoding must end with one chunked")),
         }
     }
+}
+
+/// Comparing with the usual spelling first spares most headers a loop over their bytes.
+#[inline(always)]
+fn is_named(name: &str, usual: &str) -> bool {
+    name.len() == usual.len() && (name == usual || name.eq_ignore_ascii_case(usual))
 }
 
 fn once<'a>(
@@ -202,15 +211,22 @@ fn parse_length(value: &[u8]) -> Result<u64, Fault> {
 }
 
 fn is_host(host: &[u8]) -> bool {
-    host.iter().all(|byte| {
-        matches!(byte, b'0'..=b';' | b'a'..=b'z' | b'A'..=b'[' | b'$'..=b'.')
-            || matches!(byte, b']' | b'_' | b'~' | b'!' | b'=')
-    })
+    const IN_HOST: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte < table.len() {
+            table[byte] = matches!(byte as u8, b'0'..=b';' | b'a'..=b'z' | b'A'..=b'[' | b'$'..=b'.')
+                || matches!(byte as u8, b']' | b'_' | b'~' | b'!' | b'=');
+            byte += 1;
+        }
+        table
+    };
+    host.iter().all(|&byte| IN_HOST[usize::from(byte)])
 }
 
 fn bearer(authorization: &[u8]) -> Option<&[u8]> {
     let (scheme, token) = authorization.split_at_checked(7)?;
-    scheme.eq_ignore_ascii_case(b"bearer ").then(|| token.trim_ascii_start())
+    (scheme == b"Bearer " || scheme.eq_ignore_ascii_case(b"bearer "))
+        .then(|| token.trim_ascii_start())
 }
 
 fn split_target<'a>(method: &str, target: &'a str) -> Result<(&'a str, &'a str), Fault> {

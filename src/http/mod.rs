@@ -5,6 +5,6 @@ mod framing;
 mod head;
 mod reply;
 
-pub use framing::{Framing, RequestSpace, Step};
+pub use framing::{Framing, NO_HEADERS, Step};
 pub use head::{Fault, Method, Request};
 pub use reply::{HttpDate, Manner, Reply, Status};

@@ -94,7 +94,7 @@ pub struct Reply<'a> {
 
 impl Reply<'_> {
     /// `headers`, joined up, are whole lines.
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, status: Status, headers: &[&[u8]], body: &[u8]) {
         let out = &mut *self.out;
         out.extend_from_slice(status.0);

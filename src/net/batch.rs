@@ -6,7 +6,7 @@ use arrayvec::ArrayVec;
 
 use super::Session;
 use crate::api::{BATCH_REQUESTS, Handler};
-use crate::http::{Fault, RequestSpace, Step};
+use crate::http::{Fault, NO_HEADERS, Step};
 
 /// What one read gave one session.
 pub struct Arrival<'a> {
@@ -58,13 +58,15 @@ pub fn answer(
 
 fn answer_batch(arrivals: &mut [Arrival<'_>], sessions: &mut impl Sessions, handler: &mut Handler) {
     handler.check_view();
-    let mut spaces = [const { RequestSpace::new() }; BATCH_REQUESTS];
-    let (mut spaces, mut batch) = (spaces.iter_mut(), ArrayVec::<_, BATCH_REQUESTS>::new());
+    let mut headers = [NO_HEADERS; BATCH_REQUESTS];
+    let mut bodies = [const { Vec::new() }; BATCH_REQUESTS];
+    let mut spaces = headers.iter_mut().zip(&mut bodies);
+    let mut batch = ArrayVec::<_, BATCH_REQUESTS>::new();
     'parsing: for (index, arrival) in arrivals.iter().enumerate() {
         let (framing, mut rest) = (&mut sessions.session(arrival.slot).framing, arrival.unread);
         while !rest.is_empty() {
-            let Some(space) = spaces.next() else { break 'parsing };
-            let step = framing.next(rest, space, |head| handler.body_limit(head));
+            let Some((headers, body)) = spaces.next() else { break 'parsing };
+            let step = framing.next(rest, headers, body, |head| handler.body_limit(head));
             rest = step.as_ref().ok().and_then(Step::length).map_or(&[], |length| &rest[length..]);
             batch.push(Parsed { arrival: index, step });
         }

@@ -1,7 +1,6 @@
 //! The draw. docs/draw.md gives the method, so that anyone can recompute it.
 
 use parking_lot::MutexGuard;
-use sha2::{Digest, Sha256};
 
 use super::ledger::Change;
 use super::line::SLICE;
@@ -9,22 +8,22 @@ use super::rows::Order;
 use super::waiters::{Line, Ticket, Tickets};
 use super::{Call, DrawPhase, Rules, Sale};
 use crate::event::{Cause, DrawSecret, Event, State};
+use crate::sha256::digest;
 
 /// What is published before the opening, to bind the server to `seed`.
 pub fn commitment(seed: &[u8; 32]) -> [u8; 32] {
-    Sha256::digest(seed).into()
+    digest(&[seed])
 }
 
 /// A shopper's public name in one draw. Without the salt it says nothing about the user id.
 pub fn entry_name(secret: &DrawSecret, user: &str) -> [u8; 16] {
-    let digest = Sha256::new_with_prefix(secret.salt).chain_update(user).finalize();
+    let digest = digest(&[&secret.salt, user.as_bytes()]);
     std::array::from_fn(|index| digest[index])
 }
 
 /// Depends on the shopper alone, so neither timing nor entering again can change it.
 fn ticket(secret: &DrawSecret, user: &str, order: &Order) -> Ticket {
-    let digest = Sha256::new_with_prefix(secret.seed).chain_update(entry_name(secret, user));
-    let digest = digest.finalize();
+    let digest = digest(&[&secret.seed, &entry_name(secret, user)]);
     let word = |start: usize| u64::from_be_bytes(std::array::from_fn(|at| digest[start + at]));
     Ticket { value: [word(0), word(8)], order: order.number }
 }
