@@ -108,12 +108,17 @@ impl Book {
     /// No load here waits for another, so the processor overlaps their misses.
     pub fn prefetch<'a>(&self, users: impl Iterator<Item = &'a str>) {
         let published = self.published.load();
-        let touch = |key: ShopperKey<'_>| published.tables[usize::from(key.stripe)].touch(key.hash);
+        let touch = |shopper: ShopperKey<'_>| {
+            let index = usize::from(shopper.stripe);
+            // Another core may have been the last to lock the stripe.
+            let is_unlocked = self.stripes[index].version.begin_read().is_some();
+            published.tables[index].touch(shopper.hash) | u64::from(is_unlocked)
+        };
         std::hint::black_box(users.fold(0, |all, user| all | touch(self.key(user))));
     }
 
     /// `None` if the shopper may have an order, or their stripe is locked.
-    #[inline]
+    #[inline(always)]
     pub fn glance(&self, shopper: ShopperKey<'_>) -> Option<Glance<'_>> {
         let index = usize::from(shopper.stripe);
         let version = &self.stripes[index].version;
@@ -225,6 +230,7 @@ impl Stripe {
     }
 
     /// Records order `number` as the shopper's newest. `latest` is the one before it.
+    #[inline(always)]
     pub fn enrol(&mut self, shopper: ShopperKey<'_>, latest: Option<&Order>, number: u32) -> Owner {
         self.shoppers.put(shopper.hash, latest.map(|latest| latest.number), number);
         if let Some(latest) = latest {
@@ -244,6 +250,7 @@ impl Stripe {
         self.payments.get(&order.number).map_or(&[], Vec::as_slice)
     }
 
+    #[inline]
     pub fn decisive_payment(&self, order: &Order) -> Option<&str> {
         use State::{Paid, RefundDue, Refunded, WrittenOff};
         if !matches!(order.state, Paid | RefundDue | Refunded | WrittenOff) {

@@ -33,13 +33,13 @@ impl Caps {
     }
 
     /// Whether a new order in `state` would be refused.
-    #[inline]
+    #[inline(always)]
     pub fn is_full(&self, state: State, shard: usize) -> bool {
         self.orders.is_full(shard) || self.of(state).is_some_and(|cap| cap.is_full(shard))
     }
 
     /// Counts a new order in `state`, if there is a place for it.
-    #[inline]
+    #[inline(always)]
     pub fn admit(&self, state: State, shard: usize) -> bool {
         if self.of(state).is_some_and(|cap| !cap.take(shard)) {
             return false;

@@ -142,8 +142,7 @@ impl Sale {
     }
 
     /// Logs a change and carries it out. Where the new state has units and the old had none, the
-    /// caller has already taken them. A new order comes with [`Cause::Created`].
-    #[inline(always)]
+    /// caller has already taken them.
     pub(super) fn change(
         &self,
         (line, stripe): (Option<&mut Line>, &mut Stripe),
@@ -151,21 +150,36 @@ impl Sale {
         change: Change<'_>,
         call: &mut Call,
     ) {
+        if let Some(payment) = change.payment {
+            self.note_payment(stripe, order, payment, order.state != change.state);
+        }
+        self.log_change((line, stripe), order, change, call);
+    }
+
+    /// The part of [`Self::change`] that a new order needs, which comes with [`Cause::Created`].
+    /// Returns the order as it was logged.
+    #[inline(always)]
+    pub(super) fn log_change<'a>(
+        &self,
+        (line, stripe): (Option<&mut Line>, &'a Stripe),
+        order: &mut Order,
+        change: Change<'_>,
+        call: &mut Call,
+    ) -> OrderRecord<'a> {
         let Change { cause, state, expires_at, payment } = change;
         let before = (cause != Cause::Created).then_some(order.state);
-        if let Some(payment) = payment {
-            self.note_payment(stripe, order, payment, before != Some(state));
-        }
         (order.state, order.expires_at) = (state, expires_at);
         order.updated_at = order.updated_at.max(call.now);
         let key_hash = Some(order.key_hash).filter(|&hash| before.is_none() && hash != 0);
-        let event = OrderEvent { cause, order: self.record(stripe, order), key_hash, payment };
+        let record = self.record(stripe, order);
+        let event = OrderEvent { cause, order: record, key_hash, payment };
         order.seq = self.setup.journal.append(&Event::Order(event));
         call.reveal(order.seq);
         self.account((line, stripe), before, order);
         if before.is_some_and(has_units) && !has_units(state) {
             self.give_back(&stripe.rules, order.item, order.quantity.into(), order.seq, call.shard);
         }
+        record
     }
 
     /// Stores `order` and brings the counters and queues up to date. Replay shares this.

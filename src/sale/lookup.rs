@@ -24,6 +24,27 @@ pub struct OrderView<'a> {
 }
 
 impl<'a> OrderView<'a> {
+    /// `line` is needed only for an order that has a place in it.
+    #[inline(always)]
+    pub(super) fn new(
+        (line, stripe): (Option<&mut Line>, &'a Stripe),
+        order: &'a Order,
+        record: OrderRecord<'a>,
+        now: Millis,
+    ) -> Self {
+        let entry = stripe.rules.draw.as_ref().map(|draw| entry_name(&draw.secret, record.user));
+        let mut view = Self { record, place: None, estimated_at: None, entry, stripe, order };
+        let Some(line) = line else { return view };
+        if order.state == State::Queued {
+            view.place = line.for_stock(order.item).place_of(order);
+        } else if order.state == State::Reserved {
+            view.place = line.for_release.place_of(order);
+            let paced = view.place.zip(stripe.rules.terms.release_rate);
+            view.estimated_at = paced.map(|(place, rate)| line.estimate_release(place, rate, now));
+        }
+        view
+    }
+
     pub fn payments(&self) -> impl Iterator<Item = PaymentRecord<'a>> + use<'a> {
         self.stripe.payments(self.order).iter().map(|payment| payment.record())
     }
@@ -101,8 +122,6 @@ impl Sale {
         Ok(order)
     }
 
-    /// `line` is needed only for an order that has a place in it.
-    #[inline(always)]
     pub(super) fn view<'a>(
         &self,
         (line, stripe): (Option<&mut Line>, &'a Stripe),
@@ -110,18 +129,6 @@ impl Sale {
         call: &mut Call,
     ) -> OrderView<'a> {
         call.reveal(order.seq);
-        let record = self.record(stripe, order);
-        let entry = stripe.rules.draw.as_ref().map(|draw| entry_name(&draw.secret, record.user));
-        let mut view = OrderView { record, place: None, estimated_at: None, entry, stripe, order };
-        let Some(line) = line else { return view };
-        if order.state == State::Queued {
-            view.place = line.for_stock(order.item).place_of(order);
-        } else if order.state == State::Reserved {
-            view.place = line.for_release.place_of(order);
-            let paced = view.place.zip(stripe.rules.terms.release_rate);
-            view.estimated_at =
-                paced.map(|(place, rate)| line.estimate_release(place, rate, call.now));
-        }
-        view
+        OrderView::new((line, stripe), order, self.record(stripe, order), call.now)
     }
 }

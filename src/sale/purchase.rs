@@ -37,25 +37,29 @@ pub trait Admission {
     fn make_room(&self) -> Result<(), Refusal>;
 }
 
+/// An admission that has already made room.
+struct HasRoom<'a>(&'a dyn Admission);
+
+impl Admission for HasRoom<'_> {
+    fn screen(&self, terms: &SaleTerms) -> Result<(), Refusal> {
+        self.0.screen(terms)
+    }
+
+    fn make_room(&self) -> Result<(), Refusal> {
+        Ok(())
+    }
+}
+
 /// What a shopper's earlier orders mean for a purchase.
 enum Standing {
     Repeat(Order),
     New { item: u16, latest: Option<Order> },
 }
 
-impl Standing {
-    #[inline]
-    fn needs_line(&self, rules: &Rules) -> bool {
-        match *self {
-            Self::Repeat(order) => has_place(order.state),
-            Self::New { item, .. } => {
-                let is_paced = rules.terms.release_rate.is_some();
-                rules.lined
-                    && rules.draw_phase() != DrawPhase::Open
-                    && (is_paced || rules.item(item).counters.via_line.load(Acquire))
-            }
-        }
-    }
+/// A new order whose state is decided and whose units, if it has any, are taken.
+struct Claim {
+    item: u16,
+    change: Change<'static>,
 }
 
 /// What a shopper's earlier orders add up to.
@@ -81,76 +85,87 @@ impl Sale {
         show: impl FnOnce(Bought, &OrderView<'_>) -> T,
     ) -> Result<T, Refusal> {
         let shopper = self.book.key(purchase.user);
+        let Some(glance) = self.book.glance(shopper) else {
+            return self.purchase_under_locks(shopper, purchase, admission, call, show);
+        };
         // Most purchases come from shoppers with no order, and those are judged without a lock.
-        let mut newcomer = None;
-        if let Some(glance) = self.book.glance(shopper) {
-            let rules = glance.rules();
-            let verdict = rules.find_item(purchase.sku).and_then(|item| {
-                admission.screen(&rules.terms)?;
-                self.check(rules, item, purchase, &History::default(), call).map(|()| item)
-            });
-            match verdict {
-                Ok(item) => newcomer = Some((glance, item)),
-                Err(refusal) if glance.stands() => return Err(or_overload(refusal, admission)),
-                Err(_) => {}
-            }
+        let rules = glance.rules();
+        let item = match self.assess_newcomer(rules, purchase, admission, call) {
+            Ok(item) => item,
+            Err(refusal) if glance.stands() => return Err(or_overload(refusal, admission)),
+            Err(_) => return self.purchase_under_locks(shopper, purchase, admission, call, show),
+        };
+        let mut stripe = self.book.lock(shopper.stripe);
+        if !glance.stands_under(&stripe) || needs_line(rules, item) {
+            drop(stripe);
+            return self.purchase_under_locks(shopper, purchase, admission, call, show);
         }
-        // The line's lock comes before a stripe's, so a purchase that needs it starts again.
-        let (mut line, mut has_room) = (None, false);
+        admission.make_room()?;
+        let Some(claim) = self.claim(None, rules, item, purchase, call)? else {
+            drop(stripe);
+            return self.purchase_under_locks(shopper, purchase, &HasRoom(admission), call, show);
+        };
+        self.create((None, &mut stripe), (shopper, None), purchase, claim, call, show)
+    }
+
+    /// Any purchase, whatever the shopper's orders and whether or not it involves the line.
+    #[inline(never)]
+    fn purchase_under_locks<T>(
+        &self,
+        shopper: ShopperKey<'_>,
+        purchase: &Purchase<'_>,
+        admission: &dyn Admission,
+        call: &mut Call,
+        show: impl FnOnce(Bought, &OrderView<'_>) -> T,
+    ) -> Result<T, Refusal> {
+        let (mut line, mut admission, has_room) = (None, admission, HasRoom(admission));
+        // The line's lock comes before a stripe's, so a purchase that finds it needs it starts again.
         loop {
             let mut stripe = self.book.lock(shopper.stripe);
-            let standing = match newcomer.take() {
-                Some((glance, item)) if glance.stands_under(&stripe) => {
-                    Standing::New { item, latest: None }
-                }
-                _ => (self.assess(&stripe, shopper, purchase, admission, call)).map_err(
-                    |refusal| if has_room { refusal } else { or_overload(refusal, admission) },
-                )?,
+            let standing = self.assess(&stripe, shopper, purchase, admission, call);
+            let standing = standing.map_err(|refusal| or_overload(refusal, admission))?;
+            let involves_line = match standing {
+                Standing::Repeat(order) => has_place(order.state),
+                Standing::New { item, .. } => needs_line(&stripe.rules, item),
             };
-            if line.is_none() && standing.needs_line(&stripe.rules) {
+            if involves_line && line.is_none() {
                 drop(stripe);
                 line = Some(self.line.lock());
                 continue;
             }
-            let (bought, order) = match standing {
-                Standing::Repeat(order) => (Bought::Repeat, order),
-                Standing::New { item, latest } => {
-                    if !std::mem::replace(&mut has_room, true) {
-                        admission.make_room()?;
-                    }
-                    let goods = (item, purchase.quantity.into());
-                    let Some(change) =
-                        self.claim(line.as_deref_mut(), &stripe.rules, goods, call)?
-                    else {
-                        drop(stripe);
-                        self.divert_through_line(
-                            line.get_or_insert_with(|| self.line.lock()),
-                            item,
-                        );
-                        continue;
-                    };
-                    let number = self.admit(&stripe.rules, goods, change.state, call)?;
-                    let mut order = Order {
-                        number,
-                        tag: xxh3_64_with_seed(&number.to_le_bytes(), self.tag_seed),
-                        key_hash: purchase.key.map_or(0, key_hash),
-                        price: stripe.rules.terms.items[usize::from(item)].price,
-                        seq: 0,
-                        created_at: call.now,
-                        updated_at: call.now,
-                        expires_at: None,
-                        quantity: purchase.quantity,
-                        item,
-                        state: change.state,
-                        owner: stripe.enrol(shopper, latest.as_ref(), number),
-                        turn: 0,
-                    };
-                    self.change((line.as_deref_mut(), &mut stripe), &mut order, change, call);
-                    (Bought::New, order)
+            let held_line = line.as_deref_mut();
+            let (item, latest) = match standing {
+                Standing::New { item, latest } => (item, latest),
+                Standing::Repeat(order) => {
+                    return Ok(show(
+                        Bought::Repeat,
+                        &self.view((held_line, &stripe), &order, call),
+                    ));
                 }
             };
-            return Ok(show(bought, &self.view((line.as_deref_mut(), &stripe), &order, call)));
+            std::mem::replace(&mut admission, &has_room).make_room()?;
+            if let Some(claim) = self.claim(held_line, &stripe.rules, item, purchase, call)? {
+                let locks = (line.as_deref_mut(), &mut *stripe);
+                return self.create(locks, (shopper, latest), purchase, claim, call, show);
+            }
+            drop(stripe);
+            self.divert_through_line(line.get_or_insert_with(|| self.line.lock()), item);
         }
+    }
+
+    /// [`Self::assess`] for a shopper with no order. Returns the item.
+    #[inline(always)]
+    fn assess_newcomer(
+        &self,
+        rules: &Rules,
+        purchase: &Purchase<'_>,
+        admission: &impl Admission,
+        call: &Call,
+    ) -> Result<u16, Refusal> {
+        let item = rules.find_item(purchase.sku)?;
+        admission.screen(&rules.terms)?;
+        self.check(rules, item, purchase, &History::default(), call)?;
+        Ok(item)
     }
 
     /// Everything that can be decided without changing anything.
@@ -159,7 +174,7 @@ impl Sale {
         stripe: &Stripe,
         shopper: ShopperKey<'_>,
         purchase: &Purchase<'_>,
-        admission: &impl Admission,
+        admission: &dyn Admission,
         call: &mut Call,
     ) -> Result<Standing, Refusal> {
         let rules = &*stripe.rules;
@@ -230,17 +245,19 @@ impl Sale {
         &self,
         line: Option<&mut Line>,
         rules: &Rules,
-        (item, quantity): (u16, u64),
+        item: u16,
+        purchase: &Purchase<'_>,
         call: &Call,
-    ) -> Result<Option<Change<'static>>, Refusal> {
+    ) -> Result<Option<Claim>, Refusal> {
+        let (quantity, claim) = (purchase.quantity.into(), |change| Claim { item, change });
         let Counters { free, waiting, via_line, .. } = &*rules.item(item).counters;
         if rules.draw_phase() == DrawPhase::Open {
-            return Ok(Some(Change::to(State::Entered, Cause::Created)));
+            return Ok(Some(claim(Change::to(State::Entered, Cause::Created))));
         }
         if rules.terms.deduct == Deduct::Payment {
             free.check(call.shard, quantity).map_err(|shortage| refusal(rules, item, shortage))?;
             let pending = Change::to(State::Pending, Cause::Created);
-            return Ok(Some(pending.until(rules.pay_by(call.now))));
+            return Ok(Some(claim(pending.until(rules.pay_by(call.now)))));
         }
         let is_diverted = line.is_some() && via_line.load(Relaxed);
         match free.take(call.shard, quantity) {
@@ -248,33 +265,53 @@ impl Sale {
                 if is_diverted && waiting.load(Relaxed) == 0 {
                     via_line.store(false, Release);
                 }
-                Ok(Some(Self::grant(line, rules, Cause::Created, call.now)))
+                Ok(Some(claim(Self::grant(line, rules, Cause::Created, call.now))))
             }
             Err(_) if self.line_has_room(rules, item, quantity) => {
-                Ok(is_diverted.then(|| Self::enqueue(rules, Cause::Created, call.now)))
+                Ok(is_diverted.then(|| claim(Self::enqueue(rules, Cause::Created, call.now))))
             }
             Err(shortage) => Err(refusal(rules, item, shortage)),
         }
     }
 
-    /// Counts a claimed order against the sale's caps, and gives it its number.
     #[inline(always)]
-    fn admit(
+    fn create<T>(
         &self,
-        rules: &Rules,
-        (item, quantity): (u16, u64),
-        state: State,
-        call: &Call,
-    ) -> Result<u32, Refusal> {
-        let number =
-            self.caps.admit(state, call.shard).then(|| self.numbers.take(call.now)).flatten();
-        if number.is_none() && has_units(state) {
+        (mut line, stripe): (Option<&mut Line>, &mut Stripe),
+        (shopper, latest): (ShopperKey<'_>, Option<Order>),
+        purchase: &Purchase<'_>,
+        Claim { item, change }: Claim,
+        call: &mut Call,
+        show: impl FnOnce(Bought, &OrderView<'_>) -> T,
+    ) -> Result<T, Refusal> {
+        let is_admitted = self.caps.admit(change.state, call.shard);
+        let Some(number) = is_admitted.then(|| self.numbers.take(call.now)).flatten() else {
             // Another worker took the last place. Nobody can buy these units now anyway.
-            rules.item(item).counters.free.give(call.shard, quantity);
-        }
-        number.ok_or(Refusal::SaleFull)
+            if has_units(change.state) {
+                stripe.rules.item(item).counters.free.give(call.shard, purchase.quantity.into());
+            }
+            return Err(Refusal::SaleFull);
+        };
+        let mut order = Order {
+            number,
+            tag: xxh3_64_with_seed(&number.to_le_bytes(), self.tag_seed),
+            key_hash: purchase.key.map_or(0, key_hash),
+            price: stripe.rules.terms.items[usize::from(item)].price,
+            seq: 0,
+            created_at: call.now,
+            updated_at: call.now,
+            expires_at: None,
+            quantity: purchase.quantity,
+            item,
+            state: change.state,
+            owner: stripe.enrol(shopper, latest.as_ref(), number),
+            turn: 0,
+        };
+        let record = self.log_change((line.as_deref_mut(), stripe), &mut order, change, call);
+        Ok(show(Bought::New, &OrderView::new((line, stripe), &order, record, call.now)))
     }
 
+    #[inline]
     fn line_has_room(&self, rules: &Rules, index: u16, quantity: u64) -> bool {
         let item = rules.item(index);
         // Cooling units do not count, for the reason they cool: a follower may not know of them.
@@ -288,8 +325,17 @@ impl Sale {
     }
 }
 
+/// Whether a new order for `item` must be made under the line's lock. The caller holds a stripe's.
+#[inline]
+fn needs_line(rules: &Rules, item: u16) -> bool {
+    let is_paced = rules.terms.release_rate.is_some();
+    rules.lined
+        && rules.draw_phase() != DrawPhase::Open
+        && (is_paced || rules.item(item).counters.via_line.load(Acquire))
+}
+
 /// Overload comes before these two refusals in the order that docs/api.md promises.
-fn or_overload(refusal: Refusal, admission: &impl Admission) -> Refusal {
+fn or_overload(refusal: Refusal, admission: &(impl Admission + ?Sized)) -> Refusal {
     match refusal {
         Refusal::SaleFull | Refusal::InsufficientStock => {
             admission.make_room().err().unwrap_or(refusal)

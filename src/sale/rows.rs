@@ -118,7 +118,7 @@ impl Rows {
     }
 
     /// `order.number` is below [`Self::CAPACITY`].
-    #[inline]
+    #[inline(always)]
     pub fn put(&self, order: &Order) {
         let (chunk, owner) = (self.chunk_or_new(order.number), order.owner);
         let deadline = order.expires_at.map_or(TIME_MASK, |at| at.min(LATEST));
@@ -176,7 +176,7 @@ impl Rows {
         self.0.get(index / FAN)?.get()?[index % FAN].get()
     }
 
-    #[inline]
+    #[inline(always)]
     fn chunk_or_new(&self, number: u32) -> &Chunk {
         let index = number as usize / FAN;
         self.0[index / FAN].get_or_init(level)[index % FAN].get_or_init(|| Chunk {

@@ -126,9 +126,11 @@ impl Rules {
         self.items.iter().map(|item| item.stock).sum()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn find_item(&self, sku: Option<&str>) -> Result<u16, Refusal> {
         match sku {
+            // Comparing with the only item costs less than hashing.
+            Some(sku) if self.items.len() == 1 && self.terms.items[0].sku == sku => Ok(0),
             Some(sku) => self.skus.get(sku).copied().ok_or(Refusal::UnknownSku),
             None if self.items.len() == 1 => Ok(0),
             None => Err(Refusal::SkuRequired),

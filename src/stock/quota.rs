@@ -35,13 +35,13 @@ impl Quota {
         most.saturating_sub(self.places.available())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_full(&self, shard: usize) -> bool {
         self.places.is_empty(shard)
     }
 
     /// Returns whether there was a place.
-    #[inline]
+    #[inline(always)]
     pub fn take(&self, shard: usize) -> bool {
         self.places.take(shard, 1).is_ok()
     }

@@ -45,7 +45,7 @@ impl Stock {
     }
 
     /// Takes all of `units` or none. `shard` is the calling worker's, and may be any number.
-    #[inline]
+    #[inline(always)]
     pub fn take(&self, shard: usize, units: u64) -> Result<(), Shortage> {
         let own = self.shard(shard);
         if own.fetch_update(AcqRel, Acquire, |have| have.checked_sub(units)).is_ok() {
@@ -70,7 +70,7 @@ impl Stock {
     }
 
     /// What [`Self::take`] would say. Only the first caller to find no unit writes anything.
-    #[inline]
+    #[inline(always)]
     pub fn check(&self, shard: usize, units: u64) -> Result<(), Shortage> {
         if self.ceiling.load(Acquire) == 0 {
             Err(Shortage::Empty)
@@ -81,7 +81,7 @@ impl Stock {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_empty(&self, shard: usize) -> bool {
         self.check(shard, 1).is_err()
     }
@@ -146,7 +146,7 @@ impl Stock {
         self.shards.iter().map(|shard| shard.load(Acquire)).sum()
     }
 
-    #[inline]
+    #[inline(always)]
     fn shard(&self, shard: usize) -> &AtomicU64 {
         self.shards.get(shard).unwrap_or_else(|| &self.shards[0])
     }
