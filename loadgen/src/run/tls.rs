@@ -27,8 +27,9 @@ pub struct Tls {
 impl Tls {
     /// Makes full handshakes only, until [`Self::resuming`].
     pub fn new(host: &str, args: &Args) -> Result<Self> {
-        // Only the first group's share is sent, so every server does the same work.
-        let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+        // Only the first group's share is sent, so every server does the same work. Offered
+        // P-384 too, rustls would ask for a second hello with that, where nginx would not.
+        let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1];
         let provider = Arc::new(CryptoProvider { kx_groups, ..default_provider() });
         let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?

@@ -21,7 +21,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 /// What the generator offers over TLS 1.3, in its order.
 const SUITES: [&str; 3] =
     ["TLS_AES_256_GCM_SHA384", "TLS_AES_128_GCM_SHA256", "TLS_CHACHA20_POLY1305_SHA256"];
-const GROUPS: [&str; 3] = ["X25519", "P-256", "P-384"];
+const GROUPS: [&str; 2] = ["X25519", "P-256"];
 /// These are as long as the generator's shoppers, so their replies are too.
 pub const FIRST_SHOPPER: &str = "first-shopper-01";
 pub const LATE_SHOPPER: &str = "later-shopper-02";
