@@ -2,9 +2,10 @@
 
 use std::cell::Cell;
 use std::collections::HashSet;
-use std::sync::Barrier;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Barrier, mpsc};
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -88,6 +89,41 @@ fn the_caps_are_exact_across_threads_restarts_and_edits() {
         assert_eq!(orders.iter().map(|id| id.number).collect::<HashSet<_>>().len(), 777, "{cap}");
         rig.audit();
     }
+}
+
+/// Stops a purchase once it has its stripe's lock and has found that it needs no other.
+struct Stalled<'a>(&'a Barrier);
+
+impl Admission for Stalled<'_> {
+    fn screen(&self, _: &SaleTerms) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    fn make_room(&self) -> Result<(), Refusal> {
+        self.0.wait();
+        self.0.wait();
+        Ok(())
+    }
+}
+
+#[test]
+fn the_first_waiter_joins_only_after_the_purchases_under_way() {
+    let (rig, stall) = (&Rig::new(terms(1, json!({ "waitlist": 2 }))), &Barrier::new(2));
+    rig.buy("ann").unwrap();
+    let (done, joined) = mpsc::channel();
+    let joined_early = std::thread::scope(|scope| {
+        let purchase = Purchase { user: "bo", sku: None, quantity: 1, key: None };
+        scope.spawn(move || {
+            rig.sale().purchase(&purchase, &Stalled(stall), &mut rig.call(), |_, _| ()).unwrap();
+        });
+        stall.wait();
+        scope.spawn(move || done.send(rig.buy("cy").unwrap()).unwrap());
+        let joined_early = joined.recv_timeout(Duration::from_millis(100)).is_ok();
+        stall.wait();
+        joined_early
+    });
+    assert!(!joined_early);
+    assert_eq!(rig.state(joined.recv().unwrap()), State::Queued);
 }
 
 #[test]
