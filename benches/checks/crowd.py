@@ -32,7 +32,9 @@ def load_arguments(stage: Stage, flags: str) -> list[str]:
 
 def load(stage: Stage, flags: str) -> Json:
     """Returns the generator's report."""
-    return json.loads(output(stage, *load_arguments(stage, flags), binary="doorbuster-loadgen"))
+    printed = output(stage, *load_arguments(stage, flags), binary="doorbuster-loadgen")
+    report: Json = json.loads(printed)
+    return report
 
 
 def start_load(stage: Stage, flags: str) -> asyncio.Task[Json]:

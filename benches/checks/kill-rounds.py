@@ -88,8 +88,8 @@ class Round:
         lines = subprocess.check_output(export).splitlines()
         orders = {order["id"]: order for order in map(json.loads, lines)}
         for order, (user, states) in self.promised.items():
-            found = orders.get(order)
-            require(found, f"the acknowledged order {order} is lost")
+            require(order in orders, f"the acknowledged order {order} is lost")
+            found = orders[order]
             require(found["user"] == user and found["state"] in states, f"{found} is not {states}")
         require(orders.keys() == self.promised.keys(), "a retry did not find its order")
         sold = sum(order["state"] != "cancelled" for order in orders.values())

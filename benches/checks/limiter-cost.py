@@ -24,19 +24,22 @@ def cpu_seconds(pid: int) -> float:
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
-def microseconds_a_request(rules: str) -> float:
-    with staged(options.bin, f"workers = 1\n{rules}{sale(options.shoppers // 100)}") as stage:
+def microseconds_a_request(rules: str, shoppers: int) -> float:
+    with staged(options.bin, f"workers = 1\n{rules}{sale(shoppers // 100)}") as stage:
         before = cpu_seconds(stage.process.pid)
-        outcomes = counts(load(stage, f"--requests {options.shoppers} --cores 1"))
+        outcomes = counts(load(stage, f"--requests {shoppers} --cores 1"))
         require(outcomes.keys() == {"created", "sold_out"}, f"the replies were {outcomes}")
-        return (cpu_seconds(stage.process.pid) - before) * 1e6 / options.shoppers
+        return (cpu_seconds(stage.process.pid) - before) * 1e6 / shoppers
 
 
 flags = parser(__doc__)
 flags.add_argument("--shoppers", type=int, default=1_000_000)
 flags.add_argument("--rounds", type=int, default=5)
 options = flags.parse_args()
-pairs = [(microseconds_a_request(""), microseconds_a_request(RULES)) for _ in range(options.rounds)]
+pairs = [
+    (microseconds_a_request("", options.shoppers), microseconds_a_request(RULES, options.shoppers))
+    for _ in range(options.rounds)
+]
 for bare, limited in pairs:
     print(f"CPU µs a request: {bare:.2f} without limits, {limited:.2f} with")
 rise = statistics.median(limited / bare for bare, limited in pairs) - 1

@@ -19,7 +19,7 @@ BURST_SECONDS = 0.1
 
 
 async def check(stage: Stage, cap: int, seconds: int) -> None:
-    shopper, orders = await Client.connect(stage.port), []
+    shopper, orders = await Client.connect(stage.port), list[str]()
     while len(orders) < seconds * PAYMENTS_A_SECOND:
         status, order = await shopper.ask(PURCHASE, stage.token(f"payer-{len(orders)}"))
         require(status in (201, 503), f"a purchase was answered {order}")

@@ -1,4 +1,4 @@
-"""What the Python checks share: a throwaway server, and a small HTTP client for it."""
+"""What the checks share: a throwaway server, and a small HTTP client for it."""
 
 import argparse
 import asyncio
@@ -12,6 +12,7 @@ import ssl
 import subprocess
 import sys
 import tempfile
+import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -42,6 +43,13 @@ def base64url(data: bytes) -> str:
     return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
 
 
+def fetch(url: str, token: str = "") -> str:
+    request = urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"})
+    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with without_proxy.open(request, timeout=30) as reply:
+        return str(reply.read().decode())
+
+
 class Client:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.reader, self.writer = reader, writer
@@ -63,7 +71,10 @@ class Stage:
     trust: ssl.SSLContext | None = None
     """Accepts the server's certificate, on a stage with TLS."""
 
-    def __init__(self, binaries: Path, folder: Path, tables: str, tls: bool) -> None:
+    def __init__(
+        self, binaries: Path, folder: Path, tables: str, tls: bool, unix: bool = False, pin: bool = False
+    ) -> None:
+        self.folder, self.launcher = folder, ["taskset", "-c", "0"] if pin else []
         self.binaries, self.config = binaries, folder / "doorbuster.toml"
         self.log = folder / "server.log"
         self.secret, self.admin_token = secrets.token_hex(16), secrets.token_hex(16)
@@ -72,8 +83,9 @@ class Stage:
             self.certificate = folder / "cert.pem"
             self.trust = ssl.create_default_context(cafile=self.certificate)
             tables += "\n" + TLS
+        listen = f"unix:{folder}/http.sock" if unix else "127.0.0.1:0"
         self.config.write_text(
-            f'listen = "127.0.0.1:0"\nadmin.listen = "127.0.0.1:0"\n'
+            f'listen = "{listen}"\nadmin.listen = "127.0.0.1:0"\n'
             f'admin.token = "{self.admin_token}"\nauth.secrets = ["{self.secret}"]\n{tables}'
         )
         self.start()
@@ -83,18 +95,22 @@ class Stage:
 
     def start(self) -> None:
         with self.log.open("a") as log:
-            serve = self.command("serve")
+            serve = self.launcher + self.command("serve")
             self.process = subprocess.Popen(serve, stdout=subprocess.PIPE, stderr=log, text=True)
         assert self.process.stdout
         lines = [self.process.stdout.readline() for _ in range(3 if self.trust else 2)]
         require(all(lines), f"the server did not start:\n{self.log.read_text()}")
-        ports = [int(line.rsplit(":", 1)[1]) for line in lines]
+        ports = [0 if " unix:" in line else int(line.rsplit(":", 1)[1]) for line in lines]
         self.port, self.admin_port = ports[:2]
         self.tls_port = ports[2] if self.trust else 0
 
     def kill(self) -> None:
         self.process.kill()
         self.process.communicate()
+
+    def stop(self) -> None:
+        self.process.terminate()
+        self.process.wait()
 
     def token(self, user: str) -> str:
         claims = json.dumps({"sub": user, "exp": 4_000_000_000}).encode()
@@ -108,6 +124,13 @@ class Stage:
         admin.writer.close()
         require(status == 201, f"cannot create the sale: {reply}")
 
+    def metric(self, start: str) -> float | None:
+        """The first sample whose name and labels start with `start`."""
+        url = f"http://127.0.0.1:{self.admin_port}/metrics"
+        lines = fetch(url, self.admin_token).splitlines()
+        samples = (line for line in lines if line.startswith(f"doorbuster_{start}"))
+        return next((float(sample.split()[-1]) for sample in samples), None)
+
     def resident_kib(self) -> int:
         rollup = Path(f"/proc/{self.process.pid}/smaps_rollup").read_text()
         return int(rollup.split("Rss:")[1].split()[0])
@@ -117,9 +140,12 @@ class Stage:
 
 
 @contextlib.contextmanager
-def staged(binaries: Path, tables: str = "", tls: bool = False) -> Iterator[Stage]:
+def staged(
+    binaries: Path, tables: str = "", tls: bool = False, *, unix: bool = False, pin: bool = False
+) -> Iterator[Stage]:
+    """With `unix` the public listener is http.sock in the folder. `pin` keeps the server on core 0."""
     with tempfile.TemporaryDirectory() as folder:
-        stage = Stage(binaries, Path(folder), tables, tls)
+        stage = Stage(binaries, Path(folder), tables, tls, unix, pin)
         try:
             yield stage
         finally:
