@@ -12,6 +12,7 @@ use crossbeam_utils::CachePadded;
 use foldhash::quality::RandomState;
 use hashbrown::HashMap;
 use parking_lot::{Mutex, MutexGuard};
+use prefetch_index::prefetch_index;
 
 use super::Rules;
 use super::rows::{Order, Owner, Rows};
@@ -105,16 +106,14 @@ impl Book {
         ShopperKey { user, stripe: (skewed >> 24) as u8, hash: hash as u32 }
     }
 
-    /// No load here waits for another, so the processor overlaps their misses.
     pub fn prefetch<'a>(&self, users: impl Iterator<Item = &'a str>) {
         let published = self.published.load();
-        let touch = |shopper: ShopperKey<'_>| {
+        for shopper in users.map(|user| self.key(user)) {
             let index = usize::from(shopper.stripe);
             // Another core may have been the last to lock the stripe.
-            let is_unlocked = self.stripes[index].version.begin_read().is_some();
-            published.tables[index].touch(shopper.hash) | u64::from(is_unlocked)
-        };
-        std::hint::black_box(users.fold(0, |all, user| all | touch(self.key(user))));
+            prefetch_index(&self.stripes[..], index);
+            published.tables[index].prefetch(shopper.hash);
+        }
     }
 
     /// `None` if the shopper may have an order, or their stripe is locked.
@@ -238,6 +237,8 @@ impl Stripe {
         }
         let (name_start, name_length) = (self.names.len() as u32, shopper.user.len() as u8);
         self.names.push_str(shopper.user);
+        // A later name would miss the cache there, and hold up the unlock.
+        prefetch_index(self.names.as_bytes(), self.names.len() + 64);
         Owner { stripe: shopper.stripe, name_start, name_length, previous_order: None }
     }
 

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use prefetch_index::prefetch_index;
+
 /// A slot is the hash above the order's number plus one, so no used slot is this.
 const FREE: u64 = 0;
 const FIRST_SLOTS: usize = 16;
@@ -43,10 +45,12 @@ impl Table {
         run.filter(move |slot| (slot >> 32) as u32 == hash).map(|slot| slot as u32 - 1)
     }
 
-    /// Reads the slot where a search for `hash` starts.
+    /// Fetches where a search for `hash` starts. It often runs on into the next cache line.
     #[inline]
-    pub fn touch(&self, hash: u32) -> u64 {
-        self.0[self.start(hash)].load(Relaxed)
+    pub fn prefetch(&self, hash: u32) {
+        let start = self.start(hash);
+        prefetch_index(&*self.0, start);
+        prefetch_index(&*self.0, start + 4);
     }
 
     #[inline]

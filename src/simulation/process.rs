@@ -49,7 +49,7 @@ fn replay(disk: &Arc<dyn Disk>, rng: &mut Rng) -> Result<(Role, FileStore), Jour
     let (journal, entropy) = (Journal::after(0, limits).into(), [(); 32].map(|()| rng.u8(..)));
     let catalog = Catalog::new(Setup { journal, shards: WORKERS, entropy, return_delay_ms: 0 });
     let store =
-        files::recover(disk.clone(), JOURNAL_ID, &mut |seq, event| catalog.replay(seq, event))?;
+        files::recover_frames(disk.clone(), JOURNAL_ID, &mut |frame| catalog.replay_frame(frame))?;
     catalog.journal().advance_to(store.end().seq);
     Ok((Role::sole(Arc::new(catalog), Arc::new(FileHistory::open(disk.clone())?)), store))
 }
