@@ -9,6 +9,7 @@ mod auth;
 mod certificates;
 mod cli;
 mod clock;
+mod cluster;
 mod config;
 mod database;
 mod event;

@@ -26,4 +26,4 @@ mod status_cache;
 pub use handler::{Handled, Handler, Listener};
 pub use node::Node;
 pub use prepare::{BATCH_REQUESTS, Prepared};
-pub use role::{Leader, Lease, Membership, Role};
+pub use role::Role;

@@ -54,7 +54,8 @@ pub fn is_for_leader(request: &Request<'_>) -> bool {
 /// The bytes that put the exchange's request to the leader, if there is one to ask.
 pub fn pass_on(exchange: &Exchange<'_>, origin: Origin) -> Option<Vec<u8>> {
     let Exchange { request, role, node, .. } = *exchange;
-    let secret = &role.leader_address().and(role.cluster.as_ref())?.link_secret;
+    let secret =
+        &role.cluster.as_ref().filter(|_| role.can_pass_on(exchange.call.now))?.link_secret;
     let client = node.client_address(exchange.peer, request);
     let (method, path, query) = (method_name(request.method)?, request.path, request.query);
     let credentials = Origin { client, ..origin }.header_value(secret);

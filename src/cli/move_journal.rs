@@ -35,7 +35,7 @@ pub fn run(config: &Config) -> anyhow::Result<()> {
             end = frame.end;
         }
         ensure!(
-            database.news(end)?.on_course,
+            database.snapshot(end)?.has_frame_read,
             "the files have events that {name} does not; give `url` a database that has no journal"
         );
         mark_moved(&config.data_dir, true)?;

@@ -1,6 +1,5 @@
 //! A follower's pipelined connection to its leader. Each worker has its own.
 
-use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -14,12 +13,15 @@ use rustls::{ClientConfig, ClientConnection};
 use super::socket::{Socket, Transport, unless_blocked};
 use super::stream::Stream;
 use crate::clock::Millis;
+use crate::cluster::{Outbox, PASS_ON_PATIENCE_MS};
 
-const REPLY_PATIENCE_MS: u64 = 3000;
 const WARNING_INTERVAL_MS: u64 = 10_000;
 const READ_BYTES: usize = 16 << 10;
 /// Above the largest reply that the admin API can give.
 const MAX_REPLY_BYTES: usize = 256 << 20;
+
+/// The whole body of a reply from a node that does not lead, or cannot be sure that it does.
+const DECLINED: &[u8] = br#"{"error":"unavailable"}"#;
 
 /// A reply's status line and header lines, and its body. `None` if the leader gave none.
 type Relayed<'a> = Option<(&'a [u8], &'a [u8])>;
@@ -28,29 +30,37 @@ type Relayed<'a> = Option<(&'a [u8], &'a [u8])>;
 pub struct Link {
     token: Token,
     tls: Option<Arc<ClientConfig>>,
-    stream: Option<(Stream, SocketAddr)>,
+    stream: Option<Stream>,
     next_warning: Millis,
     output: BytesMut,
     input: BytesMut,
-    /// The slots of the connections that wait, and since when, in the order they asked.
-    waiting: VecDeque<(usize, Millis)>,
+    outbox: Outbox<PassedOn>,
+}
+
+struct PassedOn {
+    /// The connection that waits for the reply.
+    slot: usize,
+    request: Vec<u8>,
 }
 
 impl Link {
     pub fn new(token: Token, tls: Option<Arc<ClientConfig>>) -> Self {
-        let (output, input, waiting) = Default::default();
-        Self { token, tls, stream: None, next_warning: 0, output, input, waiting }
+        Self::with_patience(token, tls, PASS_ON_PATIENCE_MS)
+    }
+
+    pub fn with_patience(token: Token, tls: Option<Arc<ClientConfig>>, patience_ms: u64) -> Self {
+        let ((output, input), outbox) = (Default::default(), Outbox::new(patience_ms));
+        Self { token, tls, stream: None, next_warning: 0, output, input, outbox }
     }
 
     pub fn note(&mut self, event: &Event) {
-        if let Some((stream, _)) = &mut self.stream {
+        if let Some(stream) = &mut self.stream {
             stream.socket.note(event);
         }
     }
 
     pub fn ask(&mut self, slot: usize, request: &[u8], now: Millis) {
-        self.output.extend_from_slice(request);
-        self.waiting.push_back((slot, now));
+        self.outbox.push(PassedOn { slot, request: request.into() }, now);
     }
 
     /// Sends what has been asked, and calls `deliver` once for each slot that has its answer.
@@ -61,55 +71,79 @@ impl Link {
         now: Millis,
         mut deliver: impl FnMut(usize, Relayed<'_>),
     ) {
-        if self.waiting.is_empty() && self.stream.is_none() {
+        if self.outbox.is_empty() && self.stream.is_none() {
             return;
         }
-        let outcome = self.connect(leader, registry).and_then(|()| self.transfer(&mut deliver));
-        let overdue =
-            self.waiting.front().is_some_and(|&(_, since)| now > since + REPLY_PATIENCE_MS);
-        let error = match outcome {
-            Ok(()) if !overdue => return,
-            Ok(()) => ErrorKind::TimedOut.into(),
-            Err(error) => error,
-        };
-        if !self.waiting.is_empty() && now >= self.next_warning {
+        if self.outbox.set_leader(leader) {
+            self.close();
+        }
+        if let Err(error) = self.receive(now, &mut deliver) {
+            self.fail(&error, now);
+        }
+        if self.outbox.expire(now, |overdue| deliver(overdue.slot, None)) {
+            self.fail(&ErrorKind::TimedOut.into(), now);
+        }
+        if let Some(Err(error)) = leader.map(|leader| self.send(leader, registry, now)) {
+            self.fail(&error, now);
+        }
+    }
+
+    fn fail(&mut self, error: &io::Error, now: Millis) {
+        let is_idle = self.outbox.is_empty() && error.kind() != ErrorKind::TimedOut;
+        if !is_idle && now >= self.next_warning {
             tracing::warn!(%error, tls = self.tls.is_some(), "the link to the leader failed");
             self.next_warning = now + WARNING_INTERVAL_MS;
         }
-        // Later replies could not be matched to their askers, so all of them are let go.
+        self.outbox.connection_lost(now);
+        self.close();
+    }
+
+    fn close(&mut self) {
         (self.stream, self.output, self.input) = Default::default();
-        self.waiting.drain(..).for_each(|(slot, _)| deliver(slot, None));
     }
 
-    fn connect(&mut self, leader: Option<SocketAddr>, registry: &Registry) -> io::Result<()> {
-        match (&self.stream, leader) {
-            (Some((_, connected)), Some(leader)) if *connected == leader => {}
-            (None, Some(leader)) => {
-                let stream = TcpStream::connect(leader)?;
-                stream.set_nodelay(true)?;
-                let mut socket = Socket::new(Transport::Tcp(stream));
-                socket.register(registry, self.token)?;
-                let secure = |config| ClientConnection::new(config, leader.ip().into());
-                let tls = self.tls.clone().map(secure).transpose().map_err(io::Error::other)?;
-                self.stream = Some((Stream::new(socket, tls.map(Into::into)), leader));
-            }
-            _ => return Err(ErrorKind::NotConnected.into()),
-        }
-        Ok(())
+    fn connect(&self, leader: SocketAddr, registry: &Registry) -> io::Result<Stream> {
+        let stream = TcpStream::connect(leader)?;
+        stream.set_nodelay(true)?;
+        let mut socket = Socket::new(Transport::Tcp(stream));
+        socket.register(registry, self.token)?;
+        let secure = |config| ClientConnection::new(config, leader.ip().into());
+        let tls = self.tls.clone().map(secure).transpose().map_err(io::Error::other)?;
+        Ok(Stream::new(socket, tls.map(Into::into)))
     }
 
-    fn transfer(&mut self, deliver: &mut impl FnMut(usize, Relayed<'_>)) -> io::Result<()> {
-        let Some((stream, _)) = &mut self.stream else { return Ok(()) };
+    fn receive(
+        &mut self,
+        now: Millis,
+        deliver: &mut impl FnMut(usize, Relayed<'_>),
+    ) -> io::Result<()> {
+        let Some(stream) = &mut self.stream else { return Ok(()) };
         while stream.is_readable() {
             let mut buffer = [0; READ_BYTES];
             let length = stream.read(&mut buffer)?;
             self.input.extend_from_slice(&buffer[..length]);
             while let Some((head, whole)) = measure_reply(&self.input)? {
-                let (slot, _) = self.waiting.pop_front().ok_or(ErrorKind::InvalidData)?;
-                deliver(slot, Some((&self.input[..head - 2], &self.input[head..whole])));
+                let body = &self.input[head..whole];
+                if body == DECLINED {
+                    self.outbox.declined(now);
+                } else {
+                    let asker = self.outbox.answered().ok_or(ErrorKind::InvalidData)?;
+                    deliver(asker.slot, Some((&self.input[..head - 2], body)));
+                }
                 self.input.advance(whole);
             }
         }
+        Ok(())
+    }
+
+    fn send(&mut self, leader: SocketAddr, registry: &Registry, now: Millis) -> io::Result<()> {
+        while let Some(passed_on) = self.outbox.next_to_send(now) {
+            self.output.extend_from_slice(&passed_on.request);
+        }
+        if self.stream.is_none() && !self.output.is_empty() {
+            self.stream = Some(self.connect(leader, registry)?);
+        }
+        let Some(stream) = &mut self.stream else { return Ok(()) };
         while unless_blocked(stream.flush())?.is_some() && !self.output.is_empty() {
             let Some(length) = unless_blocked(stream.write(&self.output))? else { break };
             self.output.advance(length);

@@ -17,6 +17,7 @@ mod stream;
 mod worker;
 
 pub use acceptor::{Acceptor, ListenerOptions, ListeningSocket};
+pub use link::Link;
 pub use listener::{bind_tcp, bind_unix};
 pub use remote::Remote;
 pub use session::Session;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::threads::Background;
 use crate::api::Node;
 use crate::clock::wall_ms;
-use crate::sale::Call;
+use crate::cluster::Housekeeping;
 
 const TICK: Duration = Duration::from_millis(10);
 /// Between slices of a long job, so that the workers get at its locks and its core.
@@ -16,17 +16,9 @@ const NOTABLE_CLOCK_STEP_MS: i64 = 5000;
 
 pub fn start(node: Arc<Node>) -> anyhow::Result<Background> {
     Background::start("housekeeper", move |stopping| {
-        let (mut clocks_differ, mut was_selling) = (false, true);
+        let (mut clocks_differ, mut housekeeping) = (false, Housekeeping::default());
         while !stopping.load(Relaxed) {
-            let (role, now) = (node.role.load_full(), node.clock.now());
-            let sells = role.leads() && role.can_sell(now);
-            if sells && !was_selling {
-                // No payment could get in meanwhile, so holds get the grace of a restart.
-                role.catalog.resume(&mut Call::new(now, 0));
-            }
-            was_selling = sells;
-            let has_more = sells && role.catalog.tick(now);
-            role.catalog.journal().flush();
+            let has_more = housekeeping.step(&node.role.load(), node.clock.now());
             std::thread::sleep(if has_more { BREATHER } else { TICK });
             if !has_more {
                 let apart_ms = node.clock.slew_towards(wall_ms());

@@ -29,6 +29,7 @@ pub struct Server {
     pub addresses: Addresses,
     workers: Workers,
     sinks: Sinks,
+    cluster: Option<Arc<cluster::Driver>>,
     /// Stopped from the last to the first.
     background: Vec<Background>,
 }
@@ -49,31 +50,35 @@ impl Server {
         let tls = TlsSettings::read(config)?;
         tls.warnings(clock.now()).for_each(|warning| tracing::warn!("{warning}"));
         let (role, opened) = match &config.journal.url {
-            None => local::recover(config, new_catalog(config, worker_count, 0)?, &clock)
+            None => local::recover(config, new_catalog(config, worker_count, 0, random()?), &clock)
                 .map(|(role, files)| (role, Opened::Files(files)))?,
-            Some(url) => cluster::join(config, url, worker_count)
+            Some(url) => cluster::join(config, url, worker_count, &clock)
                 .map(|(role, joined)| (role, Opened::Cluster(Box::new(joined))))?,
         };
         let node = Arc::new(Node::new(config, role, clock, worker_count)?);
         // Nothing new has been written so far, so a port in use leaves the journal as it was.
         let unstarted = workers::bind(config, &tls, &node)?;
         let addresses = unstarted.addresses.clone();
-        let journal = match opened {
-            Opened::Files(files) => files.start_writing(&node, unstarted.remotes())?,
+        let (cluster, journal) = match opened {
+            Opened::Files(files) => (None, files.start_writing(&node, unstarted.remotes())?),
             Opened::Cluster(joined) => {
                 let link = addresses.link.context("a node of a cluster needs a TCP listener")?;
-                joined.take_part(&node, unstarted.remotes(), link)?
+                let (driver, thread) = joined.take_part(&node, unstarted.remotes(), link, &tls)?;
+                (Some(driver), thread)
             }
         };
         let background = vec![journal, housekeeper::start(node.clone())?];
         let sinks = Sinks::start(config, &node)?;
         let workers = unstarted.start(config.pin_workers)?;
-        Ok(Self { addresses, workers, sinks, background })
+        Ok(Self { addresses, workers, sinks, cluster, background })
     }
 
     /// Stops accepting, sends the replies that are owed, and closes the journal.
     pub fn drain(self) -> anyhow::Result<()> {
-        self.workers.drain();
+        self.workers.stop();
+        // Before the wait for the workers, which one slow client can draw out.
+        self.cluster.iter().for_each(|driver| driver.hand_over());
+        self.workers.join();
         self.background.into_iter().rev().try_for_each(Background::stop)?;
         self.sinks.finish();
         Ok(())
@@ -86,10 +91,10 @@ pub fn random<const N: usize>() -> anyhow::Result<[u8; N]> {
     Ok(bytes)
 }
 
-fn new_catalog(config: &Config, shards: usize, return_delay_ms: u64) -> anyhow::Result<Catalog> {
+fn new_catalog(config: &Config, shards: usize, return_delay_ms: u64, entropy: [u8; 32]) -> Catalog {
     let (bytes, delay_ms) = (config.journal.queue_bytes as usize, config.journal.max_delay.ms());
     let journal = Arc::new(Journal::after(0, QueueLimits { bytes, delay_ms }));
-    Ok(Catalog::new(Setup { journal, shards, entropy: random()?, return_delay_ms }))
+    Catalog::new(Setup { journal, shards, entropy, return_delay_ms })
 }
 
 fn define_sales(config: &Config, catalog: &Catalog, call: &mut Call) -> anyhow::Result<()> {

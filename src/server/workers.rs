@@ -18,8 +18,8 @@ use crate::net::{self, Acceptor, Limits, ListenerOptions, ListeningSocket, Remot
 const RESERVED_DESCRIPTORS: u64 = 20;
 /// A worker's listeners, poll and waker, and its link to a cluster's leader.
 const DESCRIPTORS_PER_WORKER: u64 = 6;
-/// A cluster's three connections to its database, each with its own poll.
-const DATABASE_DESCRIPTORS: u64 = 20;
+/// A cluster's three connections to its database and its probe, each with its own poll.
+const DATABASE_DESCRIPTORS: u64 = 22;
 const MAX_ADMIN_CONNECTIONS: u64 = 1024;
 /// 8 MiB of the kernel's memory. Containers can have limits a thousand times this.
 const MAX_PREPARED_DESCRIPTORS: u64 = 1 << 20;
@@ -169,8 +169,13 @@ impl Unstarted {
 }
 
 impl Workers {
-    pub fn drain(self) {
+    /// Has them stop accepting and reading requests.
+    pub fn stop(&self) {
         self.0.iter().for_each(|(remote, _)| remote.stop());
+    }
+
+    /// Waits until they have sent what they owe.
+    pub fn join(self) {
         for (_, thread) in self.0 {
             // A thread that panics ends the process, so there is no error to see here.
             let _ = thread.join();

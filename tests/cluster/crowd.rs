@@ -11,8 +11,6 @@ use std::time::{Duration, Instant};
 use crate::support::{Client, Response, token, wait_until};
 
 const LANES: usize = 12;
-/// As a balancer's timeout, so that a frozen node does not swallow the crowd.
-const REPLY_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// One purchase. Each shopper makes two under different keys, and may win only one.
 pub struct Told {
@@ -25,12 +23,17 @@ pub struct Told {
 #[derive(Default)]
 struct Shared {
     addresses: Mutex<Vec<SocketAddr>>,
+    reply_timeout: Duration,
     turn: AtomicUsize,
     next_attempt: AtomicU64,
     stopping: AtomicBool,
     told: Mutex<Vec<Told>>,
     /// When the latest request that made an order was sent.
     last_sale_asked: Mutex<Option<Instant>>,
+    last_sale_told: Mutex<Option<Instant>>,
+    longest_gap: Mutex<Duration>,
+    /// The requests that got a 503, or nothing.
+    failures: AtomicUsize,
 }
 
 pub struct Crowd {
@@ -39,8 +42,9 @@ pub struct Crowd {
 }
 
 impl Crowd {
-    pub fn arrive(addresses: Vec<SocketAddr>) -> Self {
-        let shared = Arc::new(Shared { addresses: addresses.into(), ..Shared::default() });
+    pub fn arrive(addresses: Vec<SocketAddr>, reply_timeout: Duration) -> Self {
+        let shared =
+            Arc::new(Shared { addresses: addresses.into(), reply_timeout, ..Shared::default() });
         let lane = |_| {
             let shared = shared.clone();
             std::thread::spawn(move || shared.keep_buying())
@@ -61,6 +65,15 @@ impl Crowd {
         let (gap, enough) = (since.elapsed(), self.count(|told| told.status == 201) + 100);
         wait_until("selling goes on", || self.count(|told| told.status == 201) >= enough);
         gap
+    }
+
+    /// The longest time between two new orders since this was last called.
+    pub fn take_longest_gap(&self) -> Duration {
+        std::mem::take(&mut self.shared.longest_gap.lock().unwrap())
+    }
+
+    pub fn failures(&self) -> usize {
+        self.shared.failures.load(SeqCst)
     }
 
     pub fn count(&self, matches: impl Fn(&Told) -> bool) -> usize {
@@ -91,15 +104,24 @@ impl Shared {
                 let asked = Instant::now();
                 answer = self.try_once(&mut connections, &user, attempt);
                 if answer.as_ref().is_some_and(|answer| answer.status == 201) {
-                    let mut last = self.last_sale_asked.lock().unwrap();
-                    *last = Some(asked).max(*last);
+                    self.note_sale(asked);
                 }
-                answer.as_ref().is_some_and(|answer| answer.status != 503)
+                let is_answered = answer.as_ref().is_some_and(|answer| answer.status != 503);
+                self.failures.fetch_add(usize::from(!is_answered), SeqCst);
+                is_answered
             });
             let (status, json) = answer.map(|answer| (answer.status, answer.json())).unwrap();
             let detail = json["id"].as_str().or(json["error"].as_str()).unwrap().to_owned();
             self.told.lock().unwrap().push(Told { user, status, detail });
         }
+    }
+
+    fn note_sale(&self, asked: Instant) {
+        let mut last_asked = self.last_sale_asked.lock().unwrap();
+        *last_asked = Some(asked).max(*last_asked);
+        let before = self.last_sale_told.lock().unwrap().replace(Instant::now());
+        let mut longest = self.longest_gap.lock().unwrap();
+        *longest = before.map(|told| told.elapsed()).unwrap_or_default().max(*longest);
     }
 
     fn try_once(
@@ -112,7 +134,7 @@ impl Shared {
         let address = addresses[self.turn.fetch_add(1, SeqCst) % addresses.len()];
         let mut client =
             connections.remove(&address).or_else(|| Client::try_connect(address).ok())?;
-        client.stream().set_read_timeout(Some(REPLY_TIMEOUT)).unwrap();
+        client.stream().set_read_timeout(Some(self.reply_timeout)).unwrap();
         let (bearer, key) = (format!("Bearer {}", token(user)), key.to_string());
         let headers = [("Authorization", &*bearer), ("Idempotency-Key", &*key)];
         let response = client.try_request("POST", "/v1/sales/drop/orders", &headers, "").ok()?;

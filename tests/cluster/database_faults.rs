@@ -109,3 +109,67 @@ fn a_damaged_frame_or_a_newer_format_is_refused() {
     operator.batch_execute("UPDATE doorbuster_cluster SET format = 99").unwrap();
     assert!(shop.fails(&["serve"]).contains("format version 99"));
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn running_nodes_that_meet_a_newer_format_stop_and_say_to_upgrade() {
+    let database = Postgres::start();
+    let nodes = start_together(2, &[&database], &sale(2, ""));
+    database.connect().batch_execute("UPDATE doorbuster_cluster SET format = 99").unwrap();
+    for mut node in nodes {
+        assert_eq!(node.server.wait().code(), Some(1));
+        let log = node.server.log();
+        assert!(log.contains("format version 99") && log.contains("upgrade doorbuster"), "{log}");
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_running_node_that_meets_an_unknown_event_stops_and_says_to_upgrade() {
+    let database = Postgres::start();
+    let mut node = Node::start(&[&database], &sale(2, ""));
+    surely(|| node.server.buy("ann")).expect(201);
+    let mut operator = database.connect();
+    let end = "SELECT journal_id, last_seq + 1, checksum FROM doorbuster_cluster, doorbuster_frames \
+        ORDER BY first_seq DESC LIMIT 1";
+    let end = operator.query_one(end, &[]).unwrap();
+    let (id, seq, before): (&[u8], i64, i64) = (end.get(0), end.get(1), end.get(2));
+    let (length, before, number) = (1_u32.to_le_bytes(), before.to_le_bytes(), seq.to_le_bytes());
+    let checked = [&length[..], &before[..4], &number, &number, &[0xEE]].concat();
+    let checksum = crc32fast::hash(&[id, &checked].concat());
+    let frame = [&b"\xD0FRM"[..], &checksum.to_le_bytes(), &checked].concat();
+    let insert = "INSERT INTO doorbuster_frames VALUES ($1, $1, $2, 0, $3)";
+    operator.execute(insert, &[&seq, &i64::from(checksum), &frame]).unwrap();
+    assert_eq!(node.server.wait().code(), Some(1));
+    let log = node.server.log();
+    assert!(log.contains("cannot be read") && log.contains("upgrade doorbuster"), "{log}");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_node_whose_clock_is_far_from_the_databases_neither_leads_nor_answers_by_itself() {
+    let database = Postgres::start();
+    let mut leader = Node::start(&[&database], &sale(1, ""));
+    surely(|| leader.server.buy("ann")).expect(201);
+    // To this role alone the database's clock is two hours slow.
+    let skew = "CREATE FUNCTION public.clock_timestamp() RETURNS timestamptz LANGUAGE sql \
+            AS $$ SELECT pg_catalog.clock_timestamp() - interval '2 hours' $$; \
+        CREATE ROLE skewed LOGIN SUPERUSER; ALTER ROLE skewed SET search_path = public, pg_catalog";
+    let mut operator = database.connect();
+    operator.batch_execute(skew).unwrap();
+    let url = database.url().replace("postgres@", "skewed@");
+    let shop = Shop::new(&format!("journal.url = '{url}'\n{}", sale(1, "")));
+    let ahead = Node { server: shop.serve(), shop, cables: Vec::new() };
+    assert!(ahead.server.log().contains("clock is too far"));
+    ahead.server.get("/healthz").expect_error(503, "unavailable");
+    surely(|| ahead.server.buy("bob")).expect_error(409, "sold_out");
+    assert_eq!((leader.count_of("sold_out"), ahead.count_of("sold_out")), (1, 0));
+
+    crate::support::signal(leader.server.pid(), "TERM");
+    assert!(leader.server.wait().success());
+    ahead.server.buy("bob").expect_error(503, "unavailable");
+    assert!(!ahead.server.log().contains("leading"));
+
+    operator.batch_execute("DROP FUNCTION public.clock_timestamp()").unwrap();
+    wait_until("it leads once the clocks agree", || ahead.role() == "leader");
+}

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -11,6 +12,8 @@ use crate::support::{sale, signal, wait_until};
 
 /// More than the crowd can buy while the faults last. What is left is withdrawn afterwards.
 const STOCK: u64 = 1_000_000;
+/// As a balancer's timeout, so that a frozen node does not swallow the crowd.
+const REPLY_TIMEOUT: Duration = Duration::from_millis(500);
 
 fn addresses(nodes: &[Node]) -> Vec<SocketAddr> {
     nodes.iter().map(|node| node.server.public).collect()
@@ -23,7 +26,7 @@ fn no_failure_loses_an_order_or_oversells() {
     let config = sale(STOCK, "");
     let mut nodes = start_together(3, &[&primary, &standby], &config);
     assert!(!nodes[0].server.log().contains("no synchronous standby"));
-    let crowd = Crowd::arrive(addresses(&nodes));
+    let crowd = Crowd::arrive(addresses(&nodes), REPLY_TIMEOUT);
     crowd.wait_for_sales();
     let resumed_after = |fault: &str| println!("{fault}: {:.2?}", crowd.wait_for_sales());
 

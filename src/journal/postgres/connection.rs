@@ -43,6 +43,8 @@ pub struct Database {
     name: String,
     session: Option<Session>,
     runtime: Runtime,
+    /// Whether the session may hold a leader's lock.
+    pub(super) has_beaten: bool,
 }
 
 struct Session {
@@ -60,7 +62,14 @@ impl Database {
         settings.load_balance_hosts(LoadBalanceHosts::Random);
         settings.target_session_attrs(TargetSessionAttrs::ReadWrite);
         let runtime = Builder::new_current_thread().enable_all().build()?;
-        Ok(Self { settings, tls: MakeRustlsConnect::new(tls), name, session: None, runtime })
+        Ok(Self {
+            settings,
+            tls: MakeRustlsConnect::new(tls),
+            name,
+            session: None,
+            runtime,
+            has_beaten: false,
+        })
     }
 
     /// Fit for a log: it has no password.

@@ -28,12 +28,16 @@ const READ: &str = "
 
 /// Consecutive frames, fetched together.
 #[derive(Default)]
-pub struct Run {
+pub struct FetchedFrames {
     bytes: Vec<u8>,
     read: usize,
 }
 
-impl Run {
+impl FetchedFrames {
+    pub fn new(bytes: Vec<u8>) -> Self {
+        Self { bytes, read: 0 }
+    }
+
     pub fn is_spent(&self) -> bool {
         self.read == self.bytes.len()
     }
@@ -63,7 +67,7 @@ fn damaged(after: Seq) -> JournalError {
 
 impl Database {
     /// Some of the frames from the one that holds `after + 1`.
-    pub fn read_frames(&mut self, after: Seq) -> Result<Run, JournalError> {
+    pub fn read_frames(&mut self, after: Seq) -> Result<FetchedFrames, JournalError> {
         self.read_between(after, Seq::MAX, READ_PATIENCE)
     }
 
@@ -72,10 +76,10 @@ impl Database {
         after: Seq,
         up_to: Seq,
         patience: Duration,
-    ) -> Result<Run, JournalError> {
+    ) -> Result<FetchedFrames, JournalError> {
         let bounds = [after, up_to].map(|seq| seq.min(i64::MAX as u64 - 1) as i64);
         let row = self.query(READ, &[&bounds[0], &bounds[1]], patience)?.pop();
-        Ok(Run { bytes: row.and_then(|row| row.get(0)).unwrap_or_default(), read: 0 })
+        Ok(FetchedFrames::new(row.and_then(|row| row.get(0)).unwrap_or_default()))
     }
 }
 
@@ -89,7 +93,7 @@ pub struct PostgresHistory {
 }
 
 impl PostgresHistory {
-    fn fetch(&self, after: Seq) -> Result<Run, JournalError> {
+    fn fetch(&self, after: Seq) -> Result<FetchedFrames, JournalError> {
         let busy = || JournalError::Invalid("the database is slow to answer".into());
         let mut database = self.database.try_lock_for(LIVE_PATIENCE).ok_or_else(busy)?;
         let Some(journal) = &self.confirmed_by else { return database.read_frames(after) };
@@ -103,7 +107,7 @@ impl PostgresHistory {
     }
 
     fn reader(&self, seq: Seq, last: Option<Position>) -> Reader {
-        Reader { history: self.clone(), run: Run::default(), seq, last }
+        Reader { history: self.clone(), run: FetchedFrames::default(), seq, last }
     }
 }
 
@@ -127,7 +131,7 @@ impl History for PostgresHistory {
 
 struct Reader {
     history: PostgresHistory,
-    run: Run,
+    run: FetchedFrames,
     seq: Seq,
     /// Where the next frame must start, once that is known.
     last: Option<Position>,

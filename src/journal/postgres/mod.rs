@@ -5,11 +5,12 @@ mod history;
 mod import;
 mod roster;
 mod schema;
+mod sealed;
 mod store;
 
 pub use connection::Database;
-pub use history::PostgresHistory;
+pub use history::{FetchedFrames, PostgresHistory};
 pub use import::import;
-pub use roster::{News, WriterId};
+pub use roster::{Beat, BeatAccepted, DatabaseInfo, LeaderStatus, Report, Snapshot, WriterId};
 pub use schema::Identity;
-pub use store::{PostgresStore, Tenure};
+pub use sealed::{SealedFrame, Sealer};

@@ -15,19 +15,32 @@ pub struct Identity {
 
 impl Database {
     pub fn identity(&mut self) -> Result<Option<Identity>, JournalError> {
-        if !self.has_tables()? {
+        if !self.has_table("doorbuster_cluster")? {
             return Ok(None);
         }
         let sql = "SELECT format, journal_id, link_secret FROM doorbuster_cluster";
         let Some(row) = self.query(sql, &[], PATIENCE)?.pop() else { return Ok(None) };
-        let found = row.get::<_, i32>(0) as u32;
+        self.check_format(row.get(0))?;
+        let id = row.get::<_, &[u8]>(1).try_into().map(JournalId);
+        let id = id.map_err(|_| JournalError::Invalid("its id is not 16 bytes".into()))?;
+        Ok(Some(Identity { id, link_secret: row.get::<_, String>(2).into() }))
+    }
+
+    pub(super) fn check_format(&self, stored: i32) -> Result<(), JournalError> {
+        let found = stored as u32;
         if found > FORMAT_VERSION {
             let place = self.name().into();
             return Err(JournalError::TooNew { place, found, known: FORMAT_VERSION });
         }
-        let id = row.get::<_, &[u8]>(1).try_into().map(JournalId);
-        let id = id.map_err(|_| JournalError::Invalid("its id is not 16 bytes".into()))?;
-        Ok(Some(Identity { id, link_secret: row.get::<_, String>(2).into() }))
+        Ok(())
+    }
+
+    /// A cluster that version 0.1.0 made lacks this table.
+    pub fn create_followers_table(&mut self) -> Result<(), JournalError> {
+        if self.has_table("doorbuster_followers")? {
+            return Ok(());
+        }
+        self.script(include_str!("followers.sql"), PATIENCE)
     }
 
     /// Gives the database this identity unless another node gets there first, and returns the
@@ -39,7 +52,7 @@ impl Database {
     }
 
     pub(super) fn create_tables(&mut self) -> Result<(), JournalError> {
-        if self.has_tables()? {
+        if self.has_table("doorbuster_cluster")? {
             return Ok(());
         }
         self.script(include_str!("schema.sql"), PATIENCE)
@@ -54,8 +67,7 @@ impl Database {
         Ok(!taken.is_empty())
     }
 
-    fn has_tables(&mut self) -> Result<bool, JournalError> {
-        let sql = "SELECT to_regclass('doorbuster_cluster') IS NOT NULL";
-        self.query_one(sql, &[]).map(|row| row.get(0))
+    fn has_table(&mut self, name: &str) -> Result<bool, JournalError> {
+        self.query_one("SELECT to_regclass($1::text) IS NOT NULL", &[&name]).map(|row| row.get(0))
     }
 }

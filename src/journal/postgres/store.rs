@@ -1,15 +1,11 @@
 //! Appending a frame. Its first sequence number is the table's key, and so the fence.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::connection::PATIENCE;
 use super::{Database, WriterId};
-use crate::journal::{Frame, JournalError, Store};
+use crate::journal::{Frame, JournalError};
 
-const RETRY: Duration = Duration::from_millis(50);
 /// The slowest link on which a large frame still arrives in time.
 const BYTES_PER_MS: u64 = 5000;
 
@@ -47,43 +43,5 @@ impl Database {
         ];
         Ok(!self.query(INSERT, &row, patience)?.is_empty()
             || !self.query(READ_BACK, &row[..3], PATIENCE)?.is_empty())
-    }
-}
-
-/// What the threads of one spell as leader share.
-#[derive(Default)]
-pub struct Tenure {
-    pub over: AtomicBool,
-    /// An append has failed and is not settled yet.
-    pub in_doubt: AtomicBool,
-}
-
-pub struct PostgresStore {
-    pub database: Database,
-    pub writer: WriterId,
-    pub tenure: Arc<Tenure>,
-}
-
-impl Store for PostgresStore {
-    /// Keeps trying until the outcome is known or the tenure is over.
-    fn append(&mut self, frame: &Frame<'_>) -> Result<(), JournalError> {
-        loop {
-            match self.database.append(frame, self.writer) {
-                Ok(true) => {
-                    self.tenure.in_doubt.store(false, Relaxed);
-                    return Ok(());
-                }
-                Ok(false) => {
-                    return Err(JournalError::Invalid("it has gone on without this node".into()));
-                }
-                Err(error) if self.tenure.over.load(Relaxed) => return Err(error),
-                Err(error) => {
-                    if !self.tenure.in_doubt.swap(true, Relaxed) {
-                        tracing::warn!(%error, "an append is in doubt; trying until it is settled");
-                    }
-                    std::thread::sleep(RETRY);
-                }
-            }
-        }
     }
 }

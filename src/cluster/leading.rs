@@ -1,0 +1,214 @@
+//! One spell as the leader: waiting out the last one, appending, beating and resigning.
+
+use super::machine::{NodeState, RoundTrip, Transition};
+use super::timing::{BEAT_MS, LAST_APPEND_MS, LEADER_LEASE_MS, SILENCE_MS};
+use super::{Append, Chore};
+use crate::clock::Millis;
+use crate::journal::JournalError;
+use crate::journal::postgres::{Beat, BeatAccepted, LeaderStatus, Sealer, WriterId};
+use crate::terms::SaleTerms;
+
+/// How often a leader that resigns looks whether its last events are stored.
+const RESIGN_CHECK_MS: u64 = 2;
+
+pub struct Leader {
+    pub writer: WriterId,
+    stage: Stage,
+    /// Followers ask again for the sales that come while one waits here.
+    pub chore: Option<Chore>,
+    /// An append that failed, and may or may not be stored.
+    in_doubt: Option<Append>,
+    /// Stays set while that append is tried again.
+    is_in_doubt: bool,
+    sealer: Sealer,
+}
+
+enum Stage {
+    /// It has won the fence, and another node may still be answering from its own state.
+    Waiting(Takeover),
+    /// Its first chore is under way.
+    Preparing,
+    Selling,
+    /// It answers nothing more, and is storing what it has queued.
+    Finishing {
+        until: Millis,
+    },
+    /// Its last beat is under way.
+    Resigning,
+}
+
+pub struct Takeover {
+    /// The count of beats when the lead was seen to be vacant. `None` if it can no longer be
+    /// compared, because the database may have failed over since.
+    pub last_beat_seen: Option<i64>,
+    pub sells_at: Millis,
+}
+
+impl Leader {
+    pub fn new(writer: WriterId, takeover: Takeover) -> Self {
+        Self {
+            writer,
+            stage: Stage::Waiting(takeover),
+            chore: None,
+            in_doubt: None,
+            is_in_doubt: false,
+            sealer: Sealer::default(),
+        }
+    }
+
+    pub fn next_beat(&mut self, node: &mut NodeState, now: Millis) -> Option<Beat> {
+        let journal = node.replica.catalog.journal();
+        let status = match self.stage {
+            Stage::Finishing { until } if now < until && journal.durable() < journal.last_seq() => {
+                journal.flush();
+                node.next_query_at = now + RESIGN_CHECK_MS;
+                return None;
+            }
+            Stage::Finishing { .. } | Stage::Resigning => {
+                self.stage = Stage::Resigning;
+                LeaderStatus::Resigned
+            }
+            // A leader that cannot append falls silent, so that one that can takes over.
+            _ if self.is_in_doubt => return None,
+            Stage::Waiting(_) | Stage::Preparing => LeaderStatus::Preparing,
+            Stage::Selling => LeaderStatus::Selling(node.address?),
+        };
+        node.next_query_at = now + BEAT_MS;
+        Some(Beat { writer: self.writer, status, confirmed: journal.durable() })
+    }
+
+    pub fn beat_done(
+        &mut self,
+        node: &mut NodeState,
+        accepted: Option<BeatAccepted>,
+        trip: RoundTrip,
+    ) -> Transition {
+        let accepted = match (&self.stage, accepted) {
+            (Stage::Resigning, _) => return leave(node),
+            (Stage::Finishing { .. }, Some(_)) => return Transition::Stay,
+            (_, Some(accepted)) => accepted,
+            (_, None) => return step_down("another node has taken over"),
+        };
+        if node.standing.clock_is_wrong {
+            return self.resign(node, trip.now);
+        }
+        if accepted.followers_reach_leader == Some(false) {
+            tracing::warn!("no follower can reach this node, so it gives way; check `advertise`");
+            node.gave_way_at = Some(trip.now);
+            return self.resign(node, trip.now);
+        }
+        node.replica.lease.set(trip.asked_at + LEADER_LEASE_MS);
+        match &mut self.stage {
+            Stage::Waiting(takeover) => {
+                // Any other beat may have renewed the last leader's lease. None can after this one.
+                let seen = takeover.last_beat_seen.replace(accepted.beat);
+                if seen.map(|seen| seen + 1) != Some(accepted.beat) {
+                    takeover.sells_at = trip.now + SILENCE_MS;
+                }
+                if trip.now < takeover.sells_at {
+                    node.next_query_at = node.next_query_at.min(takeover.sells_at);
+                } else {
+                    self.stage = Stage::Preparing;
+                    self.set_chore(node, node.settings.sales.clone());
+                }
+            }
+            Stage::Selling if self.chore.is_none() && !accepted.wanted_sales.is_empty() => {
+                let wanted = accepted.wanted_sales.iter().filter_map(|json| read_terms(json));
+                self.set_chore(node, wanted.collect());
+            }
+            _ => {}
+        }
+        Transition::Stay
+    }
+
+    pub fn beat_failed(&mut self, node: &NodeState) -> Transition {
+        match &mut self.stage {
+            Stage::Resigning => return leave(node),
+            Stage::Waiting(takeover) => takeover.last_beat_seen = None,
+            _ => {}
+        }
+        Transition::Stay
+    }
+
+    fn set_chore(&mut self, node: &NodeState, sales: Vec<SaleTerms>) {
+        let (catalog, is_first) =
+            (node.replica.catalog.clone(), matches!(self.stage, Stage::Preparing));
+        self.chore = Some(Chore { catalog, writer: self.writer, is_first, sales });
+    }
+
+    pub fn chore_done(&mut self, node: &mut NodeState) {
+        if matches!(self.stage, Stage::Preparing) {
+            tracing::info!(events = node.replica.end.seq, "leading");
+            self.stage = Stage::Selling;
+            (node.standing.leads, node.standing.leader) = (true, node.address);
+            node.next_query_at = 0;
+        }
+    }
+
+    /// Its successor sells at once, so only a leader that has waited out the last one may say
+    /// that it has resigned. Any other just falls silent.
+    pub fn resign(&mut self, node: &mut NodeState, now: Millis) -> Transition {
+        match self.stage {
+            Stage::Waiting(_) => return leave(node),
+            Stage::Finishing { .. } | Stage::Resigning => {}
+            Stage::Preparing | Stage::Selling => {
+                tracing::info!("handing over");
+                node.replica.lease.end(now);
+                (node.standing.leader, node.next_query_at) = (None, 0);
+                (self.stage, self.chore) = (Stage::Finishing { until: now + LAST_APPEND_MS }, None);
+            }
+        }
+        Transition::Stay
+    }
+
+    pub fn next_append(&mut self, node: &NodeState, now: Millis) -> Option<Append> {
+        self.in_doubt.take().or_else(|| {
+            let replica = &node.replica;
+            let journal = replica.catalog.journal();
+            let sealed = self.sealer.take(journal, replica.history.id(), replica.end, now)?;
+            Some(Append { sealed, writer: self.writer })
+        })
+    }
+
+    pub fn append_done(
+        &mut self,
+        node: &mut NodeState,
+        append: Append,
+        stored: Result<bool, JournalError>,
+    ) -> Transition {
+        match stored {
+            Ok(true) => {
+                let frame = append.sealed.frame();
+                assert_eq!(frame.after, node.replica.end, "one frame is under way at a time");
+                node.replica.end = frame.end;
+                append.sealed.publish(node.replica.catalog.journal());
+                self.is_in_doubt = false;
+            }
+            Ok(false) => return step_down("the journal has gone on without this node"),
+            Err(error) => {
+                if !std::mem::replace(&mut self.is_in_doubt, true) {
+                    tracing::warn!(%error, "an append is in doubt; trying until it is settled");
+                }
+                self.in_doubt = Some(append);
+            }
+        }
+        Transition::Stay
+    }
+}
+
+fn leave(node: &NodeState) -> Transition {
+    if node.is_stopping { Transition::Stop } else { Transition::Rebuild }
+}
+
+fn step_down(reason: &str) -> Transition {
+    tracing::warn!(reason, "stepping down, and dropping what was not durable");
+    Transition::Rebuild
+}
+
+fn read_terms(json: &str) -> Option<SaleTerms> {
+    let terms = serde_json::from_str(json).ok().filter(|terms: &SaleTerms| terms.check().is_ok());
+    if terms.is_none() {
+        tracing::warn!("a follower's config has a sale that this version cannot read");
+    }
+    terms
+}

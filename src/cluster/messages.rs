@@ -1,0 +1,81 @@
+//! What the machine asks its driver to do, and what it is told in return.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use crate::clock::Millis;
+use crate::event::Seq;
+use crate::journal::Position;
+use crate::journal::postgres::{
+    Beat, BeatAccepted, FetchedFrames, Report, SealedFrame, Snapshot, WriterId,
+};
+use crate::sale::{Call, Catalog};
+use crate::terms::SaleTerms;
+
+/// A statement for the connection that carries everything but a leader's appends.
+pub enum Query {
+    Poll {
+        read: Position,
+    },
+    Read {
+        after: Seq,
+    },
+    /// Append the frame by which this node takes over.
+    Claim(Append),
+    Beat(Beat),
+    Report(Report),
+    /// Ask whoever leads to create a sale.
+    Want(Box<SaleTerms>),
+}
+
+pub enum Reply {
+    Snapshot(Snapshot),
+    Frames(FetchedFrames),
+    Claim {
+        append: Append,
+        won: bool,
+    },
+    /// `None` if another node has taken over.
+    Beat(Option<BeatAccepted>),
+    Done,
+}
+
+/// A frame to store.
+#[derive(Clone)]
+pub struct Append {
+    pub sealed: SealedFrame,
+    pub writer: WriterId,
+}
+
+/// The outcome of a follower's attempt to get any reply from the leader.
+pub struct Probe {
+    pub leader: SocketAddr,
+    pub reached: bool,
+    /// How many requests the follower has answered since it started.
+    pub requests_answered: u64,
+}
+
+/// A leader's work on its catalog. Warming a large sale takes a while, so it is done apart from
+/// the machine, where no beat waits for it.
+pub struct Chore {
+    pub(super) catalog: Arc<Catalog>,
+    pub(super) writer: WriterId,
+    /// Whether it is the one that comes before any selling.
+    pub(super) is_first: bool,
+    pub(super) sales: Vec<SaleTerms>,
+}
+
+impl Chore {
+    pub fn run(&self, now: Millis) {
+        let mut call = Call::new(now, 0);
+        if self.is_first {
+            self.catalog.resume(&mut call);
+        }
+        for terms in &self.sales {
+            if let Err(error) = self.catalog.create_unless_known(terms, &mut call) {
+                tracing::warn!(sale = terms.id, ?error, "cannot create a sale that a config names");
+            }
+        }
+        self.catalog.journal().flush();
+    }
+}

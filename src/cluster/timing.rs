@@ -1,0 +1,60 @@
+//! Every period in the cluster's rules, and how they must relate.
+//!
+//! No acknowledgement rests on any of them. They keep a node from answering out of a copy that
+//! lacks an order which its shopper has already been shown.
+
+pub const POLL_MS: u64 = 50;
+pub const BEAT_MS: u64 = 100;
+
+/// How long after sending a beat a leader still answers from its own state.
+pub const LEADER_LEASE_MS: u64 = 500;
+/// The same in version 0.1.0, which may lead the cluster during an upgrade.
+const OLDER_LEADER_LEASE_MS: u64 = 1000;
+/// How long after a poll that showed a live leader a follower still answers from its copy.
+pub const FOLLOWER_LEASE_MS: u64 = 800;
+/// How long a unit that returns to a sold-out item is kept from sale.
+pub const RETURN_DELAY_MS: u64 = 1000;
+/// A leader that is silent for this long is replaced.
+pub const SILENCE_MS: u64 = 1500;
+/// The same for a leader whose connection to the database has closed, as it does at a crash.
+pub const DISCONNECTED_SILENCE_MS: u64 = 625;
+/// How long a leader whose lease has run out keeps its clients waiting for the database.
+pub const LAPSE_MS: u64 = 2000;
+/// How long a leader that resigns waits for its last events to be stored.
+pub const LAST_APPEND_MS: u64 = 1000;
+
+/// The furthest that a node's clock may be from the database's.
+pub const MAX_SKEW_MS: u64 = 1000;
+/// This close to a sale's start or end, only the leader says that it is shut.
+pub const WINDOW_MARGIN_MS: u64 = 3000;
+
+/// How long a request that is passed on may wait for a leader's reply.
+pub const PASS_ON_PATIENCE_MS: u64 = 3000;
+/// The pause before it is sent to the same leader again.
+pub const PASS_ON_RETRY_MS: u64 = 100;
+
+pub const PROBE_INTERVAL_MS: u64 = 250;
+pub const PROBE_PATIENCE_MS: u64 = 1000;
+/// A follower cannot reach the leader once this many probes in a row have failed.
+pub const FAILED_PROBES: u32 = 3;
+/// How often a follower says whether it reaches the leader, and asks for its config's sales.
+pub const REPORT_MS: u64 = 1000;
+/// A follower that no client has reached for this long would make no better leader.
+pub const NO_CLIENTS_MS: u64 = 15_000;
+/// A leader that gave way leaves the lead to others for this long.
+pub const STAND_ASIDE_MS: u64 = 3000;
+/// It does not complain of its successor for this long, or two nodes that cannot reach each other
+/// would pass the lead back and forth.
+pub const NO_COMPLAINTS_MS: u64 = 60_000;
+
+/// Whether a wait on one node outlasts a lease on another. A clock can slew by a tenth either way.
+const fn outlasts(wait_ms: u64, lease_ms: u64) -> bool {
+    wait_ms * 9 >= lease_ms * 11
+}
+
+const _: () = {
+    assert!(outlasts(RETURN_DELAY_MS, FOLLOWER_LEASE_MS));
+    assert!(outlasts(DISCONNECTED_SILENCE_MS, LEADER_LEASE_MS));
+    assert!(outlasts(SILENCE_MS, OLDER_LEADER_LEASE_MS));
+    assert!(WINDOW_MARGIN_MS >= 2 * MAX_SKEW_MS + RETURN_DELAY_MS);
+};

@@ -1,0 +1,148 @@
+//! The threads that carry out what the cluster's machine asks for. They decide nothing.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::RETRY;
+use super::probe::Prober;
+use crate::api::Node;
+use crate::clock::Millis;
+use crate::cluster::{Machine, PROBE_INTERVAL_MS, Probe, Query, Reply};
+use crate::journal::JournalError;
+use crate::journal::postgres::Database;
+use crate::net::Remote;
+use crate::server::threads::{Background, spawn};
+
+pub struct Driver {
+    machine: Mutex<Machine>,
+    /// Signalled when an input may have brought a query or a chore forward.
+    changed: Condvar,
+    node: Arc<Node>,
+    workers: Vec<Arc<Remote>>,
+}
+
+pub fn run_query(database: &mut Database, query: Query) -> Result<Reply, JournalError> {
+    match query {
+        Query::Poll { read } => database.snapshot(read).map(Reply::Snapshot),
+        Query::Read { after } => database.read_frames(after).map(Reply::Frames),
+        Query::Claim(append) => {
+            let won = database.append(&append.sealed.frame(), append.writer)?;
+            Ok(Reply::Claim { append, won })
+        }
+        Query::Beat(beat) => database.beat(beat).map(Reply::Beat),
+        Query::Report(report) => database.report(report).map(|()| Reply::Done),
+        Query::Want(terms) => database.want_sale(&terms.id, &terms.to_json()).map(|()| Reply::Done),
+    }
+}
+
+impl Driver {
+    pub fn new(machine: Machine, node: Arc<Node>, workers: Vec<Arc<Remote>>) -> Self {
+        Self { machine: Mutex::new(machine), changed: Condvar::new(), node, workers }
+    }
+
+    /// The thread that is returned stops once any hand-over is done. The others hold nothing that
+    /// needs closing, and end with the process.
+    pub fn start(
+        self: &Arc<Self>,
+        queries: Database,
+        appends: Database,
+        prober: Prober,
+    ) -> anyhow::Result<Background> {
+        let [for_appends, for_chores, for_probes, for_queries] = [(); 4].map(|()| self.clone());
+        spawn("writer", move || for_appends.run_appends(appends))?;
+        spawn("chores", move || for_chores.run_chores())?;
+        spawn("probe", move || for_probes.run_probes(prober))?;
+        Background::start("cluster", move |stopping| for_queries.run_queries(queries, stopping))
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.node.role.load().can_sell(self.node.clock.now()) && !self.machine.lock().lacks_sales()
+    }
+
+    /// Gives up the lead if this node has it, and never takes it again.
+    pub fn hand_over(&self) {
+        self.input(Machine::stop);
+    }
+
+    /// The time is read under the lock, so that the machine never sees it go back.
+    fn input<T>(&self, give: impl FnOnce(&mut Machine, Millis) -> T) -> T {
+        let mut machine = self.machine.lock();
+        let query_was_at = machine.next_query_at();
+        let outcome = give(&mut machine, self.node.clock.now());
+        if let Some(role) = machine.take_new_role() {
+            self.node.role.store(Arc::new(role));
+            self.workers.iter().for_each(|worker| worker.wake());
+        }
+        if machine.next_query_at() < query_was_at || machine.has_chore() {
+            self.changed.notify_all();
+        }
+        outcome
+    }
+
+    fn run_queries(&self, mut database: Database, stopping: &AtomicBool) -> anyhow::Result<()> {
+        while !stopping.load(Relaxed) || self.machine.lock().is_leading() {
+            if let Some(query) = self.input(Machine::next_query) {
+                let reply = run_query(&mut database, query);
+                self.input(|machine, now| machine.query_done(reply, now))?;
+            } else {
+                let mut machine = self.machine.lock();
+                let wait_ms = machine.next_query_at().saturating_sub(self.node.clock.now());
+                self.changed.wait_for(&mut machine, Duration::from_millis(wait_ms));
+            }
+        }
+        Ok(())
+    }
+
+    fn run_appends(&self, mut database: Database) -> anyhow::Result<()> {
+        let Node { role, clock, metrics, .. } = &*self.node;
+        loop {
+            let journal = role.load().catalog.journal().clone();
+            journal.wait_for_events(RETRY);
+            let Some(append) = self.input(Machine::next_append) else {
+                if !self.machine.lock().is_leading() {
+                    std::thread::sleep(RETRY);
+                }
+                continue;
+            };
+            let (frame, started_us) = (append.sealed.frame(), clock.now_us());
+            let events = frame.end.seq - frame.after.seq;
+            let stored = database.append(&frame, append.writer);
+            let is_stored = matches!(stored, Ok(true));
+            self.input(|machine, now| machine.append_done(append, stored, now));
+            if is_stored {
+                self.workers.iter().for_each(|worker| worker.journal_advanced());
+                metrics.sync_time_us.lock().record(clock.now_us().saturating_sub(started_us), 1);
+                metrics.batch_events.lock().record(events, 1);
+            } else {
+                std::thread::sleep(RETRY);
+            }
+        }
+    }
+
+    fn run_chores(&self) -> anyhow::Result<()> {
+        loop {
+            let mut machine = self.machine.lock();
+            self.changed.wait_while(&mut machine, |machine| !machine.has_chore());
+            let Some(chore) = machine.next_chore() else { continue };
+            drop(machine);
+            chore.run(self.node.clock.now());
+            self.input(|machine, _| machine.chore_done(&chore));
+        }
+    }
+
+    fn run_probes(&self, mut prober: Prober) -> anyhow::Result<()> {
+        loop {
+            std::thread::sleep(Duration::from_millis(PROBE_INTERVAL_MS));
+            let Some(leader) = self.machine.lock().leader_to_probe() else { continue };
+            let reached = prober.reaches(leader, &self.node.clock)?;
+            let counters = self.node.metrics.workers.iter().flat_map(|worker| &worker.outcomes);
+            let requests_answered = counters.map(|counter| counter.get()).sum();
+            let probe = Probe { leader, reached, requests_answered };
+            self.input(|machine, now| machine.probe_done(&probe, now));
+        }
+    }
+}
