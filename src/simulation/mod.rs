@@ -13,12 +13,14 @@ macro_rules! promise {
 }
 
 mod archiving;
+mod cluster;
 mod crowd;
 mod process;
 mod run;
 mod witness;
 
 use std::collections::BTreeSet;
+use std::iter::{Skip, StepBy};
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -39,33 +41,44 @@ enum Sabotage {
 }
 
 fn play(seeds: impl Iterator<Item = u64>, sabotage: Option<Sabotage>) -> Kept<Seen> {
-    let (host, mut seen) = (Host::new(), Seen::new());
+    let host = Host::new();
+    play_each(seeds, |seed| Run::new(&host, seed, sabotage).play())
+}
+
+fn play_each(seeds: impl Iterator<Item = u64>, play: impl Fn(u64) -> Kept<Seen>) -> Kept<Seen> {
+    let mut seen = Seen::new();
     for seed in seeds {
-        let run = AssertUnwindSafe(|| Run::new(&host, seed, sabotage).play());
-        let outcome = catch_unwind(run).unwrap_or_else(|_| Err("it panicked".into()));
+        let outcome = catch_unwind(AssertUnwindSafe(|| play(seed)));
+        let outcome = outcome.unwrap_or_else(|_| Err("it panicked".into()));
         seen.extend(outcome.map_err(|broken| format!("seed {seed}: {broken}"))?);
     }
     Ok(seen)
 }
 
-fn play_on_all_cores(seeds: Range<u64>) -> Seen {
+/// One core's share of the seeds.
+type Share = StepBy<Skip<Range<u64>>>;
+
+fn play_on_all_cores(seeds: Range<u64>, play: impl Fn(Share) -> Kept<Seen> + Sync) -> Seen {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     std::thread::scope(|scope| {
         let shares = (0..cores).map(|core| seeds.clone().skip(core).step_by(cores));
-        let threads: Vec<_> = shares.map(|share| scope.spawn(|| play(share, None))).collect();
+        let threads: Vec<_> = shares.map(|share| scope.spawn(|| play(share))).collect();
         let outcomes = threads.into_iter().map(|thread| thread.join().unwrap());
         outcomes.flat_map(|outcome| outcome.unwrap_or_else(|broken| panic!("{broken}"))).collect()
     })
 }
 
+/// The seeds that the variable `SEEDS` names, if it is set.
+fn chosen_seeds() -> Option<Range<u64>> {
+    let range = |(first, end): (&str, &str)| Some(first.parse().ok()?..end.parse().ok()?);
+    let seeds = std::env::var("SEEDS").ok()?;
+    Some(seeds.split_once("..").and_then(range).expect("SEEDS is like 0..5000"))
+}
+
 #[test]
 fn every_promise_outlives_every_crash() {
-    if let Ok(seeds) = std::env::var("SEEDS") {
-        let range = |(first, end): (&str, &str)| Some(first.parse().ok()?..end.parse().ok()?);
-        play_on_all_cores(seeds.split_once("..").and_then(range).expect("SEEDS is like 0..5000"));
-        return;
-    }
-    let seen = play_on_all_cores(0..1000);
+    let chosen = chosen_seeds();
+    let seen = play_on_all_cores(chosen.clone().unwrap_or(0..1000), |share| play(share, None));
     let must_happen = [
         "Eio",
         "NoSpace",
@@ -98,7 +111,7 @@ fn every_promise_outlives_every_crash() {
         "Refund WrittenOff",
     ];
     let missed: Vec<_> = must_happen.iter().filter(|&&name| !seen.contains(name)).collect();
-    assert!(missed.is_empty(), "no seed reached {missed:?}");
+    assert!(chosen.is_some() || missed.is_empty(), "no seed reached {missed:?}");
 }
 
 #[test]

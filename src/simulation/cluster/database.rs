@@ -1,0 +1,160 @@
+//! PostgreSQL and its synchronous standby, as the statements in `journal::postgres` see them.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+
+use super::NODES;
+use crate::clock::Millis;
+use crate::cluster::{Append, Query, Reply};
+use crate::event::Seq;
+use crate::journal::postgres::{
+    Beat, BeatAccepted, DatabaseInfo, FetchedFrames, LeaderStatus, Report, Snapshot, WriterId,
+};
+use crate::journal::{Frame, Position};
+
+const REPORT_LIFE_MS: u64 = 3000;
+/// Few, so that catching up takes several reads.
+const FRAMES_PER_READ: usize = 40;
+
+/// The row of `doorbuster_cluster`.
+#[derive(Clone, Copy, Default)]
+struct ClusterRow {
+    last_beat: Option<Beat>,
+    beats: i64,
+    confirmed: Seq,
+}
+
+#[derive(Default)]
+pub struct Database {
+    frames: Vec<Append>,
+    row: ClusterRow,
+    wanted_sales: BTreeMap<String, String>,
+    reports: BTreeMap<SocketAddr, (Report, Millis)>,
+    /// The advisory lock that each node's connection holds.
+    pub locks: [Option<WriterId>; NODES],
+    /// While the standby lags: how many frames it has, and its row. Commits show on the primary
+    /// meanwhile, and their senders get no answer.
+    standby: Option<(usize, ClusterRow)>,
+    /// How many failovers there have been. Each breaks every connection.
+    pub generation: u32,
+    pub down_until: Millis,
+    pub has_no_fence: bool,
+}
+
+impl Database {
+    pub fn frames(&self) -> impl Iterator<Item = Frame<'_>> {
+        self.frames.iter().map(|row| row.sealed.frame())
+    }
+
+    pub fn set_standby_lagging(&mut self, lags: bool) {
+        self.standby = self.standby.or(Some((self.frames.len(), self.row))).filter(|_| lags);
+    }
+
+    /// Returns how many frames that erased.
+    pub fn fail_over(&mut self, down_until: Millis) -> usize {
+        let (kept, row) = self.standby.take().unwrap_or((self.frames.len(), self.row));
+        let erased = self.frames.len().saturating_sub(kept);
+        self.frames.truncate(kept);
+        self.reports.clear();
+        (self.row, self.locks, self.down_until) = (row, Default::default(), down_until);
+        self.generation += 1;
+        erased
+    }
+
+    /// A beat reads the frames when it starts, and the row only once it has the row's lock.
+    pub fn would_take_beat(&self, beat: &Beat) -> bool {
+        let last = self.frames.last();
+        last.is_some_and(|row| {
+            row.writer == beat.writer && row.sealed.frame().end.seq >= beat.confirmed
+        })
+    }
+
+    /// `None` if the statement's commit waits for the standby in vain.
+    pub fn run(&mut self, query: Query, node: usize, now: Millis) -> Option<Reply> {
+        let database = DatabaseInfo { now, has_standby: true };
+        Some(match query {
+            Query::Poll { read } => {
+                self.locks[node] = None;
+                Reply::Snapshot(self.snapshot(read, database))
+            }
+            Query::Read { after } => {
+                let start = self.frames.partition_point(|row| row.sealed.frame().end.seq <= after);
+                let rows = self.frames[start..].iter().take(FRAMES_PER_READ);
+                let frames: Vec<&[u8]> = rows.map(|row| row.sealed.frame().bytes).collect();
+                Reply::Frames(FetchedFrames::new(frames.concat()))
+            }
+            Query::Claim(append) => Reply::Claim { won: self.append(&append)?, append },
+            Query::Beat(beat) if beat.confirmed < self.row.confirmed => Reply::Beat(None),
+            Query::Beat(beat) => Reply::Beat(Some(self.beat(beat, node, database)?)),
+            Query::Report(report) => {
+                self.reports.insert(report.follower, (report, now));
+                Reply::Done
+            }
+            Query::Want(terms) => {
+                self.wanted_sales.insert(terms.id.clone(), terms.to_json());
+                self.commit(Reply::Done)?
+            }
+        })
+    }
+
+    pub fn append(&mut self, Append { sealed, writer }: &Append) -> Option<bool> {
+        let frame = sealed.frame();
+        let place =
+            self.frames.partition_point(|row| row.sealed.frame().end.seq <= frame.after.seq);
+        let taken_by = self.frames.get(place);
+        if taken_by.is_some_and(|row| row.writer == *writer && row.sealed.frame().end == frame.end)
+        {
+            self.row.beats += 1;
+            return self.commit(true);
+        }
+        if !self.has_frame(frame.after) || (taken_by.is_some() && !self.has_no_fence) {
+            return Some(false);
+        }
+        self.frames.truncate(place);
+        self.frames.push(Append { sealed: sealed.clone(), writer: *writer });
+        self.commit(true)
+    }
+
+    fn commit<T>(&self, outcome: T) -> Option<T> {
+        self.standby.is_none().then_some(outcome)
+    }
+
+    fn has_frame(&self, end: Position) -> bool {
+        end.seq == 0 || self.frames.iter().rev().any(|row| row.sealed.frame().end == end)
+    }
+
+    fn snapshot(&self, read: Position, database: DatabaseInfo) -> Snapshot {
+        let (latest, last_writer) = self
+            .frames
+            .last()
+            .map_or((0, WriterId(0)), |row| (row.sealed.frame().end.seq, row.writer));
+        let counts =
+            |beat: &Beat| beat.status != LeaderStatus::Resigned || beat.writer == last_writer;
+        let last_beat = self.row.last_beat.filter(counts);
+        Snapshot {
+            database,
+            leader: last_beat.map_or(LeaderStatus::Preparing, |beat| beat.status),
+            beat: self.row.beats,
+            latest,
+            last_writer,
+            leader_is_connected: self.locks.contains(&Some(last_writer)),
+            confirmed: self.row.confirmed,
+            has_frame_read: self.has_frame(read),
+        }
+    }
+
+    fn beat(&mut self, beat: Beat, node: usize, database: DatabaseInfo) -> Option<BeatAccepted> {
+        let beats = self.row.beats + 1;
+        self.row = ClusterRow { last_beat: Some(beat), beats, confirmed: beat.confirmed };
+        let mut wanted_sales = Vec::new();
+        if matches!(beat.status, LeaderStatus::Selling(_)) {
+            self.locks[node] = Some(beat.writer);
+            wanted_sales.extend(std::mem::take(&mut self.wanted_sales).into_values());
+        }
+        let reports = self.reports.values().filter(|(report, at)| {
+            report.leader == beat.writer && database.now < at + REPORT_LIFE_MS
+        });
+        let followers_reach_leader = reports.map(|(report, _)| report.reaches_leader).max();
+        self.commit(BeatAccepted { database, beat: beats, wanted_sales, followers_reach_leader })
+    }
+}

@@ -1,0 +1,174 @@
+//! The cluster simulation. docs/promises.md says what it shows, and how to run more of it.
+//!
+//! Each seed plays one sale on three nodes, each with the real machine, routing and catalog, over
+//! models of the network and of PostgreSQL. It runs on one thread, in virtual time.
+
+mod database;
+mod driver;
+mod faults;
+mod node;
+mod shoppers;
+mod world;
+
+use super::{Kept, Seen, chosen_seeds, play_each, play_on_all_cores};
+use crate::cluster::View;
+use faults::Fault;
+use world::World;
+
+const NODES: usize = 3;
+const FAULTS: usize = 7;
+
+/// A safeguard taken out on purpose, to show that the checks notice.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sabotage {
+    NoFence,
+    NoReturnDelay,
+}
+
+fn play(seed: u64, sabotage: Option<Sabotage>) -> Kept<Seen> {
+    let mut world = World::new(seed, sabotage);
+    for _ in 0..FAULTS {
+        // Some come close together, so that they meet a takeover half done.
+        let longest_ms = if world.rng.bool() { 2500 } else { 700 };
+        let pause_ms = world.rng.u64(..longest_ms);
+        world.run_for(pause_ms)?;
+        world.strike_at_random();
+    }
+    world.repair_clocks();
+    world.run_for(1500)?;
+    world.run_until("every node can sell", is_whole)?;
+    world.shoppers.check_journal(&world.database)?;
+    Ok(world.seen)
+}
+
+fn is_whole(world: &World) -> bool {
+    world.leader().is_some() && (0..NODES).all(|index| world.is_healthy(index))
+}
+
+/// Plays `scenario` on fifty clusters that are selling in peace. It is given the leader.
+fn from_calm(scenario: impl Fn(&mut World, usize) -> Kept) {
+    let play = |seed| {
+        let mut world = World::new(seed, None);
+        let calm_ms = world.rng.u64(2000..3000);
+        world.run_for(calm_ms)?;
+        let leader = world.leader().ok_or("nobody leads")?;
+        world.failed_requests = [0; NODES];
+        scenario(&mut world, leader)?;
+        world.shoppers.check_journal(&world.database).map(|()| world.seen)
+    };
+    play_each(0..50, play).unwrap();
+}
+
+fn others(index: usize) -> [usize; 2] {
+    [(index + 1) % NODES, (index + 2) % NODES]
+}
+
+/// Returns how long it takes until another node decides.
+fn await_successor(world: &mut World, leader: usize) -> Kept<u64> {
+    world.run_until("another node leads", |world| {
+        others(leader).iter().any(|&other| world.view_of(other) == Some(View::Own))
+    })
+}
+
+#[test]
+fn three_nodes_keep_their_promises() {
+    let chosen = chosen_seeds();
+    let seen = play_on_all_cores(chosen.clone().unwrap_or(0..1000), |share| {
+        play_each(share, |seed| play(seed, None))
+    });
+    let must_happen = [
+        "a crash",
+        "a hand-over",
+        "a freeze",
+        "late replies",
+        "lost statements",
+        "lost replies",
+        "a partition",
+        "slewing clocks",
+        "a start with a wrong clock",
+        "a slow standby",
+        "a failover erases frames",
+        "a follower finds its last frame erased",
+        "a follower says sold_out",
+        "a statement outlives its connection",
+        "a claim loses",
+        "a beat is refused",
+        "an append is in doubt",
+        "the fence stops an append",
+    ];
+    let missed: Vec<_> = must_happen.iter().filter(|&&name| !seen.contains(name)).collect();
+    assert!(chosen.is_some() || missed.is_empty(), "no seed reached {missed:?}");
+}
+
+#[test]
+fn it_fails_without_the_fence() {
+    let mut broken = (0..1000).filter_map(|seed| play(seed, Some(Sabotage::NoFence)).err());
+    assert!(broken.any(|broken| broken.contains("an acknowledged order is lost")));
+}
+
+#[test]
+fn it_fails_without_the_return_delay() {
+    let broken = play_each(0..1000, |seed| play(seed, Some(Sabotage::NoReturnDelay))).unwrap_err();
+    assert!(broken.contains("the winner") && broken.contains("SoldOut"), "{broken}");
+}
+
+#[test]
+fn a_seed_always_plays_the_same() {
+    let journal = || {
+        let mut world = World::new(7, None);
+        for _ in 0..FAULTS {
+            world.run_for(1000).unwrap();
+            world.strike_at_random();
+        }
+        world.database.frames().map(|frame| frame.end).collect::<Vec<_>>()
+    };
+    assert!(journal().len() > 5);
+    assert_eq!(journal(), journal());
+}
+
+#[test]
+fn a_lost_leader_is_replaced_in_time_and_no_request_to_another_node_fails() {
+    let replaced_within = |limit_ms: u64, fault: fn(usize) -> Fault| {
+        from_calm(|world, leader| {
+            world.strike(fault(leader));
+            let gap_ms = await_successor(world, leader)?;
+            promise!(gap_ms <= limit_ms, "it took {gap_ms} ms");
+            world.run_for(3500)?;
+            let failed = others(leader).map(|other| world.failed_requests[other]);
+            promise!(failed == [0, 0], "{failed:?} requests failed");
+            Ok(())
+        });
+    };
+    // These sales return units all the time, so each successor waits out the return delay.
+    replaced_within(1100, |index| Fault::Terminate { index });
+    replaced_within(1100, |index| Fault::Kill { index });
+    replaced_within(1700, |index| Fault::Freeze { index, ms: 4000 });
+}
+
+#[test]
+fn a_leader_gives_way_only_when_no_follower_reaches_it() {
+    from_calm(|world, leader| {
+        let [one, other] = others(leader);
+        world.strike(Fault::Cut { from: one, to: leader, ms: 100_000 });
+        world.run_until("the follower fails its check", |world| !world.is_healthy(one))?;
+        world.run_for(4000)?;
+        promise!(world.leader() == Some(leader), "it gave way");
+        promise!(world.is_healthy(other) && !world.is_healthy(one), "the wrong node is failing");
+
+        world.strike(Fault::Cut { from: other, to: leader, ms: 100_000 });
+        await_successor(world, leader)?;
+        world.run_until("every node can sell", is_whole).map(drop)
+    });
+}
+
+#[test]
+fn a_leader_whose_clock_drifts_away_hands_over() {
+    from_calm(|world, leader| {
+        world.strike(Fault::Slew { index: leader, to_ms: 5000 });
+        await_successor(world, leader)?;
+        world.run_for(500)?;
+        promise!(world.view_of(leader) == Some(View::Stale), "it still answers");
+        promise!(!world.is_healthy(leader), "it passes its check");
+        Ok(())
+    });
+}

@@ -1,0 +1,166 @@
+//! One machine of the cluster: its clock, what ails it, and the server that runs on it.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use fastrand::Rng;
+
+use super::shoppers::{Answer, Request};
+use super::{NODES, Sabotage};
+use crate::clock::Millis;
+use crate::cluster::{
+    Housekeeping, Machine, Outbox, PASS_ON_PATIENCE_MS, RETURN_DELAY_MS, Role, Settings,
+};
+use crate::event::Seq;
+use crate::journal::postgres::WriterId;
+use crate::journal::{Frames, History, Journal, JournalError, JournalId, QueueLimits, Visitor};
+use crate::sale::{Catalog, Setup};
+use crate::simulation::process::JOURNAL_ID;
+use crate::terms::SaleTerms;
+
+#[derive(Default)]
+pub struct Node {
+    pub server: Option<Box<Server>>,
+    /// Counts its starts, so that what was meant for an earlier one is dropped.
+    pub life: u32,
+    pub clock: SkewedClock,
+    pub frozen_until: Millis,
+    /// Its statements and their replies can take seconds.
+    pub slow_until: Millis,
+    pub statements_lost_until: Millis,
+    pub replies_lost_until: Millis,
+    /// What it sends to each node is lost.
+    pub cut_until: [Millis; NODES],
+}
+
+/// Off by `from_ms` at `since`, and slewing towards `to_ms` by a tenth, as the real one does.
+#[derive(Default)]
+pub struct SkewedClock {
+    from_ms: i64,
+    to_ms: i64,
+    since: Millis,
+}
+
+impl SkewedClock {
+    pub fn off_by(skew_ms: i64) -> Self {
+        Self { from_ms: skew_ms, to_ms: skew_ms, since: 0 }
+    }
+
+    pub fn skew_ms(&self, now: Millis) -> i64 {
+        let reach = ((now - self.since) / 10) as i64;
+        self.from_ms + (self.to_ms - self.from_ms).clamp(-reach, reach)
+    }
+
+    pub fn read(&self, now: Millis) -> Millis {
+        now.saturating_add_signed(self.skew_ms(now))
+    }
+
+    pub fn slew_to(&mut self, to_ms: i64, now: Millis) {
+        *self = Self { from_ms: self.skew_ms(now), to_ms, since: now };
+    }
+}
+
+/// Who waits for an answer.
+#[derive(Clone, Copy)]
+pub enum Asker {
+    Client,
+    Node { index: usize, life: u32, ticket: u32 },
+}
+
+pub struct Gated {
+    pub seq: Seq,
+    pub asker: Asker,
+    pub request: Request,
+    pub answer: Answer,
+}
+
+#[derive(Default)]
+pub struct Connection {
+    pub is_busy: bool,
+    /// The database's generation when it was opened.
+    pub generation: Option<u32>,
+}
+
+/// The connection to the leader, on which replies come in the order of their requests.
+#[derive(Default)]
+pub struct Link {
+    pub awaited: VecDeque<u32>,
+    pub arrived: BTreeMap<u32, Answer>,
+}
+
+pub struct Server {
+    pub machine: Machine,
+    pub role: Role,
+    pub housekeeping: Housekeeping,
+    pub queries: Connection,
+    pub appends: Connection,
+    /// The time of the wake-up that has been set for the next query.
+    pub alarm: Millis,
+    pub next_probe_at: Millis,
+    pub gated: Vec<Gated>,
+    pub outbox: Outbox<Request>,
+    pub link: Link,
+    pub tickets: u32,
+    pub requests_answered: u64,
+    pub is_draining: bool,
+}
+
+impl Server {
+    pub fn new(index: usize, sale: &SaleTerms, sabotage: Option<Sabotage>, mut rng: Rng) -> Self {
+        let return_delay_ms =
+            if sabotage == Some(Sabotage::NoReturnDelay) { 0 } else { RETURN_DELAY_MS };
+        let first_writer = WriterId(rng.i64(..));
+        let empty_role = Box::new(move || {
+            let journal = Journal::after(0, QueueLimits { bytes: 1 << 20, delay_ms: 2000 }).into();
+            let entropy = [(); 32].map(|()| rng.u8(..));
+            let catalog = Catalog::new(Setup { journal, shards: 1, entropy, return_delay_ms });
+            Role::sole(Arc::new(catalog), Arc::new(Unread))
+        });
+        // A node with the sale in its config may have to ask one without it to create it.
+        let sales = if index == 0 { Vec::new() } else { vec![sale.clone()] };
+        let link_secret = String::new().into();
+        let mut machine = Machine::new(Settings { sales, link_secret, first_writer, empty_role });
+        machine.take_part(address_of(index));
+        Self {
+            role: machine.role(),
+            machine,
+            housekeeping: Housekeeping::default(),
+            queries: Connection::default(),
+            appends: Connection::default(),
+            alarm: 0,
+            next_probe_at: 0,
+            gated: Vec::new(),
+            outbox: Outbox::new(PASS_ON_PATIENCE_MS),
+            link: Link::default(),
+            tickets: 0,
+            requests_answered: 0,
+            is_draining: false,
+        }
+    }
+}
+
+pub fn address_of(index: usize) -> SocketAddr {
+    ([127, 0, 0, 1], index as u16).into()
+}
+
+pub fn index_of(address: SocketAddr) -> usize {
+    address.port().into()
+}
+
+/// These nodes have no feed and no sinks.
+struct Unread;
+
+impl History for Unread {
+    fn id(&self) -> JournalId {
+        JOURNAL_ID
+    }
+
+    fn frames_after(&self, _: Seq) -> Result<Box<dyn Frames>, JournalError> {
+        unreachable!("nothing follows the journal")
+    }
+
+    fn replay(&self, _: &mut Visitor<'_>) -> Result<(), JournalError> {
+        unreachable!("nothing follows the journal")
+    }
+}
