@@ -4,20 +4,33 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::exchange::{Answer, Exchange};
+use super::exchange::{Answer, Exchange, Routed, Served};
 use super::order_json::{next_in_list, push_json, write_list};
 use super::outcome::Outcome;
 use super::problem::{Detail, Problem};
 use super::route::{self, GET, GET_PUT, Methods, POST, PUT, PUT_DELETE, Segments, order_id};
 use super::sale_json::{Counts, SaleJson, sale_list};
 use crate::auth::MAX_USER_BYTES;
+use crate::cluster::Question;
 use crate::event::Control;
 use crate::http::Method;
 use crate::sale::{OrderView, Switch};
 
 const MAX_PAGE: usize = 10_000;
 
-pub fn answer(x: &mut Exchange<'_>) -> Answer {
+pub fn answer(x: &mut Exchange<'_>) -> Routed {
+    // The dashboard, this node's own counters and the durable feed can be read anywhere.
+    let path = x.request.path;
+    let is_about_sales = path.starts_with("/v1/") && !matches!(path, "/v1/stats" | "/v1/events");
+    let has_routes =
+        matches!(x.request.method, Method::Get | Method::Post | Method::Put | Method::Delete);
+    if is_about_sales && has_routes && x.is_for_elsewhere(Question::Orders) {
+        return Ok(Served::Elsewhere);
+    }
+    answer_here(x).map(Served::Here)
+}
+
+fn answer_here(x: &mut Exchange<'_>) -> Answer {
     let (request, node) = (x.request, x.node);
     if request.path == "/" {
         return node.assets.dashboard(x);

@@ -5,7 +5,6 @@ use super::exchange::Exchange;
 use super::order_json::push_string;
 use super::outcome::Outcome;
 use super::problem::{Detail, Problem};
-use super::role::View;
 use crate::auth::{Claims, Shopper};
 use crate::clock::Millis;
 use crate::guard::{LimitedRoute, Throttle, Visit};
@@ -61,7 +60,6 @@ pub struct Doorman<'a> {
     pub catalog: &'a Catalog,
     pub request: &'a Request<'a>,
     pub shopper: Shopper<'a>,
-    pub view: View,
     pub now: Millis,
 }
 
@@ -92,8 +90,7 @@ impl Admission for Doorman<'_> {
     }
 
     fn make_room(&self) -> Result<(), Refusal> {
-        let admitted = self.view == View::Own
-            && self.catalog.journal().admits_purchases(self.now)
+        let admitted = self.catalog.journal().admits_purchases(self.now)
             && self.node.purchase_cap.as_ref().is_none_or(|cap| cap.admit(self.now));
         if admitted { Ok(()) } else { Err(Refusal::Overloaded) }
     }

@@ -5,9 +5,9 @@ use serde::Deserialize;
 use super::order_json::{OrderWriter, push_json};
 use super::outcome::Outcome;
 use super::problem::Problem;
-use super::role::View;
 use super::{Node, Role};
 use crate::auth::{BadToken, Claims};
+use crate::cluster::{Destination, Question, View, route};
 use crate::guard::Peer;
 use crate::http::{Reply, Request};
 use crate::metrics::WorkerMetrics;
@@ -18,6 +18,15 @@ const MAX_KEY_BYTES: usize = 255;
 
 /// `Ok` once the reply is written. The handler writes a problem's.
 pub type Answer = Result<Outcome, Problem>;
+
+/// What became of a request that this node may not be the one to answer.
+pub enum Served {
+    Here(Outcome),
+    /// Nothing is written.
+    Elsewhere,
+}
+
+pub type Routed = Result<Served, Problem>;
 
 pub struct Exchange<'a> {
     pub node: &'a Node,
@@ -36,6 +45,11 @@ pub struct Exchange<'a> {
 }
 
 impl<'a> Exchange<'a> {
+    #[inline]
+    pub fn is_for_elsewhere(&self, question: Question<'_>) -> bool {
+        route(self.view, &self.role.catalog, question, self.call.now) == Destination::Elsewhere
+    }
+
     /// Sends the JSON that has been written to `body`.
     pub fn send(&mut self, outcome: Outcome) -> Answer {
         self.reply.send(outcome.status(), &[JSON_NO_STORE], self.body);

@@ -1,21 +1,20 @@
 //! One thread's way into the API, with the scratch space that spares it allocations.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use bytes::BytesMut;
 use crossbeam_utils::CachePadded;
 
-use super::exchange::Exchange;
+use super::exchange::{Exchange, Served};
 use super::order_json::OrderWriter;
 use super::outcome::Outcome;
-use super::peer::{self, Origin};
 use super::prepare::{self, Prepared, PreparedBatch};
 use super::problem::Problem;
-use super::role::View;
 use super::{Node, Role, admin, shopper};
 use crate::auth::TokenScratch;
 use crate::clock::Millis;
+use crate::cluster::CurrentRole;
+use crate::cluster::passing_on::{self, Forged, Origin};
 use crate::event::Seq;
 use crate::guard::Peer;
 use crate::http::{Fault, HttpDate, Manner, Reply, Request};
@@ -37,16 +36,13 @@ pub enum Listener {
 pub enum Handled {
     /// The reply is written, and may leave once the event `gate` is durable.
     Replied { gate: Seq },
-    /// Nothing is written. These bytes ask the cluster's leader for the reply.
-    AskLeader(Vec<u8>),
+    /// Nothing is written. These bytes ask another node for the reply.
+    PassOn(Vec<u8>),
 }
 
 pub struct Handler {
     node: Arc<Node>,
-    role: Arc<Role>,
-    view: View,
-    /// Whether the present lapse of the leader's lease has been reported.
-    lapsed: bool,
+    current: CurrentRole,
     listener: Listener,
     metrics: Arc<CachePadded<WorkerMetrics>>,
     now: Millis,
@@ -64,8 +60,8 @@ impl Handler {
             Listener::Admin => Arc::default(),
         };
         let (date, token, orders, body) = Default::default();
-        let (role, view, lapsed) = (node.role.load_full(), View::Own, false);
-        Self { node, role, view, lapsed, listener, metrics, now: 0, date, token, orders, body }
+        let current = CurrentRole::new(&node.role);
+        Self { node, current, listener, metrics, now: 0, date, token, orders, body }
     }
 
     pub fn node(&self) -> &Node {
@@ -73,16 +69,15 @@ impl Handler {
     }
 
     pub fn journal(&self) -> &Journal {
-        self.role.catalog.journal()
+        self.current.role.catalog.journal()
     }
 
     pub fn metrics(&self) -> &WorkerMetrics {
         &self.metrics
     }
 
-    /// Where requests that this node cannot answer go.
-    pub fn leader(&self) -> Option<SocketAddr> {
-        self.role.leader_address()
+    pub fn role(&self) -> &Role {
+        &self.current.role
     }
 
     /// Sets the time for the requests that follow. Returns whether the replies that wait for the
@@ -90,25 +85,20 @@ impl Handler {
     pub fn begin_turn(&mut self, now: Millis) -> bool {
         self.now = now;
         self.date.set(now);
-        if self.role.cluster.is_none() {
-            return false;
-        }
-        let before = std::mem::replace(&mut self.role, self.node.role.load_full());
-        let was_lapsed = std::mem::replace(&mut self.lapsed, self.role.has_lapsed(now));
-        !Arc::ptr_eq(&before.catalog, &self.role.catalog) || (self.lapsed && !was_lapsed)
+        self.current.refresh(&self.node.role, now)
     }
 
-    /// Call it after each read. A process that was frozen in mid-turn must not answer what has
-    /// arrived since from what it knew before.
+    /// Call it after each read.
     pub fn check_view(&mut self) {
-        if self.role.cluster.is_some() {
-            self.view = self.role.view(self.node.clock.now());
-        }
+        self.current.check_view(&self.node.clock);
     }
 
     pub fn body_limit(&self, head: &Request<'_>) -> usize {
         let for_admin = self.listener == Listener::Admin
-            || matches!(peer::origin(&self.role, head), Ok(Some(Origin { admin: true, .. })));
+            || matches!(
+                passing_on::origin(&self.current.role, head),
+                Ok(Some(Origin { admin: true, .. }))
+            );
         if for_admin { ADMIN_BODY_BYTES } else { PUBLIC_BODY_BYTES }
     }
 
@@ -127,7 +117,7 @@ impl Handler {
             &mut self.token,
             batch,
         );
-        prepare::prefetch(batch, &self.role.catalog);
+        prepare::prefetch(batch, &self.current.role.catalog);
     }
 
     pub fn handle(
@@ -137,7 +127,7 @@ impl Handler {
         peer: &Peer,
         out: &mut BytesMut,
     ) -> Handled {
-        let passed_on = peer::origin(&self.role, request);
+        let passed_on = passing_on::origin(&self.current.role, request);
         let direct = Origin { admin: self.listener == Listener::Admin, client: peer.address };
         let origin = passed_on.unwrap_or(None).unwrap_or(direct);
         // The node that passed a request on has already found its client.
@@ -147,8 +137,8 @@ impl Handler {
         let common_headers = if origin.admin { b"" } else { self.node.cors.headers_for(request) };
         let mut exchange = Exchange {
             node: &self.node,
-            role: &self.role,
-            view: self.view,
+            role: &self.current.role,
+            view: self.current.view,
             request,
             claims: &prepared.claims,
             peer,
@@ -158,29 +148,18 @@ impl Handler {
             body: &mut self.body,
             reply: Reply { out, date: &self.date, manner: request.manner, common_headers },
         };
-        let answer = match passed_on {
-            Err(outcome) => Err(outcome.into()),
-            Ok(_) if !origin.admin => shopper::answer(&mut exchange, prepared.route),
-            Ok(_) if self.view != View::Own && peer::is_for_leader(request) => {
-                Err(Problem::ask_leader())
-            }
-            Ok(_) => admin::answer(&mut exchange),
+        let served = match passed_on {
+            Err(Forged) => Err(Outcome::Unauthorized.into()),
+            Ok(_) if origin.admin => admin::answer(&mut exchange),
+            Ok(_) => shopper::answer(&mut exchange, prepared.route),
         };
         let mut handled = Handled::Replied { gate: exchange.call.gate };
-        match answer {
-            Ok(outcome) => self.metrics.outcomes[outcome as usize].add_one(),
-            Err(problem) => {
-                if problem.is_for_leader() {
-                    // Passing a request on twice could send it round in a circle.
-                    let onward = (passed_on == Ok(None)).then(|| peer::pass_on(&exchange, origin));
-                    handled =
-                        onward.flatten().map_or(Handled::Replied { gate: 0 }, Handled::AskLeader);
-                }
-                if let Handled::Replied { .. } = handled {
-                    problem.send(exchange.body, &mut exchange.reply);
-                    self.metrics.outcomes[problem.outcome as usize].add_one();
-                }
+        match served {
+            Ok(Served::Here(outcome)) => self.metrics.outcomes[outcome as usize].add_one(),
+            Ok(Served::Elsewhere) => {
+                handled = pass_on(&mut exchange, origin, passed_on != Ok(None))
             }
+            Err(problem) => send_problem_of(&mut exchange, &problem),
         }
         self.body.clear();
         self.body.shrink_to(KEPT_BODY_BYTES);
@@ -206,4 +185,24 @@ impl Handler {
         self.body.clear();
         self.metrics.outcomes[problem.outcome as usize].add_one();
     }
+}
+
+#[inline(never)]
+fn pass_on(exchange: &mut Exchange<'_>, origin: Origin, was_passed_on: bool) -> Handled {
+    let Exchange { node, role, request, peer, .. } = *exchange;
+    let origin = Origin { client: node.client_address(peer, request), ..origin };
+    // Passing a request on twice could send it round in a circle.
+    if !was_passed_on
+        && let Some(bytes) = passing_on::encode(role, request, origin, exchange.call.now)
+    {
+        return Handled::PassOn(bytes);
+    }
+    send_problem_of(exchange, &Outcome::Unavailable.into());
+    Handled::Replied { gate: 0 }
+}
+
+#[inline]
+fn send_problem_of(exchange: &mut Exchange<'_>, problem: &Problem) {
+    problem.send(exchange.body, &mut exchange.reply);
+    exchange.metrics.outcomes[problem.outcome as usize].add_one();
 }

@@ -27,8 +27,6 @@ pub enum Detail {
     Allow(&'static str),
     /// A field that the route has already written to the body, with its leading comma.
     InBody,
-    /// Only a cluster's leader can answer. This is sent if it cannot be asked.
-    AskLeader,
 }
 
 impl Outcome {
@@ -42,14 +40,6 @@ impl Outcome {
 }
 
 impl Problem {
-    pub fn ask_leader() -> Self {
-        Outcome::Unavailable.with(Detail::AskLeader)
-    }
-
-    pub fn is_for_leader(&self) -> bool {
-        matches!(self.detail, Detail::AskLeader)
-    }
-
     pub fn send(&self, scratch: &mut Vec<u8>, reply: &mut Reply<'_>) {
         let body = match self.detail {
             Detail::Fixed(body) => body.as_bytes(),

@@ -7,12 +7,12 @@ use serde_json::json;
 
 use super::admission::Doorman;
 use super::cors::PREFLIGHT_HEADERS;
-use super::exchange::{Answer, Exchange};
+use super::exchange::{Answer, Exchange, Routed, Served};
 use super::order_json::{next_in_list, write_list};
 use super::outcome::Outcome;
 use super::problem::Problem;
-use super::role::{View, replica_may_refuse};
 use super::route::{self, GET, GET_POST, Methods, POST, Segments, order_id};
+use crate::cluster::{self, Destination, Question};
 use crate::guard::LimitedRoute;
 use crate::http::{Method, Status};
 use crate::sale::{Bought, OrderView, Purchase, Refusal, Switch};
@@ -66,18 +66,26 @@ pub fn find_route(path: &str) -> Option<(Route<'_>, Methods)> {
     })
 }
 
-pub fn answer(exchange: &mut Exchange<'_>, route: Option<(Route<'_>, Methods)>) -> Answer {
+pub fn answer(exchange: &mut Exchange<'_>, route: Option<(Route<'_>, Methods)>) -> Routed {
     let (request, node) = (exchange.request, exchange.node);
     let Some((route, methods)) = route else {
-        return node.demo_shop.as_ref().ok_or(Outcome::NotFound)?.answer(exchange);
+        return node
+            .demo_shop
+            .as_ref()
+            .ok_or(Outcome::NotFound)?
+            .answer(exchange)
+            .map(Served::Here);
     };
     if request.method == Method::Options {
         let allow = methods.listed().as_bytes();
         let headers = [b"Allow: ", allow, b"\r\nCache-Control: no-store\r\n", PREFLIGHT_HEADERS];
         exchange.reply.send(Status::NO_CONTENT, &headers, b"");
-        return Ok(Outcome::Ok);
+        return Ok(Served::Here(Outcome::Ok));
     }
     methods.admit(request.method)?;
+    if exchange.is_for_elsewhere(Question::Time) && !matches!(route, Route::Health | Route::Page) {
+        return Ok(Served::Elsewhere);
+    }
     match route {
         Route::Orders { sale } if request.method == Method::Post => exchange.purchase(sale),
         Route::Orders { sale } => exchange.own_orders(sale),
@@ -86,11 +94,13 @@ pub fn answer(exchange: &mut Exchange<'_>, route: Option<(Route<'_>, Methods)>) 
         Route::Pass { sale } => exchange.pass(sale),
         Route::Order { id } => exchange.own_order(id, LimitedRoute::Lookup),
         Route::Cancel { id } => exchange.own_order(id, LimitedRoute::Cancel),
-        Route::Time => exchange.send_json(&json!({ "now_ms": exchange.call.now })),
-        Route::Health => exchange.health(),
+        Route::Time => {
+            exchange.send_json(&json!({ "now_ms": exchange.call.now })).map(Served::Here)
+        }
+        Route::Health => exchange.health().map(Served::Here),
         Route::Page => {
             exchange.require(Switch::Page)?;
-            node.assets.public(exchange)
+            node.assets.public(exchange).map(Served::Here)
         }
     }
 }
@@ -114,7 +124,7 @@ impl Default for PurchaseBody<'_> {
 }
 
 impl Exchange<'_> {
-    fn purchase(&mut self, sale: &str) -> Answer {
+    fn purchase(&mut self, sale: &str) -> Routed {
         let shopper = self.identify(LimitedRoute::Purchase, Some(sale))?;
         let is_empty = self.request.body.trim_ascii().is_empty();
         let body = if is_empty { PurchaseBody::default() } else { self.json_body()? };
@@ -126,27 +136,26 @@ impl Exchange<'_> {
         let sku = body.sku.as_ref().map(|sku| &*sku.0);
         let purchase = Purchase { user: shopper.user, sku, quantity, key: self.idempotency_key()? };
         let (catalog, now) = (&*self.role.catalog, self.call.now);
-        let (node, request, view) = (self.node, self.request, self.view);
-        let doorman = Doorman { node, catalog, request, shopper, view, now };
-        let mut stands = view == View::Own;
+        let (node, request) = (self.node, self.request);
+        let doorman = Doorman { node, catalog, request, shopper, now };
+        let question = Question::Purchase { sale, purchase: &purchase, checks: &doorman };
+        match cluster::route(self.view, catalog, question, now) {
+            Destination::Here => {}
+            Destination::Refused(refusal) => return Err(refusal.into()),
+            Destination::Elsewhere => return Ok(Served::Elsewhere),
+        }
         let bought = catalog.with_sale(sale, |sale| {
-            let bought = sale.purchase(&purchase, &doorman, &mut self.call, |bought, order| {
+            sale.purchase(&purchase, &doorman, &mut self.call, |bought, order| {
                 self.orders.write(order, self.body);
                 match (bought, order.record.state.waiting_for()) {
                     (Bought::Repeat, _) => Outcome::Repeat,
                     (Bought::New, Some(_)) => Outcome::Waiting,
                     (Bought::New, None) => Outcome::Created,
                 }
-            });
-            // The gate is still at 0 only if the shopper has no order here.
-            if let (View::Replica, 0, Err(refusal)) = (view, self.call.gate, bought) {
-                stands = replica_may_refuse(&sale.rules(), refusal, now);
-            }
-            bought
+            })
         });
         match bought {
-            _ if !stands => Err(Problem::ask_leader()),
-            Ok(outcome) => self.send(outcome),
+            Ok(outcome) => self.send(outcome).map(Served::Here),
             Err(refusal @ Refusal::ChallengeRequired) => {
                 Err(self.challenge(sale).unwrap_or(refusal.into()))
             }
@@ -154,10 +163,12 @@ impl Exchange<'_> {
         }
     }
 
-    fn own_orders(&mut self, sale: &str) -> Answer {
+    fn own_orders(&mut self, sale: &str) -> Routed {
         self.require(Switch::Lookups)?;
         let shopper = self.identify(LimitedRoute::Lookup, Some(sale))?;
-        self.require_own_view()?;
+        if self.is_for_elsewhere(Question::Orders) {
+            return Ok(Served::Elsewhere);
+        }
         self.role.catalog.with_sale(sale, |sale| {
             write_list(self.body, |list| {
                 sale.orders_of(shopper.user, &mut self.call, |order| {
@@ -166,29 +177,33 @@ impl Exchange<'_> {
             });
             Ok(())
         })?;
-        self.send(Outcome::Ok)
+        self.send(Outcome::Ok).map(Served::Here)
     }
 
     /// Shows the order, after cancelling it if that is the route.
-    fn own_order(&mut self, id: &str, route: LimitedRoute) -> Answer {
+    fn own_order(&mut self, id: &str, route: LimitedRoute) -> Routed {
         if route == LimitedRoute::Lookup {
             self.require(Switch::Lookups)?;
         }
         let owner = Some(self.identify(route, None)?.user);
         let id = order_id(id)?;
-        self.require_own_view()?;
+        if self.is_for_elsewhere(Question::Orders) {
+            return Ok(Served::Elsewhere);
+        }
         let sale = self.role.catalog.sale_of(id)?;
         let show = |order: &OrderView<'_>| self.orders.write(order, self.body);
         match route {
             LimitedRoute::Cancel => sale.cancel(id, owner, &mut self.call, show)?,
             _ => sale.order(id, owner, &mut self.call, show)?,
         }
-        self.send(Outcome::Ok)
+        self.send(Outcome::Ok).map(Served::Here)
     }
 
-    fn pass(&mut self, sale: &str) -> Answer {
+    fn pass(&mut self, sale: &str) -> Routed {
         let shopper = self.identify(LimitedRoute::Pass, Some(sale))?;
-        self.require_view_of(Some(sale))?;
+        if self.is_for_elsewhere(Question::Status { sale: Some(sale) }) {
+            return Ok(Served::Elsewhere);
+        }
         let (rules, now) =
             (self.role.catalog.with_sale(sale, |sale| Ok(sale.rules()))?, self.call.now);
         if rules.has_ended(now) {
@@ -197,47 +212,38 @@ impl Exchange<'_> {
             return Err(Outcome::NotStarted.into());
         }
         let pass = self.node.verifier.pass(&rules.terms, shopper.user);
-        self.send_json(&json!({ "pass": pass, "now_ms": now }))
+        self.send_json(&json!({ "pass": pass, "now_ms": now })).map(Served::Here)
     }
 
     /// One sale, or the list of all.
-    fn public_sales(&mut self, sale: Option<&str>) -> Answer {
-        self.require_view_of(sale)?;
+    fn public_sales(&mut self, sale: Option<&str>) -> Routed {
+        if self.is_for_elsewhere(Question::Status { sale }) {
+            return Ok(Served::Elsewhere);
+        }
         if sale.is_none() {
             self.require(Switch::SaleList)?;
         }
-        let Self { request, view, .. } = *self;
+        let (request, view, now) = (self.request, self.view, self.call.now);
         let (catalog, reply) = (&self.role.catalog, &mut self.reply);
-        self.node.statuses.read(catalog, sale, &mut self.call, |status, gate| {
-            if view != View::Own && gate > catalog.journal().durable() {
-                return Err(Problem::ask_leader());
+        Ok(self.node.statuses.read(catalog, sale, &mut self.call, |status, seq| {
+            if cluster::route(view, catalog, Question::Showing { seq }, now)
+                == Destination::Elsewhere
+            {
+                return Served::Elsewhere;
             }
             status.send(request, b"", reply);
-            Ok(Outcome::Ok)
-        })?
+            Served::Here(Outcome::Ok)
+        })?)
     }
 
     fn health(&mut self) -> Answer {
-        if !self.role.can_sell(self.call.now) {
-            return Err(Outcome::Unavailable.into());
+        if let Some(trouble) = self.role.trouble(self.call.now) {
+            return Err(Outcome::Unavailable.because(trouble));
         }
         if !self.role.catalog.journal().admits_purchases(self.call.now) {
             return Err(Outcome::Overloaded.into());
         }
         self.send_json(&json!({ "status": "ok", "role": self.role.name() }))
-    }
-
-    fn require_own_view(&self) -> Result<(), Problem> {
-        if self.view == View::Own { Ok(()) } else { Err(Problem::ask_leader()) }
-    }
-
-    /// A follower's copy will do, unless the sale is too new to be in it.
-    fn require_view_of(&self, sale: Option<&str>) -> Result<(), Problem> {
-        let is_known = |sale| self.role.catalog.with_sale(sale, |_| Ok(())).is_ok();
-        match self.view {
-            View::Replica if sale.is_none_or(is_known) => Ok(()),
-            _ => self.require_own_view(),
-        }
     }
 
     fn require(&self, switch: Switch) -> Result<(), Problem> {

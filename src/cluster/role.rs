@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use arc_swap::ArcSwap;
+
 use super::timing::LAPSE_MS;
 use crate::auth::Secret;
-use crate::clock::Millis;
+use crate::clock::{Clock, Millis};
 use crate::journal::History;
 use crate::sale::Catalog;
 
@@ -16,12 +18,12 @@ pub struct Role {
     pub catalog: Arc<Catalog>,
     /// Read it no further than the catalog's journal says is durable.
     pub history: Arc<dyn History>,
-    pub cluster: Option<Membership>,
+    pub(super) cluster: Option<Membership>,
 }
 
-pub struct Membership {
-    pub(super) standing: Standing,
-    pub(super) lease: Arc<Lease>,
+pub(super) struct Membership {
+    pub standing: Standing,
+    pub lease: Arc<Lease>,
     /// What the nodes know each other by.
     pub link_secret: Secret,
 }
@@ -60,6 +62,8 @@ pub enum View {
     /// A follower's copy, under a second old.
     Replica,
     Stale,
+    /// Even what rests on the time alone cannot be answered here.
+    WrongClock,
 }
 
 impl Role {
@@ -78,6 +82,7 @@ impl Role {
 
     pub fn view(&self, now: Millis) -> View {
         match &self.cluster {
+            Some(cluster) if cluster.standing.clock_is_wrong => View::WrongClock,
             Some(cluster) if !cluster.lease.holds(now) => View::Stale,
             Some(cluster) if !cluster.standing.leads => View::Replica,
             _ => View::Own,
@@ -114,5 +119,45 @@ impl Role {
         self.cluster.as_ref().is_some_and(|cluster| {
             cluster.standing.leads && !cluster.lease.holds(now.saturating_sub(LAPSE_MS))
         })
+    }
+}
+
+/// One thread's hold on the node's role.
+pub struct CurrentRole {
+    pub role: Arc<Role>,
+    pub view: View,
+    /// Whether the present lapse of the leader's lease has been reported.
+    has_lapsed: bool,
+}
+
+impl CurrentRole {
+    pub fn new(published: &ArcSwap<Role>) -> Self {
+        Self { role: published.load_full(), view: View::Own, has_lapsed: false }
+    }
+
+    /// Returns whether the replies that wait for the journal must be given up: it has been
+    /// dropped, or has stalled for too long.
+    #[inline]
+    pub fn refresh(&mut self, published: &ArcSwap<Role>, now: Millis) -> bool {
+        if self.role.cluster.is_none() {
+            return false;
+        }
+        // Only a change touches the reference count, which all the cores share.
+        let (latest, mut is_dropped) = (published.load(), false);
+        if !Arc::ptr_eq(&latest, &self.role) {
+            is_dropped = !Arc::ptr_eq(&latest.catalog, &self.role.catalog);
+            self.role = Arc::clone(&latest);
+        }
+        let had_lapsed = std::mem::replace(&mut self.has_lapsed, self.role.has_lapsed(now));
+        is_dropped || (self.has_lapsed && !had_lapsed)
+    }
+
+    /// Call it after each read. A process that was frozen in mid-turn must not answer what has
+    /// arrived since from what it knew before.
+    #[inline]
+    pub fn check_view(&mut self, clock: &Clock) {
+        if self.role.cluster.is_some() {
+            self.view = self.role.view(clock.now());
+        }
     }
 }

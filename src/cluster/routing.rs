@@ -1,74 +1,125 @@
 //! Where a request is answered.
 
+use std::cell::Cell;
+
 use super::View;
 use super::timing::WINDOW_MARGIN_MS;
 use crate::clock::Millis;
 use crate::event::Seq;
-use crate::sale::{Call, Catalog, Refusal, Rules, Sale};
-use crate::terms::Deduct;
+use crate::sale::{Admission, Call, Catalog, Purchase, Refusal, Sale};
+use crate::terms::{Deduct, SaleTerms};
 
 /// What a reply would rest on.
 #[derive(Clone, Copy)]
 pub enum Question<'a> {
-    /// The terms and counts of one sale, or of all, and the last event that the terms rest on.
-    Status { sale: Option<&'a str>, last_event: Seq },
-    /// A purchase that this node's own state refuses.
-    Refused { sale: &'a str, user: &'a str, refusal: Refusal },
-    /// Any change, and anything about an order.
+    /// The time alone, as a token's expiry does.
+    Time,
+    /// The terms and counts of one sale, or of all.
+    Status {
+        sale: Option<&'a str>,
+    },
+    /// An event that the reply would show.
+    Showing {
+        seq: Seq,
+    },
+    Purchase {
+        sale: &'a str,
+        purchase: &'a Purchase<'a>,
+        checks: &'a dyn Admission,
+    },
+    /// Any other change, and anything about an order.
     Orders,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Destination {
     Here,
-    Leader,
+    /// A follower's copy is enough to refuse this purchase.
+    Refused(Refusal),
+    /// At the leader.
+    Elsewhere,
 }
 
-#[inline]
+#[inline(always)]
 pub fn route(view: View, catalog: &Catalog, question: Question<'_>, now: Millis) -> Destination {
-    let is_local = match view {
-        View::Own => true,
-        View::Replica => copy_can_answer(catalog, question, now),
-        View::Stale => false,
-    };
-    if is_local { Destination::Here } else { Destination::Leader }
-}
-
-/// A sale that the copy lacks may only be too new to be in it.
-fn copy_can_answer(catalog: &Catalog, question: Question<'_>, now: Millis) -> bool {
-    match question {
-        Question::Orders => false,
-        Question::Status { sale, last_event } => {
-            // A database failover could still erase terms that are not confirmed.
-            last_event <= catalog.journal().durable()
-                && sale.is_none_or(|sale| catalog.with_sale(sale, |_| Ok(())).is_ok())
-        }
-        Question::Refused { sale, user, refusal } => {
-            let stands = |sale: &Sale| {
-                Ok(replica_may_refuse(&sale.rules(), refusal, now) && !has_order(sale, user, now))
-            };
-            catalog.with_sale(sale, stands) == Ok(true)
-        }
+    match view {
+        View::Own => Destination::Here,
+        View::Replica => route_at_follower(catalog, question, now),
+        View::Stale if matches!(question, Question::Time) => Destination::Here,
+        View::Stale | View::WrongClock => Destination::Elsewhere,
     }
 }
 
-fn has_order(sale: &Sale, user: &str, now: Millis) -> bool {
-    let mut found = false;
-    sale.orders_of(user, &mut Call::new(now, 0), |_| found = true);
-    found
+/// A sale that the copy lacks may only be too new to be in it.
+fn route_at_follower(catalog: &Catalog, question: Question<'_>, now: Millis) -> Destination {
+    let is_local = match question {
+        Question::Time | Question::Status { sale: None } => true,
+        Question::Status { sale: Some(sale) } => catalog.with_sale(sale, |_| Ok(())).is_ok(),
+        // A database failover could still erase an event that is not confirmed.
+        Question::Showing { seq } => seq <= catalog.journal().durable(),
+        Question::Purchase { sale, purchase, checks } => {
+            let trial = Trial { checks, now, allowed: Cell::default() };
+            let refusal = catalog.with_sale(sale, |sale| Ok(trial.refusal(sale, purchase)));
+            return refusal.ok().flatten().map_or(Destination::Elsewhere, Destination::Refused);
+        }
+        Question::Orders => false,
+    };
+    if is_local { Destination::Here } else { Destination::Elsewhere }
 }
 
-/// Whether a follower may give this refusal to a shopper it knows no order of. It may only if the
-/// shopper cannot have got one in the second that the follower has not seen.
-pub fn replica_may_refuse(rules: &Rules, refusal: Refusal, now: Millis) -> bool {
-    let terms = &rules.terms;
-    match refusal {
-        // A place in line, or a pending order, is given without taking a unit.
-        Refusal::SoldOut { may_return } => {
-            terms.deduct != Deduct::Payment && !(may_return && terms.waitlist > 0)
+/// A purchase tried against a follower's copy, in which it can make no order.
+struct Trial<'a> {
+    checks: &'a dyn Admission,
+    now: Millis,
+    /// Read from the very terms that the purchase is judged by.
+    allowed: Cell<AllowedRefusals>,
+}
+
+/// A follower may refuse a shopper it knows no order of only if they cannot have got one in the
+/// second that it has not seen.
+#[derive(Clone, Copy, Default)]
+struct AllowedRefusals {
+    sold_out: bool,
+    all_held: bool,
+    not_started: bool,
+    ended: bool,
+}
+
+impl Trial<'_> {
+    fn refusal(&self, sale: &Sale, purchase: &Purchase<'_>) -> Option<Refusal> {
+        let mut call = Call::new(self.now, 0);
+        let refusal = sale.purchase(purchase, self, &mut call, |_, _| ()).err()?;
+        let allowed = self.allowed.get();
+        let mut stands = match refusal {
+            Refusal::SoldOut { may_return: false } => allowed.sold_out,
+            Refusal::SoldOut { may_return: true } => allowed.all_held,
+            Refusal::NotStarted => allowed.not_started,
+            Refusal::Ended => allowed.ended,
+            _ => false,
+        };
+        if stands {
+            sale.orders_of(purchase.user, &mut call, |_| stands = false);
         }
-        Refusal::NotStarted => now + WINDOW_MARGIN_MS < terms.starts_at.ms(),
-        Refusal::Ended => rules.has_ended(now.saturating_sub(WINDOW_MARGIN_MS)),
-        _ => false,
+        stands.then_some(refusal)
+    }
+}
+
+impl Admission for Trial<'_> {
+    fn screen(&self, terms: &SaleTerms) -> Result<(), Refusal> {
+        let (now, ends_at) = (self.now, terms.ends_at.ms());
+        // A pending order, or a place in line, is given without taking a unit.
+        let sold_out = terms.deduct != Deduct::Payment;
+        self.allowed.set(AllowedRefusals {
+            sold_out,
+            all_held: sold_out && terms.waitlist == 0,
+            not_started: now + WINDOW_MARGIN_MS < terms.starts_at.ms(),
+            // A sale that has ended before its time was closed, and this copy has all its orders.
+            ended: !(ends_at..ends_at + WINDOW_MARGIN_MS).contains(&now),
+        });
+        self.checks.screen(terms)
+    }
+
+    fn make_room(&self) -> Result<(), Refusal> {
+        Err(Refusal::Overloaded)
     }
 }

@@ -59,8 +59,8 @@ impl Link {
         }
     }
 
-    pub fn ask(&mut self, slot: usize, request: &[u8], now: Millis) {
-        self.outbox.push(PassedOn { slot, request: request.into() }, now);
+    pub fn ask(&mut self, slot: usize, request: Vec<u8>, now: Millis) {
+        self.outbox.push(PassedOn { slot, request }, now);
     }
 
     /// Sends what has been asked, and calls `deliver` once for each slot that has its answer.

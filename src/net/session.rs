@@ -111,7 +111,7 @@ impl Session {
                 let gate = self.gate.get_or_insert(Gate { offset, seq });
                 gate.seq = gate.seq.max(seq);
             }
-            Handled::AskLeader(bytes) => {
+            Handled::PassOn(bytes) => {
                 (self.passed_on, self.for_leader) = (Some(request.manner), Some(bytes));
             }
         }

@@ -286,10 +286,15 @@ impl Worker {
 
     fn exchange_with_leader(&mut self) {
         let (now, handler) = (self.bench.now(), &mut self.bench.handler);
-        self.link.exchange(handler.leader(), self.poll.registry(), now, |slot, reply| {
-            self.connections[slot].session.relay(reply, handler);
-            self.wanting_turn.push(slot);
-        });
+        self.link.exchange(
+            handler.role().leader_address(),
+            self.poll.registry(),
+            now,
+            |slot, reply| {
+                self.connections[slot].session.relay(reply, handler);
+                self.wanting_turn.push(slot);
+            },
+        );
     }
 
     /// The connection must be on no list.
@@ -315,7 +320,7 @@ impl Worker {
             }
             Next::Leader => {
                 let request = connection.session.for_leader.take().unwrap_or_default();
-                self.link.ask(slot, &request, self.bench.now());
+                self.link.ask(slot, request, self.bench.now());
             }
             Next::Close => {
                 // Closing a descriptor also takes it out of the poll.

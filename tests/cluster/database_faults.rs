@@ -161,9 +161,13 @@ fn a_node_whose_clock_is_far_from_the_databases_neither_leads_nor_answers_by_its
     let shop = Shop::new(&format!("journal.url = '{url}'\n{}", sale(1, "")));
     let ahead = Node { server: shop.serve(), shop, cables: Vec::new() };
     assert!(ahead.server.log().contains("clock is too far"));
-    ahead.server.get("/healthz").expect_error(503, "unavailable");
+    let health = ahead.server.get("/healthz").expect(503);
+    assert!(health["message"].as_str().unwrap().contains("clock"), "{health}");
     surely(|| ahead.server.buy("bob")).expect_error(409, "sold_out");
     assert_eq!((leader.count_of("sold_out"), ahead.count_of("sold_out")), (1, 0));
+    // Whether a token has expired is also a matter of time.
+    ahead.server.connect().request("POST", "/v1/sales/drop/orders", &[], "").expect(401);
+    assert_eq!((leader.count_of("unauthorized"), ahead.count_of("unauthorized")), (1, 0));
 
     crate::support::signal(leader.server.pid(), "TERM");
     assert!(leader.server.wait().success());

@@ -11,7 +11,7 @@ use crate::nodes::{Node, put_leader_first, replicated_pair, start_together, sure
 use crate::support::{sale, signal, wait_until};
 
 /// More than the crowd can buy while the faults last. What is left is withdrawn afterwards.
-const STOCK: u64 = 1_000_000;
+const STOCK: u64 = 200_000;
 /// As a balancer's timeout, so that a frozen node does not swallow the crowd.
 const REPLY_TIMEOUT: Duration = Duration::from_millis(500);
 

@@ -14,7 +14,7 @@ fn lose_leader_to(signal_name: &str) -> (Vec<Node>, Postgres) {
     let nodes = start_together(3, &[&database], &sale(100_000, ""));
     let followers = nodes[1..].iter().map(|node| node.server.public).collect();
     let crowd = Crowd::arrive(followers, Duration::from_secs(10));
-    let mut dawdler = nodes[0].server.connect();
+    let dawdler = nodes[0].server.connect();
     dawdler.stream().write_all(b"POST /v1/sales/drop/orders HTTP/1.1\r\nHost:").unwrap();
     // A follower sells nothing until it has watched the database for a second.
     let started = std::time::Instant::now();
@@ -65,6 +65,10 @@ fn a_leader_that_no_follower_reaches_gives_way() {
     let hidden = Node::start(&[&database], &nowhere);
     let order = surely(|| hidden.server.buy("ann")).id();
     let follower = Node::start(&[&database], &sale(5, ""));
+    wait_until("the follower fails its check, and says why", || {
+        let health = follower.server.get("/healthz");
+        health.status == 503 && health.text().contains("cannot reach the leader")
+    });
     wait_until("the leader gives way", || follower.role() == "leader");
     assert!(follower.server.log().contains("cannot reach the leader"));
     assert!(hidden.server.log().contains("gives way"));

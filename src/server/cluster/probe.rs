@@ -29,7 +29,7 @@ impl Prober {
     }
 
     pub fn reaches(&mut self, leader: SocketAddr, clock: &Clock) -> io::Result<bool> {
-        self.link.ask(0, REQUEST, clock.now());
+        self.link.ask(0, REQUEST.into(), clock.now());
         let (mut reached, mut wait) = (None, Duration::ZERO);
         while reached.is_none() {
             match self.poll.poll(&mut self.events, Some(wait)) {

@@ -167,7 +167,7 @@ fn a_leader_whose_clock_drifts_away_hands_over() {
         world.strike(Fault::Slew { index: leader, to_ms: 5000 });
         await_successor(world, leader)?;
         world.run_for(500)?;
-        promise!(world.view_of(leader) == Some(View::Stale), "it still answers");
+        promise!(world.view_of(leader) == Some(View::WrongClock), "it still answers");
         promise!(!world.is_healthy(leader), "it passes its check");
         Ok(())
     });

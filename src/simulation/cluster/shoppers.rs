@@ -128,34 +128,38 @@ impl Shoppers {
     }
 }
 
-/// Only a node that decides makes room for a new order.
-impl Admission for View {
+struct AdmitAll;
+
+impl Admission for AdmitAll {
     fn screen(&self, _: &SaleTerms) -> Result<(), Refusal> {
         Ok(())
     }
 
     fn make_room(&self) -> Result<(), Refusal> {
-        if *self == View::Own { Ok(()) } else { Err(Refusal::Overloaded) }
+        Ok(())
     }
 }
 
 /// What the routes do with a request once they have read it. `None` if it is for the leader.
 pub fn answer(request: Request, catalog: &Catalog, view: View, call: &mut Call) -> Option<Answer> {
     let now = call.now;
-    let is_local = |question| route(view, catalog, question, now) == Destination::Here;
     let show = |order: &OrderView<'_>| Answer::Orders(vec![(order.record.id, order.record.state)]);
     let outcome = match request {
         Request::Buy { attempt, .. } => {
             let (user, key) = (USERS[attempt.user], [attempt.key]);
             let sku = Some(if attempt.user < 8 { "a" } else { "b" });
             let purchase = Purchase { user, sku, quantity: 1, key: Some(&key) };
-            let bought = catalog.with_sale(SALE, |sale| {
-                sale.purchase(&purchase, &view, call, |_, order| show(order))
-            });
-            let refused = |&refusal| Question::Refused { sale: SALE, user, refusal };
-            is_local(bought.as_ref().err().map_or(Question::Orders, refused)).then_some(bought)?
+            let question =
+                Question::Purchase { sale: SALE, purchase: &purchase, checks: &AdmitAll };
+            match route(view, catalog, question, now) {
+                Destination::Here => catalog.with_sale(SALE, |sale| {
+                    sale.purchase(&purchase, &AdmitAll, call, |_, order| show(order))
+                }),
+                Destination::Refused(refusal) => Err(refusal),
+                Destination::Elsewhere => return None,
+            }
         }
-        _ if !is_local(Question::Orders) => return None,
+        _ if route(view, catalog, Question::Orders, now) == Destination::Elsewhere => return None,
         Request::LookUp { user, .. } => catalog.with_sale(SALE, |sale| {
             let mut orders = Vec::new();
             sale.orders_of(USERS[user], call, |o| orders.push((o.record.id, o.record.state)));

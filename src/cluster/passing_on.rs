@@ -7,9 +7,8 @@ use std::io::Write;
 use std::net::IpAddr;
 
 use super::Role;
-use super::exchange::Exchange;
-use super::outcome::Outcome;
 use crate::auth::Secret;
+use crate::clock::Millis;
 use crate::http::{Method, Request};
 
 const PEER_HEADER: &str = "Doorbuster-Peer";
@@ -25,6 +24,10 @@ pub struct Origin {
     pub client: IpAddr,
 }
 
+/// A request that claims to come from a node, and lacks the secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Forged;
+
 impl Origin {
     fn header_value(self, secret: &Secret) -> String {
         let listener = if self.admin { "admin" } else { "public" };
@@ -34,31 +37,21 @@ impl Origin {
 
 /// `None` for a request that comes straight from its client.
 #[inline]
-pub fn origin(role: &Role, request: &Request<'_>) -> Result<Option<Origin>, Outcome> {
+pub fn origin(role: &Role, request: &Request<'_>) -> Result<Option<Origin>, Forged> {
     let Some(cluster) = &role.cluster else { return Ok(None) };
     let read = |value: &[u8]| {
         let mut parts = str::from_utf8(value).ok()?.split(' ');
         parts.next().filter(|secret| cluster.link_secret.matches(secret.as_bytes()))?;
         Some(Origin { admin: parts.next()? == "admin", client: parts.next()?.parse().ok()? })
     };
-    request.header(PEER_HEADER).map(|value| read(value).ok_or(Outcome::Unauthorized)).transpose()
+    request.header(PEER_HEADER).map(|value| read(value).ok_or(Forged)).transpose()
 }
 
-/// Whether an admin request reads or changes the sales, rather than this node's own counters,
-/// its dashboard or the durable feed.
-pub fn is_for_leader(request: &Request<'_>) -> bool {
-    let is_local = matches!(request.path, "/v1/stats" | "/v1/events");
-    request.path.starts_with("/v1/") && !is_local && method_name(request.method).is_some()
-}
-
-/// The bytes that put the exchange's request to the leader, if there is one to ask.
-pub fn pass_on(exchange: &Exchange<'_>, origin: Origin) -> Option<Vec<u8>> {
-    let Exchange { request, role, node, .. } = *exchange;
-    let secret =
-        &role.cluster.as_ref().filter(|_| role.can_pass_on(exchange.call.now))?.link_secret;
-    let client = node.client_address(exchange.peer, request);
+/// The bytes that put the request to the leader, if there is one to ask.
+pub fn encode(role: &Role, request: &Request<'_>, origin: Origin, now: Millis) -> Option<Vec<u8>> {
+    let secret = &role.cluster.as_ref().filter(|_| role.can_pass_on(now))?.link_secret;
     let (method, path, query) = (method_name(request.method)?, request.path, request.query);
-    let credentials = Origin { client, ..origin }.header_value(secret);
+    let credentials = origin.header_value(secret);
     let mut bytes = Vec::with_capacity(512 + request.body.len());
     write!(bytes, "{method} {path}?{query} HTTP/1.1\r\nHost: leader\r\n").ok()?;
     for name in KEPT_HEADERS {
