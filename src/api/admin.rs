@@ -118,7 +118,8 @@ impl Exchange<'_> {
         check_payment_id(&payment_id)?;
         self.role.catalog.sale_of(id)?.refund(
             id,
-            (&payment_id, restock),
+            &payment_id,
+            restock,
             &mut self.call,
             |order| {
                 self.orders.write_with_payments(order, self.body);
@@ -200,7 +201,7 @@ impl Exchange<'_> {
         let key = self.idempotency_key()?.and_then(|key| str::from_utf8(key).ok());
         let needs_key = "send an Idempotency-Key, so that a retry cannot restock twice";
         let key = key.ok_or(Outcome::BadRequest.because(needs_key))?;
-        self.role.catalog.restock(sale, (&sku, delta), key, &mut self.call)?;
+        self.role.catalog.restock(sale, &sku, delta, key, &mut self.call)?;
         self.send_sale(sale, Outcome::Ok)
     }
 

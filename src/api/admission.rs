@@ -70,7 +70,8 @@ impl Admission for Doorman<'_> {
             self.node.verifier.is_signed(
                 terms,
                 shopper.user,
-                (request.path, request.body),
+                request.path,
+                request.body,
                 header,
                 now,
             )

@@ -47,7 +47,8 @@ impl Draw {
 
     pub fn close(
         &mut self,
-        (seed, count): ([u8; 32], u32),
+        seed: [u8; 32],
+        count: u32,
         terms: &SaleTerms,
         items: Vec<DrawItem>,
     ) -> Checked {

@@ -140,7 +140,7 @@ impl Sale {
         let items = (self.terms.items.iter().zip(&self.items))
             .map(|(terms, item)| DrawItem { sku: terms.sku.clone(), stock: item.stock })
             .collect();
-        self.draw.as_mut().ok_or("the sale has no draw")?.close((seed, entries), &self.terms, items)
+        self.draw.as_mut().ok_or("the sale has no draw")?.close(seed, entries, &self.terms, items)
     }
 
     pub fn change_order(&mut self, event: &OrderEvent<'_>) -> Checked {

@@ -20,7 +20,8 @@ impl Verifier {
         &self,
         sale: &SaleTerms,
         user: &str,
-        (path, body): (&str, &[u8]),
+        path: &str,
+        body: &[u8],
         header: &[u8],
         now: Millis,
     ) -> bool {

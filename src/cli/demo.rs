@@ -42,14 +42,14 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     let config = Config::parse(&text, |_| None).map_err(anyhow::Error::msg)?;
     let config = Config { is_demo: true, data_dir: folder.path().join("data"), ..config };
     serve::run(&config, |server| {
-        let tour = tour(options, (&config, &path), server);
+        let tour = tour(options, &config, &path, server);
         // A closed stdout is no reason to stop selling.
         let _ = writeln!(std::io::stdout(), "{tour}");
         Ok(())
     })
 }
 
-fn tour(options: &Options, (config, path): (&Config, &Path), server: &Server) -> String {
+fn tour(options: &Options, config: &Config, path: &Path, server: &Server) -> String {
     let ttl = Period::from_ms(2 * SALE_MS);
     let shopper = token::Options { user: "demo".into(), level: None, ttl, challenged: false };
     let token = token::mint(config, &shopper);

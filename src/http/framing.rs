@@ -92,8 +92,8 @@ impl Framing {
             Err(error) => return Err(fault(error, head.path, window)),
         };
         self.head_exceeds = 0;
-        let line = (head.method.unwrap_or_default(), head.path.unwrap_or_default());
-        let mut request = Request::new(line, head.version == Some(1), head.headers)?;
+        let (method, target) = (head.method.unwrap_or_default(), head.path.unwrap_or_default());
+        let mut request = Request::new(method, target, head.version == Some(1), head.headers)?;
         let (wire, limit) = (&input[head_length..], body_limit(&request));
         let body_length = match request.framing {
             BodyFraming::Length(length) if length > limit as u64 => {

@@ -69,7 +69,8 @@ impl<'a> Request<'a> {
     /// A request with no body yet.
     #[inline]
     pub(super) fn new(
-        (method, target): (&str, &'a str),
+        method: &str,
+        target: &'a str,
         is_1_1: bool,
         headers: &'a [Header<'a>],
     ) -> Result<Self, Fault> {

@@ -14,9 +14,14 @@ pub struct Source {
     pub modules: &'static [&'static str],
 }
 
+pub struct Document {
+    pub html: String,
+    /// A content security policy under which it runs and nothing else does.
+    pub policy: String,
+}
+
 impl Source {
-    /// The document, and a content security policy under which it runs and nothing else does.
-    pub fn inline(&self, connect_src: &str) -> (String, String) {
+    pub fn inline(&self, connect_src: &str) -> Document {
         let (style, script) = (join(self.styles), join(self.modules));
         let lines = self.markup.lines().map(str::trim).map(|line| {
             if line.starts_with("<link rel=\"stylesheet\"") {
@@ -35,7 +40,7 @@ impl Source {
              img-src data:; connect-src {connect_src}; base-uri 'none'; form-action 'none'; \
              frame-ancestors 'none'; require-trusted-types-for 'script'"
         );
-        (html, policy)
+        Document { html, policy }
     }
 }
 

@@ -9,7 +9,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 
 pub use folder::read_folder;
-use inline::Source;
+use inline::{Document, Source};
 
 const HTML: &str = "text/html; charset=utf-8";
 const CACHE_BRIEFLY: &str = "public, max-age=60";
@@ -90,12 +90,12 @@ pub struct Hosting<'a> {
 
 /// Both values in `hosting` must already be known to hold nothing that needs escaping.
 pub fn sale_page(hosting: &Hosting<'_>) -> PageFile {
-    let (mut html, policy) = SALE.inline(hosting.api_origin.unwrap_or("'self'"));
+    let Document { mut html, policy } = SALE.inline(hosting.api_origin.unwrap_or("'self'"));
     for (name, value) in [("api", hosting.api_origin), ("sale", hosting.sale)] {
         let tag = |value| format!("name=\"doorbuster-{name}\" content=\"{value}\"");
         html = html.replacen(&tag(""), &tag(value.unwrap_or_default()), 1);
     }
-    PageFile::document((html, policy), CACHE_BRIEFLY)
+    PageFile::document(Document { html, policy }, CACHE_BRIEFLY)
 }
 
 pub fn dashboard() -> PageFile {
@@ -117,7 +117,7 @@ impl PageFile {
         Self { body, headers }
     }
 
-    fn document((html, policy): (String, String), caching: &str) -> Self {
+    fn document(Document { html, policy }: Document, caching: &str) -> Self {
         let mut file = Self::new(html.into(), HTML, caching);
         file.headers.push(("Content-Security-Policy", policy));
         file.headers.push(("X-Frame-Options", "DENY".into()));

@@ -191,7 +191,8 @@ impl Catalog {
     pub fn restock(
         &self,
         id: &str,
-        (sku, delta): (&str, i64),
+        sku: &str,
+        delta: i64,
         key: &str,
         call: &mut Call,
     ) -> Result<(), EditError> {

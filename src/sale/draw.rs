@@ -68,7 +68,7 @@ impl Sale {
             DrawPhase::Settling => {
                 for _ in 0..SLICE {
                     let Some(ticket) = line.tickets.list.pop() else { break };
-                    self.place_entry(line, &rules, (ticket.order, draw.places), call);
+                    self.place_entry(line, &rules, ticket.order, draw.places, call);
                 }
                 true
             }
@@ -107,7 +107,8 @@ impl Sale {
         &self,
         line: &mut Line,
         rules: &Rules,
-        (number, places): (u32, u64),
+        number: u32,
+        places: u64,
         call: &mut Call,
     ) {
         let Call { now, shard, .. } = *call;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::ledger::Change;
+use super::ledger::{Change, HeldLocks};
 use super::{Call, DrawPhase, Sale};
 use crate::clock::Millis;
 use crate::event::{Cause, State};
@@ -73,7 +73,12 @@ impl Sale {
             return Some(deadline);
         }
         let change = Change::to(if waits { State::Lost } else { State::Expired }, Cause::TimedOut);
-        self.change((line.as_deref_mut(), &mut stripe), &mut order, change, call);
+        self.change(
+            HeldLocks { line: line.as_deref_mut(), stripe: &mut stripe },
+            &mut order,
+            change,
+            call,
+        );
         drop(stripe);
         if let Some(line) = line.as_deref_mut().filter(|_| !waits) {
             self.serve_line(line, order.item, call);

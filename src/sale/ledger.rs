@@ -63,6 +63,14 @@ pub struct Sale {
 /// The line, where the caller holds its lock.
 pub(super) type HeldLine<'a> = Option<MutexGuard<'a, Line>>;
 
+/// What a change to an order is made under, in the order in which the locks are taken.
+pub(super) struct HeldLocks<'a, S> {
+    /// It may be `None` unless the order joins or leaves one of the line's queues.
+    pub line: Option<&'a mut Line>,
+    /// The stripe of the order's shopper.
+    pub stripe: S,
+}
+
 /// What [`Sale::change`] does to an order.
 pub(super) struct Change<'a> {
     pub cause: Cause,
@@ -145,7 +153,7 @@ impl Sale {
     /// caller has already taken them.
     pub(super) fn change(
         &self,
-        (line, stripe): (Option<&mut Line>, &mut Stripe),
+        HeldLocks { line, stripe }: HeldLocks<'_, &mut Stripe>,
         order: &mut Order,
         change: Change<'_>,
         call: &mut Call,
@@ -153,7 +161,7 @@ impl Sale {
         if let Some(payment) = change.payment {
             self.note_payment(stripe, order, payment, order.state != change.state);
         }
-        self.log_change((line, stripe), order, change, call);
+        self.log_change(HeldLocks { line, stripe }, order, change, call);
     }
 
     /// The part of [`Self::change`] that a new order needs, which comes with [`Cause::Created`].
@@ -161,7 +169,7 @@ impl Sale {
     #[inline(always)]
     pub(super) fn log_change<'a>(
         &self,
-        (line, stripe): (Option<&mut Line>, &'a Stripe),
+        HeldLocks { line, stripe }: HeldLocks<'_, &'a Stripe>,
         order: &mut Order,
         change: Change<'_>,
         call: &mut Call,
@@ -173,9 +181,11 @@ impl Sale {
         let key_hash = Some(order.key_hash).filter(|&hash| before.is_none() && hash != 0);
         let record = self.record(stripe, order);
         let event = OrderEvent { cause, order: record, key_hash, payment };
-        order.seq = self.setup.journal.append(&Event::Order(event));
+        let seq = self.setup.journal.append(&Event::Order(event));
+        assert!(seq > order.seq, "an order's events are logged in order");
+        order.seq = seq;
         call.reveal(order.seq);
-        self.account((line, stripe), before, order);
+        self.account(HeldLocks { line, stripe }, before, order);
         if before.is_some_and(has_units) && !has_units(state) {
             self.give_back(&stripe.rules, order.item, order.quantity.into(), order.seq, call.shard);
         }
@@ -186,7 +196,7 @@ impl Sale {
     #[inline(always)]
     pub(super) fn account(
         &self,
-        (line, stripe): (Option<&mut Line>, &Stripe),
+        HeldLocks { line, stripe }: HeldLocks<'_, &Stripe>,
         before: Option<State>,
         order: &mut Order,
     ) {

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::ledger::Change;
+use super::ledger::{Change, HeldLocks};
 use super::rows::Order;
 use super::waiters::Line;
 use super::{Call, DrawPhase, Rules, Sale};
@@ -57,7 +57,12 @@ impl Sale {
         if let Some(mut order) = self.rows.get(number)
             && let Some(change) = decide(line, &order)
         {
-            self.change((Some(line), &mut stripe), &mut order, change, call);
+            self.change(
+                HeldLocks { line: Some(line), stripe: &mut stripe },
+                &mut order,
+                change,
+                call,
+            );
         }
     }
 

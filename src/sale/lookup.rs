@@ -2,9 +2,8 @@
 
 use super::book::Stripe;
 use super::draw::entry_name;
-use super::ledger::has_place;
+use super::ledger::{HeldLocks, has_place};
 use super::rows::Order;
-use super::waiters::Line;
 use super::{Call, Refusal, Sale};
 use crate::clock::Millis;
 use crate::event::{OrderRecord, PaymentRecord, State};
@@ -27,7 +26,7 @@ impl<'a> OrderView<'a> {
     /// `line` is needed only for an order that has a place in it.
     #[inline(always)]
     pub(super) fn new(
-        (line, stripe): (Option<&mut Line>, &'a Stripe),
+        HeldLocks { line, stripe }: HeldLocks<'_, &'a Stripe>,
         order: &'a Order,
         record: OrderRecord<'a>,
         now: Millis,
@@ -62,7 +61,7 @@ impl Sale {
         let waits = |_: &Stripe| self.rows.get(id.number).is_some_and(|o| has_place(o.state));
         let (mut line, stripe) = self.lock_with_line_if(self.stripe_of(id)?, waits);
         let order = self.find_order(&stripe, id, owner, call)?;
-        Ok(show(&self.view((line.as_deref_mut(), &stripe), &order, call)))
+        Ok(show(&self.view(HeldLocks { line: line.as_deref_mut(), stripe: &stripe }, &order, call)))
     }
 
     /// Shows a shopper's orders, oldest first.
@@ -77,7 +76,7 @@ impl Sale {
         let (mut line, stripe) = self.lock_with_line_if(shopper.stripe, waits);
         let newest_first: Vec<Order> = stripe.orders_of(shopper, &self.rows).collect();
         for order in newest_first.iter().rev() {
-            show(&self.view((line.as_deref_mut(), &stripe), order, call));
+            show(&self.view(HeldLocks { line: line.as_deref_mut(), stripe: &stripe }, order, call));
         }
     }
 
@@ -124,11 +123,11 @@ impl Sale {
 
     pub(super) fn view<'a>(
         &self,
-        (line, stripe): (Option<&mut Line>, &'a Stripe),
+        HeldLocks { line, stripe }: HeldLocks<'_, &'a Stripe>,
         order: &'a Order,
         call: &mut Call,
     ) -> OrderView<'a> {
         call.reveal(order.seq);
-        OrderView::new((line, stripe), order, self.record(stripe, order), call.now)
+        OrderView::new(HeldLocks { line, stripe }, order, self.record(stripe, order), call.now)
     }
 }

@@ -1,7 +1,7 @@
 //! Paying, cancelling and refunding.
 
 use super::book::Stripe;
-use super::ledger::{Change, is_live};
+use super::ledger::{Change, HeldLocks, is_live};
 use super::rows::Order;
 use super::waiters::Line;
 use super::{Call, DrawPhase, OrderView, Refusal, Sale};
@@ -19,7 +19,7 @@ impl Sale {
         call: &mut Call,
         show: impl FnOnce(&OrderView<'_>) -> T,
     ) -> Result<T, Refusal> {
-        self.amend((id, None), call, show, |line, stripe, order, call| {
+        self.amend(id, None, call, show, |line, stripe, order, call| {
             let payments = stripe.payments(order);
             if payments.iter().any(|payment| *payment.id == *payment_id) {
                 return Ok(None);
@@ -51,7 +51,7 @@ impl Sale {
         call: &mut Call,
         show: impl FnOnce(&OrderView<'_>) -> T,
     ) -> Result<T, Refusal> {
-        self.amend((id, owner), call, show, |_, stripe, order, _| match order.state {
+        self.amend(id, owner, call, show, |_, stripe, order, _| match order.state {
             State::Paid => Err(Refusal::AlreadyPaid),
             state if is_live(state) => {
                 stripe.rules.check_not_drawing()?;
@@ -65,11 +65,12 @@ impl Sale {
     pub fn refund<T>(
         &self,
         id: OrderId,
-        (payment_id, restock): (&str, bool),
+        payment_id: &str,
+        restock: bool,
         call: &mut Call,
         show: impl FnOnce(&OrderView<'_>) -> T,
     ) -> Result<T, Refusal> {
-        self.amend((id, None), call, show, |_, stripe, order, _| {
+        self.amend(id, None, call, show, |_, stripe, order, _| {
             let known = stripe.payments(order).iter().find(|payment| *payment.id == *payment_id);
             let known = known.ok_or(Refusal::UnknownPayment)?;
             let state = match order.state {
@@ -95,7 +96,8 @@ impl Sale {
     /// Locks an order, makes the change that `decide` asks for, and shows the result.
     fn amend<'a, T>(
         &self,
-        (id, owner): (OrderId, Option<&str>),
+        id: OrderId,
+        owner: Option<&str>,
         call: &mut Call,
         show: impl FnOnce(&OrderView<'_>) -> T,
         decide: impl FnOnce(
@@ -110,9 +112,18 @@ impl Sale {
         let change = decide(line.as_deref_mut(), &stripe, &order, call)?;
         let changed = change.is_some();
         if let Some(change) = change {
-            self.change((line.as_deref_mut(), &mut stripe), &mut order, change, call);
+            self.change(
+                HeldLocks { line: line.as_deref_mut(), stripe: &mut stripe },
+                &mut order,
+                change,
+                call,
+            );
         }
-        let shown = show(&self.view((line.as_deref_mut(), &stripe), &order, call));
+        let shown = show(&self.view(
+            HeldLocks { line: line.as_deref_mut(), stripe: &stripe },
+            &order,
+            call,
+        ));
         drop(stripe);
         if let Some(line) = line.as_deref_mut().filter(|_| changed) {
             self.serve_line(line, order.item, call);

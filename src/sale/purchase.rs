@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::book::{ShopperKey, Stripe};
-use super::ledger::{Change, has_place, has_units, is_live};
+use super::ledger::{Change, HeldLocks, has_place, has_units, is_live};
 use super::rows::Order;
 use super::rules::Counters;
 use super::waiters::Line;
@@ -54,6 +54,13 @@ impl Admission for HasRoom<'_> {
 enum Standing {
     Repeat(Order),
     New { item: u16, latest: Option<Order> },
+}
+
+/// Who a new order is for.
+struct Buyer<'a> {
+    shopper: ShopperKey<'a>,
+    /// Their newest order so far.
+    latest: Option<Order>,
 }
 
 /// A new order whose state is decided and whose units, if it has any, are taken.
@@ -105,7 +112,14 @@ impl Sale {
             drop(stripe);
             return self.purchase_under_locks(shopper, purchase, &HasRoom(admission), call, show);
         };
-        self.create((None, &mut stripe), (shopper, None), purchase, claim, call, show)
+        self.create(
+            HeldLocks { line: None, stripe: &mut stripe },
+            Buyer { shopper, latest: None },
+            purchase,
+            claim,
+            call,
+            show,
+        )
     }
 
     /// Any purchase, whatever the shopper's orders and whether or not it involves the line.
@@ -139,14 +153,14 @@ impl Sale {
                 Standing::Repeat(order) => {
                     return Ok(show(
                         Bought::Repeat,
-                        &self.view((held_line, &stripe), &order, call),
+                        &self.view(HeldLocks { line: held_line, stripe: &stripe }, &order, call),
                     ));
                 }
             };
             std::mem::replace(&mut admission, &has_room).make_room()?;
             if let Some(claim) = self.claim(held_line, &stripe.rules, item, purchase, call)? {
-                let locks = (line.as_deref_mut(), &mut *stripe);
-                return self.create(locks, (shopper, latest), purchase, claim, call, show);
+                let locks = HeldLocks { line: line.as_deref_mut(), stripe: &mut *stripe };
+                return self.create(locks, Buyer { shopper, latest }, purchase, claim, call, show);
             }
             drop(stripe);
             self.divert_through_line(line.get_or_insert_with(|| self.line.lock()), item);
@@ -277,8 +291,8 @@ impl Sale {
     #[inline(always)]
     fn create<T>(
         &self,
-        (mut line, stripe): (Option<&mut Line>, &mut Stripe),
-        (shopper, latest): (ShopperKey<'_>, Option<Order>),
+        HeldLocks { mut line, stripe }: HeldLocks<'_, &mut Stripe>,
+        Buyer { shopper, latest }: Buyer<'_>,
         purchase: &Purchase<'_>,
         Claim { item, change }: Claim,
         call: &mut Call,
@@ -307,8 +321,13 @@ impl Sale {
             owner: stripe.enrol(shopper, latest.as_ref(), number),
             turn: 0,
         };
-        let record = self.log_change((line.as_deref_mut(), stripe), &mut order, change, call);
-        Ok(show(Bought::New, &OrderView::new((line, stripe), &order, record, call.now)))
+        let record = self.log_change(
+            HeldLocks { line: line.as_deref_mut(), stripe },
+            &mut order,
+            change,
+            call,
+        );
+        Ok(show(Bought::New, &OrderView::new(HeldLocks { line, stripe }, &order, record, call.now)))
     }
 
     #[inline]

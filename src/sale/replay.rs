@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::ledger::has_units;
+use super::ledger::{HeldLocks, has_units};
 use super::rows::{Order, Rows};
 use super::{Catalog, Refusal, Rules, Sale, Switch};
 use crate::event::{Cause, DrawSecret, Event, OrderEvent, Seq};
@@ -174,7 +174,7 @@ impl Sale {
         if line.is_none() && record.state.waiting_for().is_some() {
             return Err("it has an order wait in a sale with no line".into());
         }
-        self.account((line.as_deref_mut(), &stripe), before, &mut order);
+        self.account(HeldLocks { line: line.as_deref_mut(), stripe: &stripe }, before, &mut order);
         Ok(())
     }
 

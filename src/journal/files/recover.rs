@@ -43,7 +43,7 @@ pub fn recover_frames(
     if segment.after.seq == 0 {
         remove_replaced(&*disk)?;
     }
-    Ok(FileStore::new(disk, segment, (reader.offset, length), reader.position))
+    Ok(FileStore::new(disk, segment, reader.offset, length, reader.position))
 }
 
 fn remove_drafts(disk: &dyn Disk) -> io::Result<()> {

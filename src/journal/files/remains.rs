@@ -7,7 +7,8 @@ use crate::journal::{Frame, JournalError, JournalId, Visitor};
 /// Copies every segment to `aside`, and hands `visit` the events after `kept` that are in valid
 /// frames. Returns a sequence number above any that the journal has used.
 pub fn copy_remains(
-    (disk, aside): (&dyn Disk, &dyn Disk),
+    disk: &dyn Disk,
+    aside: &dyn Disk,
     id: JournalId,
     kept: Seq,
     visit: &mut Visitor<'_>,

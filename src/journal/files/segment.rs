@@ -89,7 +89,8 @@ impl Segment {
     /// durable, so a crash never leaves a segment without one.
     pub fn publish(
         disk: &dyn Disk,
-        (draft, file): (&str, Box<dyn DiskFile>),
+        draft: &str,
+        file: Box<dyn DiskFile>,
         id: JournalId,
         after: Position,
     ) -> Result<Self, JournalError> {
@@ -106,7 +107,7 @@ impl Segment {
     pub fn create(disk: &dyn Disk, id: JournalId, after: Position) -> Result<Self, JournalError> {
         const DRAFT: &str = "segment.tmp";
         let file = disk.create(DRAFT).map_err(disk.failed("create", DRAFT))?;
-        Self::publish(disk, (DRAFT, file), id, after)
+        Self::publish(disk, DRAFT, file, id, after)
     }
 }
 

@@ -54,7 +54,8 @@ impl FileStore {
     pub(super) fn new(
         disk: Arc<dyn Disk>,
         segment: Segment,
-        (offset, length): (u64, u64),
+        offset: u64,
+        length: u64,
         end: Position,
     ) -> Self {
         Self { disk, segment, offset, length, spares: None, end }
@@ -81,7 +82,7 @@ impl FileStore {
         let (disk, id) = (&*self.disk, self.id());
         (self.segment, self.length) = match self.spares.as_ref().and_then(|s| s.try_recv().ok()) {
             Some(Spare { name, file, length }) => {
-                (Segment::publish(disk, (&name, file), id, self.end)?, length)
+                (Segment::publish(disk, &name, file, id, self.end)?, length)
             }
             None if self.offset >= 2 * SEGMENT_BYTES => (Segment::create(disk, id, self.end)?, 0),
             None => return Ok(()),

@@ -120,7 +120,7 @@ impl Run {
             }
             1 => assert_eq!(self.rig.cancel(id), self.model.cancel(index)),
             _ => assert_eq!(
-                sale.refund(id, (payment, restock), call, |_| ()),
+                sale.refund(id, payment, restock, call, |_| ()),
                 self.model.refund(index, payment, restock)
             ),
         }
@@ -129,7 +129,7 @@ impl Run {
     fn restock(&mut self, step: usize) {
         let (item, delta, key) = (self.pick(&[0, 1]), self.random.i64(-2..4), step.to_string());
         let restock =
-            || self.rig.catalog.restock("drop", (SKUS[item], delta), &key, &mut self.rig.call());
+            || self.rig.catalog.restock("drop", SKUS[item], delta, &key, &mut self.rig.call());
         let expected = self.model.restock(item, delta).map_err(EditError::from);
         assert_eq!(restock(), expected);
         assert_eq!(restock(), expected);

@@ -66,7 +66,7 @@ fn the_seed_waits_for_the_closed_list_and_nothing_moves_units_meanwhile() {
     assert_eq!(rig.buy("late"), Err(Refusal::Drawing));
     assert_eq!(rig.buy("u0"), Ok(orders[0]));
     assert_eq!(rig.cancel(orders[0]), Err(Refusal::Drawing));
-    let restock = rig.catalog.restock("drop", ("a", 1), "k", &mut rig.call());
+    let restock = rig.catalog.restock("drop", "a", 1, "k", &mut rig.call());
     assert_eq!(restock, Err(Refusal::Drawing.into()));
 }
 

@@ -20,13 +20,13 @@ fn shop_at_random(rig: &Rig, clock: &AtomicU64, shard: usize) {
         let _ = match (order, random.u32(..20)) {
             (Ok(order), 0..6) => sale.cancel(order, None, call, |_| ()),
             (Ok(order), 6..12) => (sale.pay(order, "p", call, |_| ()))
-                .and_then(|()| sale.refund(order, ("p", true), call, |_| ())),
+                .and_then(|()| sale.refund(order, "p", true, call, |_| ())),
             (_, 12) if step % 10 == 0 => {
                 sale.control(Control::Pause, call).and(sale.control(Control::Resume, call))
             }
             (_, 13) if step % 10 == 0 => {
-                let (change, key) = (("a", random.i64(-1..=1)), format!("{shard} {step}"));
-                let _ = rig.catalog.restock("drop", change, &key, call);
+                let (delta, key) = (random.i64(-1..=1), format!("{shard} {step}"));
+                let _ = rig.catalog.restock("drop", "a", delta, &key, call);
                 Ok(())
             }
             _ => Ok(()),

@@ -168,7 +168,7 @@ pub fn answer(request: Request, catalog: &Catalog, view: View, call: &mut Call) 
         Request::Cancel(id) => catalog.sale_of(id).and_then(|s| s.cancel(id, None, call, show)),
         Request::Pay(id) => catalog.sale_of(id).and_then(|sale| sale.pay(id, "p", call, show)),
         Request::Restock { key } => {
-            let restocked = catalog.restock(SALE, ("a", 1), &key.to_string(), call);
+            let restocked = catalog.restock(SALE, "a", 1, &key.to_string(), call);
             restocked.map(|()| Answer::Restocked).map_err(|_| Refusal::Drawing)
         }
     };
