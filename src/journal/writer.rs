@@ -21,6 +21,7 @@ impl Writer {
     /// After an error the watermark must never move again, so drop the writer.
     pub fn commit(&mut self, journal: &Journal, now: Millis) -> Result<u64, JournalError> {
         let Some(last_seq) = journal.take_batch(&mut self.batch, now) else { return Ok(0) };
+        assert!(last_seq > self.end.seq, "sequence numbers only rise");
         let frame = Frame::seal(self.batch.frame(), self.id, self.end, last_seq);
         self.store.append(&frame)?;
         self.end = frame.end;

@@ -174,6 +174,7 @@ impl Session {
             self.output.advance(length);
         }
         if let Some(gate) = &mut self.gate {
+            assert!(length <= gate.offset, "nothing behind the gate is sent");
             gate.offset -= length;
         }
     }

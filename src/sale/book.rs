@@ -3,6 +3,7 @@
 //!
 //! A shopper with no order can also be looked for without the lock: see [`Book::glance`].
 
+use std::cell::Cell;
 use std::hash::BuildHasher;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
@@ -22,6 +23,15 @@ use crate::stock::{Seen, Version};
 
 const STRIPES: usize = 256;
 const TYPICAL_NAME_BYTES: usize = 16;
+
+thread_local! {
+    /// Counted only in a debug build, to check the order of locks.
+    static STRIPES_HELD: Cell<usize> = const { Cell::new(0) };
+}
+
+pub fn holds_a_stripe() -> bool {
+    STRIPES_HELD.get() > 0
+}
 
 pub struct Book {
     stripes: Box<[CachePadded<StripeLock>; STRIPES]>,
@@ -129,6 +139,13 @@ impl Book {
 
     #[inline]
     pub fn lock(&self, index: u8) -> StripeGuard<'_> {
+        if cfg!(debug_assertions) {
+            let held = STRIPES_HELD.replace(STRIPES_HELD.get() + 1);
+            assert!(
+                held == 0 || held == usize::from(index),
+                "one stripe is locked, or all in order"
+            );
+        }
         let lock = &self.stripes[usize::from(index)];
         let stripe = lock.stripe.lock();
         lock.version.begin_write();
@@ -204,6 +221,9 @@ impl Drop for StripeGuard<'_> {
             self.book.publish(|next| next.tables[index] = self.stripe.shoppers.table().clone());
         }
         self.book.stripes[index].version.end_write();
+        if cfg!(debug_assertions) {
+            STRIPES_HELD.set(STRIPES_HELD.get() - 1);
+        }
     }
 }
 

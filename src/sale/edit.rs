@@ -33,7 +33,7 @@ pub(super) fn new_draw_secret(setup: &Setup, terms: &SaleTerms, salt: Seq) -> Op
 
 impl Sale {
     pub fn control(&self, control: Control, call: &mut Call) -> Result<(), Refusal> {
-        let (mut line, rules) = (self.line.lock(), self.rules());
+        let (mut line, rules) = (self.lock_line(), self.rules());
         call.reveal(rules.seq);
         let changes = match control {
             Control::Pause => !rules.paused,
@@ -57,7 +57,7 @@ impl Sale {
         key: &str,
         call: &mut Call,
     ) -> Result<(), EditError> {
-        let (mut line, rules) = (self.line.lock(), self.rules());
+        let (mut line, rules) = (self.lock_line(), self.rules());
         let item = rules.find_item(Some(sku))?;
         rules.check_not_drawing()?;
         self.check_room()?;
@@ -94,7 +94,7 @@ impl Sale {
         file: Option<&str>,
         call: &mut Call,
     ) -> Result<(), EditError> {
-        let mut line = self.line.lock();
+        let mut line = self.lock_line();
         self.rewrite(&mut line, |rules| {
             let has_orders = self.numbers.end() > 0;
             keep_what_is_fixed(rules, &mut terms, has_orders)?;

@@ -18,7 +18,7 @@ impl Sale {
         self.grace_ends_at.store(call.now + terms.hold.ms().min(MAX_GRACE_MS), Relaxed);
         self.resumed_at.store(call.now, Relaxed);
         self.warm(call.now);
-        let mut line = self.line.lock();
+        let mut line = self.lock_line();
         if let Some(per_second) = terms.release_rate
             && self.numbers.end() > 0
         {
@@ -44,7 +44,7 @@ impl Sale {
         self.free_cooled_units(call);
         let mut more = false;
         if self.rules.load().lined {
-            let mut line = self.line.lock();
+            let mut line = self.lock_line();
             if self.run_draw(&mut line, call) {
                 // Without a fair unlock this thread would take the lock straight back.
                 parking_lot::MutexGuard::unlock_fair(line);
@@ -90,7 +90,7 @@ impl Sale {
         if self.cooling.lock().is_empty() {
             return;
         }
-        let (mut line, setup) = (self.line.lock(), &self.setup);
+        let (mut line, setup) = (self.lock_line(), &self.setup);
         let durable = setup.journal.durable();
         let cooled = self.cooling.lock().take_cooled(durable, setup.return_delay_ms, call.now);
         for (item, units) in cooled {

@@ -10,7 +10,7 @@ use crossbeam_utils::CachePadded;
 use parking_lot::{Mutex, MutexGuard};
 use sha2::{Digest, Sha256};
 
-use super::book::{Book, Stripe, StripeGuard};
+use super::book::{Book, Stripe, StripeGuard, holds_a_stripe};
 use super::caps::Caps;
 use super::cooling::Cooling;
 use super::numbers::Numbers;
@@ -50,7 +50,7 @@ pub struct Sale {
     pub(super) numbers: Numbers,
     pub(super) tag_seed: u64,
     pub(super) caps: Caps,
-    pub(super) line: CachePadded<Mutex<Line>>,
+    line: CachePadded<Mutex<Line>>,
     pub(super) cooling: Mutex<Cooling>,
     /// For each order that has any, how many payments wait to be refunded.
     pub(super) refunds_due: Mutex<BTreeMap<u32, u32>>,
@@ -130,6 +130,11 @@ impl Sale {
         self.rules.load_full()
     }
 
+    pub(super) fn lock_line(&self) -> MutexGuard<'_, Line> {
+        debug_assert!(!holds_a_stripe(), "the line's lock comes before any stripe's");
+        self.line.lock()
+    }
+
     /// Locks a stripe, and before it the line if the sale has one.
     pub(super) fn lock(&self, stripe: u8) -> (HeldLine<'_>, StripeGuard<'_>) {
         self.lock_with_line_if(stripe, |stripe| stripe.rules.lined)
@@ -145,7 +150,7 @@ impl Sale {
             return (None, guard);
         }
         drop(guard);
-        let line = self.line.lock();
+        let line = self.lock_line();
         (Some(line), self.book.lock(stripe))
     }
 
@@ -204,7 +209,10 @@ impl Sale {
         let is_paid = |state| matches!(state, State::Paid | State::WrittenOff);
         match (before.is_some_and(is_paid), is_paid(order.state)) {
             (false, true) => _ = counters.paid.fetch_add(order.quantity.into(), Relaxed),
-            (true, false) => _ = counters.paid.fetch_sub(order.quantity.into(), Relaxed),
+            (true, false) => {
+                let paid = counters.paid.fetch_sub(order.quantity.into(), Relaxed);
+                assert!(paid >= order.quantity.into(), "only paid units are refunded");
+            }
             _ => {}
         }
         if before != Some(order.state) {

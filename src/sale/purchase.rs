@@ -144,7 +144,7 @@ impl Sale {
             };
             if involves_line && line.is_none() {
                 drop(stripe);
-                line = Some(self.line.lock());
+                line = Some(self.lock_line());
                 continue;
             }
             let held_line = line.as_deref_mut();
@@ -163,7 +163,7 @@ impl Sale {
                 return self.create(locks, Buyer { shopper, latest }, purchase, claim, call, show);
             }
             drop(stripe);
-            self.divert_through_line(line.get_or_insert_with(|| self.line.lock()), item);
+            self.divert_through_line(line.get_or_insert_with(|| self.lock_line()), item);
         }
     }
 

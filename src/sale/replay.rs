@@ -66,7 +66,7 @@ impl Catalog {
             Event::SaleControlled { sale, .. }
             | Event::DrawClosed { sale, .. }
             | Event::DrawSettled { sale, .. } => self.replay_in(sale, |sale| {
-                sale.apply_to_rules(&mut sale.line.lock(), event, || seq);
+                sale.apply_to_rules(&mut sale.lock_line(), event, || seq);
                 Ok(())
             })?,
             Event::SaleArchived { sale, number, .. } => self.put(sale.into(), number, None),
@@ -101,7 +101,7 @@ impl Catalog {
             return Ok(());
         }
         self.replay_in(&id, |sale| {
-            sale.rewrite(&mut sale.line.lock(), |rules| {
+            sale.rewrite(&mut sale.lock_line(), |rules| {
                 if terms.items.len() < rules.items.len() {
                     return Err("it drops an item".into());
                 }
@@ -179,7 +179,7 @@ impl Sale {
     }
 
     fn replay_restock(&self, seq: Seq, sku: &str, delta: i64, stock: u64) -> Replayed {
-        self.rewrite(&mut self.line.lock(), |rules| {
+        self.rewrite(&mut self.lock_line(), |rules| {
             let item = rules.find_item(Some(sku)).map_err(|_| "it names an unknown SKU")?;
             if stock > MAX_STOCK || rules.item(item).stock.checked_add_signed(delta) != Some(stock)
             {

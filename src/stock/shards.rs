@@ -135,9 +135,11 @@ impl Stock {
     /// Runs `change`, which adds `added` units to the total, under the lock.
     fn locked<T>(&self, added: u64, change: impl FnOnce() -> T) -> T {
         let _lock = self.moves.lock.lock().unwrap_or_else(PoisonError::into_inner);
-        self.ceiling.store(self.sum() + added, Release);
+        let ceiling = self.sum() + added;
+        self.ceiling.store(ceiling, Release);
         self.moves.version.begin_write();
         let outcome = change();
+        debug_assert!(self.sum() <= ceiling, "moving units makes none");
         self.moves.version.end_write();
         outcome
     }
