@@ -28,9 +28,11 @@ impl Replica {
         let mut returned_units = false;
         loop {
             let frame = frames.next(self.history.id(), self.end.seq, Some(self.end))?;
-            let replayed = frame.for_each_event(|seq, event| {
-                returned_units |= may_return_units(event);
-                self.catalog.replay(seq, event)
+            let replayed = self.catalog.replay_frame(&frame).and_then(|()| {
+                frame.for_each_event(|_, event| {
+                    returned_units |= may_return_units(event);
+                    Ok(())
+                })
             });
             replayed.map_err(|problem| {
                 let advice = "if a newer version wrote it, upgrade doorbuster";

@@ -3,16 +3,18 @@
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, ensure};
-use postgres::Client;
-use postgres::config::TargetSessionAttrs;
-use postgres::types::{ToSql, Type};
+use tokio_postgres::Row;
+use tokio_postgres::types::{ToSql, Type};
 
 use super::batch::{OrderRow, StockChange};
 use super::tables::{Cursor, LOCK_CURSOR, NO_CURSOR, Tables};
 use crate::auth::Secret;
 use crate::clock::Millis;
-use crate::database::connect_postgres;
+use crate::database::{PostgresConnection, connect_postgres};
 use crate::journal::JournalId;
+
+/// Longer than the server's own limit below, whose error says more.
+const PATIENCE: Duration = Duration::from_secs(90);
 
 /// The idle limit frees the cursor from a node that froze while holding it.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
@@ -38,12 +40,24 @@ const CHANGE_STOCK: &str = "
     ON CONFLICT (sale, sku) DO UPDATE
     SET stock = COALESCE($3, item.stock), held = item.held + $5, paid = item.paid + $6";
 
+type Values<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
+
+pub struct Client(PostgresConnection);
+
+impl Client {
+    fn script(&mut self, sql: &str) -> anyhow::Result<()> {
+        self.0.call(PATIENCE, async |client| client.batch_execute(sql).await)
+    }
+
+    fn query(&mut self, sql: &str, values: Values<'_>) -> anyhow::Result<Vec<Row>> {
+        self.0.call(PATIENCE, async |client| client.query_typed(sql, values).await)
+    }
+}
+
 pub fn open(url: &Secret, id: JournalId) -> anyhow::Result<Client> {
-    let mut client = connect_postgres(url, |config| {
-        config.target_session_attrs(TargetSessionAttrs::ReadWrite);
-    })?;
-    client.batch_execute(&format!("{BEGIN}; {TAKE_TURNS}"))?;
-    let found = client.query_typed_one(INSPECT, &[])?;
+    let mut client = Client(connect_postgres(url)?);
+    client.script(&format!("{BEGIN}; {TAKE_TURNS}"))?;
+    let found = client.query(INSPECT, &[])?.pop().context("it does not say its encoding")?;
     let encoding: &str = found.try_get(0)?;
     ensure!(
         matches!(encoding, "UTF8" | "SQL_ASCII"),
@@ -51,19 +65,19 @@ pub fn open(url: &Secret, id: JournalId) -> anyhow::Result<Client> {
     );
     // Asked first, so that an account which may not create tables can use ready-made ones.
     if !found.try_get::<_, bool>(1)? {
-        client.batch_execute(include_str!("postgres.sql"))?;
+        client.script(include_str!("postgres.sql"))?;
     }
     let claim =
         "INSERT INTO doorbuster_cursor (id, journal, seq) VALUES (1, $1, 0) ON CONFLICT DO NOTHING";
-    client.execute_typed(claim, &[(&id.to_string(), Type::TEXT)])?;
+    client.query(claim, &[(&id.to_string(), Type::TEXT)])?;
     client.commit()?;
     Ok(client)
 }
 
 impl Tables for Client {
     fn lock_cursor(&mut self) -> anyhow::Result<Cursor> {
-        self.batch_execute(BEGIN)?;
-        let row = self.query_typed_opt(LOCK_CURSOR, &[])?.context(NO_CURSOR)?;
+        self.script(BEGIN)?;
+        let row = self.query(LOCK_CURSOR, &[])?.pop().context(NO_CURSOR)?;
         Ok(Cursor {
             journal: row.try_get(0)?,
             seq: row.try_get::<_, i64>(1)?.try_into()?,
@@ -74,12 +88,12 @@ impl Tables for Client {
 
     fn counted_as(&mut self, ids: &[String]) -> anyhow::Result<Vec<(String, String)>> {
         let query = "SELECT id, counted_as FROM doorbuster_orders WHERE id = ANY ($1) AND counted_as IS NOT NULL";
-        let rows = self.query_typed(query, &[(&ids, Type::TEXT_ARRAY)])?;
+        let rows = self.query(query, &[(&ids, Type::TEXT_ARRAY)])?;
         rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
     }
 
     fn write_orders(&mut self, orders: &[OrderRow]) -> anyhow::Result<()> {
-        let columns: &[(&(dyn ToSql + Sync), Type)] = &[
+        let columns: Values<'_> = &[
             (&column(orders, |row| &row.id), Type::TEXT_ARRAY),
             (&column(orders, |row| &row.sale), Type::TEXT_ARRAY),
             (&column(orders, |row| &row.sku), Type::TEXT_ARRAY),
@@ -95,12 +109,12 @@ impl Tables for Client {
             (&column(orders, |row| row.expires_at.map(time)), Type::TIMESTAMPTZ_ARRAY),
             (&column(orders, |row| row.counted_as), Type::TEXT_ARRAY),
         ];
-        self.execute_typed(WRITE_ORDERS, columns)?;
+        self.query(WRITE_ORDERS, columns)?;
         Ok(())
     }
 
     fn change_stock(&mut self, sale: &str, sku: &str, change: &StockChange) -> anyhow::Result<()> {
-        let values: &[(&(dyn ToSql + Sync), Type)] = &[
+        let values: Values<'_> = &[
             (&sale, Type::TEXT),
             (&sku, Type::TEXT),
             (&change.new_stock, Type::INT8),
@@ -108,23 +122,23 @@ impl Tables for Client {
             (&change.held, Type::INT8),
             (&change.paid, Type::INT8),
         ];
-        self.execute_typed(CHANGE_STOCK, values)?;
+        self.query(CHANGE_STOCK, values)?;
         Ok(())
     }
 
     fn move_cursor(&mut self, cursor: &Cursor) -> anyhow::Result<()> {
         let update = "UPDATE doorbuster_cursor SET seq = $1, last_order = $2, last_order_seq = $3 WHERE id = 1";
-        let values: &[(&(dyn ToSql + Sync), Type)] = &[
+        let values: Values<'_> = &[
             (&(cursor.seq as i64), Type::INT8),
             (&cursor.last_order, Type::TEXT),
             (&(cursor.last_order_seq as i64), Type::INT8),
         ];
-        self.execute_typed(update, values)?;
+        self.query(update, values)?;
         Ok(())
     }
 
     fn commit(&mut self) -> anyhow::Result<()> {
-        Ok(self.batch_execute("COMMIT")?)
+        self.script("COMMIT")
     }
 }
 

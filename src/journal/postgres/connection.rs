@@ -1,25 +1,17 @@
-//! A blocking connection on which every call has a deadline.
-//!
-//! The server's own timeouts cannot end a wait for a frozen host or for a lost standby, so the
-//! asynchronous driver is run here, on the caller's thread, under a timer.
+//! The journal's connection, which prepares its statements and trusts no commit that warns.
 
 use std::collections::HashMap;
-use std::future::poll_fn;
 use std::io;
 use std::net::IpAddr;
-use std::pin::pin;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
-use anyhow::{Context as _, anyhow, bail};
-use tokio::runtime::{Builder, Runtime};
-use tokio_postgres::config::{LoadBalanceHosts, TargetSessionAttrs};
+use anyhow::{Context, bail};
+use tokio_postgres::config::LoadBalanceHosts;
 use tokio_postgres::types::ToSql;
-use tokio_postgres::{AsyncMessage, Client, Row, Statement};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_postgres::{Client, Row, Statement};
 
 use crate::auth::Secret;
-use crate::database::{display_name, postgres_settings};
+use crate::database::{PostgresConnection, PostgresConnector, display_name};
 use crate::journal::JournalError;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -32,44 +24,29 @@ const SESSION: &str = "SET synchronous_commit = on; SET client_min_messages = wa
     SET default_transaction_isolation = 'read committed'; SET lock_timeout = '1s'";
 
 pub(super) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
-type Message = Poll<Option<Result<AsyncMessage, tokio_postgres::Error>>>;
-/// The socket's side of a client, which does nothing unless it is polled.
-type Wire = Box<dyn FnMut(&mut Context<'_>) -> Message + Send>;
 
 /// Connects when first used, and again after any error.
 pub struct Database {
-    settings: tokio_postgres::Config,
-    tls: MakeRustlsConnect,
+    connector: PostgresConnector,
     name: String,
     session: Option<Session>,
-    runtime: Runtime,
     /// Whether the session may hold a leader's lock.
     pub(super) has_beaten: bool,
 }
 
 struct Session {
-    client: Client,
-    wire: Wire,
+    connection: PostgresConnection,
     statements: HashMap<&'static str, Statement>,
 }
 
 impl Database {
     pub fn new(url: &Secret) -> anyhow::Result<Self> {
         let name = display_name(url);
-        let (mut settings, tls) = postgres_settings(url, CONNECT_TIMEOUT)
+        let mut connector = PostgresConnector::new(url, CONNECT_TIMEOUT)
             .with_context(|| format!("cannot use the URL of {name}"))?;
         // In a fixed order, a host that accepts and never answers would hide those after it.
-        settings.load_balance_hosts(LoadBalanceHosts::Random);
-        settings.target_session_attrs(TargetSessionAttrs::ReadWrite);
-        let runtime = Builder::new_current_thread().enable_all().build()?;
-        Ok(Self {
-            settings,
-            tls: MakeRustlsConnect::new(tls),
-            name,
-            session: None,
-            runtime,
-            has_beaten: false,
-        })
+        connector.settings.load_balance_hosts(LoadBalanceHosts::Random);
+        Ok(Self { connector, name, session: None, has_beaten: false })
     }
 
     /// Fit for a log: it has no password.
@@ -126,14 +103,14 @@ impl Database {
     ) -> Result<T, JournalError> {
         let call = || {
             let mut session = self.session.take().map_or_else(|| self.connect(), Ok)?;
-            let Session { client, wire, statements } = &mut session;
-            match self.runtime.block_on(drive(wire, patience, work(client, statements)))? {
-                (_, Some(warning)) => bail!("the database warned: {warning}"),
-                (outcome, None) => {
-                    self.session = Some(session);
-                    Ok(outcome)
-                }
+            let Session { connection, statements } = &mut session;
+            let outcome =
+                connection.call(patience, async |client| work(client, statements).await)?;
+            if let Some(warning) = &connection.warning {
+                bail!("the database warned: {warning}");
             }
+            self.session = Some(session);
+            Ok(outcome)
         };
         call().map_err(|error: anyhow::Error| JournalError::Io {
             action: "use",
@@ -143,38 +120,8 @@ impl Database {
     }
 
     fn connect(&self) -> anyhow::Result<Session> {
-        let patience = *self.settings.get_connect_timeout().unwrap_or(&CONNECT_TIMEOUT) + HANDSHAKE;
-        self.runtime.block_on(async {
-            let connecting =
-                tokio::time::timeout(patience, self.settings.connect(self.tls.clone()));
-            let (client, mut connection) = connecting.await.context("no host answered")??;
-            let mut wire: Wire = Box::new(move |context| connection.poll_message(context));
-            drive(&mut wire, PATIENCE, client.batch_execute(SESSION)).await?;
-            Ok(Session { client, wire, statements: HashMap::new() })
-        })
+        let mut connection = self.connector.connect(HANDSHAKE)?;
+        connection.call(PATIENCE, async |client| client.batch_execute(SESSION).await)?;
+        Ok(Session { connection, statements: HashMap::new() })
     }
-}
-
-/// Finishes `work`, and returns with it the last warning that came meanwhile.
-async fn drive<T>(
-    wire: &mut Wire,
-    patience: Duration,
-    work: impl Future<Output = Result<T, tokio_postgres::Error>>,
-) -> anyhow::Result<(T, Option<String>)> {
-    let (mut work, mut warning) = (pin!(work), None);
-    let both = poll_fn(|context| {
-        if let Poll::Ready(outcome) = work.as_mut().poll(context) {
-            return Poll::Ready(outcome.map_err(anyhow::Error::from));
-        }
-        loop {
-            match std::task::ready!(wire(context)) {
-                Some(Ok(AsyncMessage::Notice(notice))) => warning = Some(notice.message().into()),
-                Some(Ok(_)) => {}
-                Some(Err(error)) => return Poll::Ready(Err(error.into())),
-                None => return Poll::Ready(Err(anyhow!("the connection closed"))),
-            }
-        }
-    });
-    let outcome = tokio::time::timeout(patience, both).await;
-    Ok((outcome.with_context(|| format!("no answer within {patience:?}"))??, warning))
 }

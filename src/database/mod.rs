@@ -1,5 +1,7 @@
 //! From a database URL to a connection, with TLS as the URL asks and no password in any message.
 
+mod postgres;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,19 +9,21 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use mysql::DriverError::TlsNotSupported;
 use percent_encoding::percent_decode_str;
-use postgres::config::SslMode;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_postgres::config::SslMode;
 
 use crate::auth::Secret;
 use crate::certificates::{provider, read_roots};
+pub use postgres::{PostgresConnection, PostgresConnector};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// How much longer all of a URL's hosts may take than the first.
+const OTHER_HOSTS_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long a peer that acknowledges nothing is waited for.
 const TCP_TIMEOUT: Duration = Duration::from_secs(15);
 const KEEPALIVE: Duration = Duration::from_secs(5);
@@ -33,22 +37,14 @@ pub fn display_name(url: &Secret) -> String {
     format!("{scheme}://{}", place.split(['?', '#']).next().unwrap_or_default())
 }
 
-/// Connects to the first of the URL's hosts that will do. `tune` has the last word on the settings.
-pub fn connect_postgres(
-    url: &Secret,
-    tune: impl FnOnce(&mut postgres::Config),
-) -> anyhow::Result<postgres::Client> {
-    let connect = || {
-        let (config, tls) = postgres_settings(url, CONNECT_TIMEOUT)?;
-        let mut config = config.into();
-        tune(&mut config);
-        anyhow::Ok(config.connect(MakeRustlsConnect::new(tls))?)
-    };
+/// Connects to the first of the URL's hosts that is writable.
+pub fn connect_postgres(url: &Secret) -> anyhow::Result<PostgresConnection> {
+    let connect = || PostgresConnector::new(url, CONNECT_TIMEOUT)?.connect(OTHER_HOSTS_TIMEOUT);
     connect().with_context(|| format!("cannot connect to {}", display_name(url)))
 }
 
 /// `connect_timeout` applies unless the URL has its own.
-pub fn postgres_settings(
+fn postgres_settings(
     url: &Secret,
     connect_timeout: Duration,
 ) -> anyhow::Result<(tokio_postgres::Config, ClientConfig)> {
@@ -257,7 +253,7 @@ mod tests {
                 let url = url(&format!("{scheme}://{rest}"));
                 let error = match scheme {
                     "mysql" => connect_mysql(&url, TCP_TIMEOUT).err(),
-                    _ => connect_postgres(&url, |_| {}).err(),
+                    _ => connect_postgres(&url).err(),
                 };
                 let shown = format!("{} {:#}", display_name(&url), error.unwrap());
                 assert!(!shown.contains("hunter"), "{shown}");
