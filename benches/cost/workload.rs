@@ -18,7 +18,8 @@ pub struct Workload {
     is_sold_out: bool,
     request: fn(u64) -> Vec<u8>,
     status: &'static str,
-    /// The most instructions that one request may take outside SHA-256.
+    /// The most instructions that one request may take outside SHA-256: a few percent over what it
+    /// does take, since the count varies a little with the hash seeds and the C library.
     pub budget: u64,
     /// Whether two workers must get through nearly twice as much as one.
     pub must_scale: bool,
@@ -31,7 +32,7 @@ const ORDER: Workload = Workload {
     is_sold_out: false,
     request: fixture::purchase,
     status: "201",
-    budget: 3750,
+    budget: 6600,
     must_scale: true,
 };
 
@@ -43,20 +44,20 @@ const STATUS: Workload = Workload {
             .into()
     },
     status: "200",
-    budget: 2800,
+    budget: 3000,
     must_scale: false,
     ..ORDER
 };
 
 pub const WORKLOADS: [Workload; 6] = [
     ORDER,
-    Workload { name: "refusal", is_sold_out: true, status: "409", budget: 2800, ..ORDER },
+    Workload { name: "refusal", is_sold_out: true, status: "409", budget: 4950, ..ORDER },
     Workload { name: "order-with-line", terms: "waitlist = 100", must_scale: false, ..ORDER },
     Workload {
         name: "draw-entry",
         terms: "draw = '30s'\nmax_entries = 5000000",
         status: "202",
-        budget: 4125,
+        budget: 6950,
         ..ORDER
     },
     STATUS,

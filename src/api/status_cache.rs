@@ -20,6 +20,8 @@ use crate::sale::{Call, Catalog, Refusal, SaleStatus, Switch};
 
 const HEADERS: &str = "Content-Type: application/json\r\nCache-Control: public, max-age=1\r\n";
 const REFRESH_MS: u64 = 250;
+/// How long past its expiry a status may be sent while the next is being built.
+const GRACE_MS: u64 = 50;
 /// How many rebuilds a quiet spell saves up.
 const BURST: u64 = 20;
 /// Compressing more than this would hold a worker for several milliseconds.
@@ -46,7 +48,7 @@ struct Built {
     counts: Counts,
     durable: Seq,
     expires_at: Millis,
-    /// When the allowance of rebuilds will be whole again. Each one moves this by `REFRESH_MS`.
+    /// When the allowance of early rebuilds will be whole again. Each one moves this by `REFRESH_MS`.
     refilled_at: Millis,
 }
 
@@ -95,13 +97,14 @@ impl Slot {
         let usable = |built: &&Built| built.is_from(source);
         let seen = self.built.load();
         let seen = seen.as_deref().filter(usable);
-        let _building = match (seen, seen.filter(|built| built.is_fresh(source))) {
-            (_, Some(fresh)) => return Ok(send(fresh)),
-            (Some(old), None) => match self.building.try_lock() {
-                Some(building) => building,
-                // Another worker is building the next one, and this one does not wait for it.
-                None => return Ok(send(old)),
-            },
+        if let Some(fresh) = seen.filter(|built| built.is_fresh(source)) {
+            return Ok(send(fresh));
+        }
+        let recent = seen.filter(|built| source.now < built.expires_at + GRACE_MS);
+        let _building = match (self.building.try_lock(), recent) {
+            (Some(building), _) => building,
+            // Another worker is building the next one, and this one does not wait for it.
+            (None, Some(recent)) => return Ok(send(recent)),
             (None, None) => self.building.lock(),
         };
         let latest = self.built.load();
@@ -139,6 +142,7 @@ impl Built {
         };
         let turning_points = statuses.iter().flat_map(window).filter(|&at| at > now);
         let refilled_at = previous.map_or(now, |previous| previous.refilled_at.max(now));
+        let is_early = previous.is_some_and(|previous| now < previous.expires_at);
         Ok(Self {
             reply,
             gate: call.gate,
@@ -146,7 +150,7 @@ impl Built {
             counts,
             durable,
             expires_at: turning_points.fold(now + REFRESH_MS, Millis::min),
-            refilled_at: refilled_at.min(now + BURST * REFRESH_MS) + REFRESH_MS,
+            refilled_at: refilled_at + if is_early { REFRESH_MS } else { 0 },
         })
     }
 

@@ -341,7 +341,9 @@ impl Connection {
     fn shut_down(&mut self, now: Millis) -> Next {
         self.stream.notify_close();
         let unread = self.may_send_more || self.stream.is_readable() || self.is_mid_request();
-        if !unread || self.stream.socket.stop_writing().is_err() {
+        // This also sends a last reply that was held back, which closing could throw away.
+        let is_broken = self.stream.socket.stop_writing().is_err();
+        if is_broken || !(unread || self.stream.socket.has_unnoticed_input()) {
             return Next::Close;
         }
         self.wait(Waiting::ClientToClose, now);

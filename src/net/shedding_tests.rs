@@ -221,8 +221,12 @@ fn a_status_follows_each_change_until_they_flood_and_then_every_quarter_second()
         rig.commit();
         available_at(count)
     };
-    let seen: Vec<u64> = (1..=100).map(buy_and_read).collect();
+    let seen: Vec<u64> = (1..=100).map(&buy_and_read).collect();
     assert!(seen[..20].iter().copied().eq((980..1000).rev()));
     assert!(seen[25..].iter().all(|&available| available == seen[25] && available > 970));
     assert_eq!(available_at(300), 900);
+
+    // Polling alone spends none of the allowance.
+    (1..30).for_each(|poll| assert_eq!(available_at(300 + poll * 250), 900));
+    assert!((1..10).all(|count| buy_and_read(8000 + count) == 900 - count));
 }

@@ -63,6 +63,11 @@ impl Socket {
         Ok(either!(self, stream => rustix::net::send(stream, bytes, flags))?)
     }
 
+    /// Without events, only a read can tell. It throws a byte away.
+    pub fn has_unnoticed_input(&mut self) -> bool {
+        !self.is_registered && matches!(either!(self, stream => stream.read(&mut [0])), Ok(1))
+    }
+
     pub fn stop_writing(&mut self) -> io::Result<()> {
         either!(self, stream => stream.shutdown(Shutdown::Write))
     }

@@ -245,7 +245,7 @@ impl Sale {
     /// Frees units whose return is logged as `seq`.
     pub(super) fn give_back(&self, rules: &Rules, item: u16, units: u64, seq: Seq, shard: usize) {
         let free = &rules.item(item).counters.free;
-        if self.setup.return_delay_ms > 0 && free.available() == 0 {
+        if self.setup.return_delay_ms > 0 && free.count() == 0 {
             self.cooling.lock().add(item, units, seq);
         } else {
             free.give(shard, units);

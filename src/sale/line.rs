@@ -93,7 +93,7 @@ impl Sale {
 
     fn promote(&self, line: &mut Line, rules: &Rules, item: u16, call: &mut Call) {
         let (free, now, shard) = (&rules.item(item).counters.free, call.now, call.shard);
-        let (mut available, mut index) = (free.available(), 0);
+        let (mut available, mut index) = (free.count(), 0);
         while let Some(waiter) = line.for_stock(item).get(index).filter(|_| available > 0) {
             if u64::from(waiter.quantity) > available {
                 index += 1;
@@ -106,7 +106,7 @@ impl Sale {
                 free.take(shard, order.quantity.into()).ok()?;
                 Some(Self::grant(Some(line), rules, Cause::Promoted, now))
             });
-            available = free.available();
+            available = free.count();
         }
     }
 

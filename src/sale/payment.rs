@@ -158,7 +158,7 @@ impl Sale {
         match waiters.filter(|waiters| waiters.len() > 0 && !rules.has_ended(call.now)) {
             _ if rules.draw_phase() != DrawPhase::Settled => false,
             Some(waiters) => {
-                waiters.leaves_over(free.available()) >= quantity
+                waiters.leaves_over(free.count()) >= quantity
                     && free.take(call.shard, quantity).is_ok()
             }
             None => {

@@ -21,7 +21,7 @@ impl Quota {
 
     /// Nothing may take or give back a place meanwhile.
     pub fn set_limit(&self, limit: u64) {
-        let (used, left) = (self.used(), self.places.available());
+        let (used, left) = (self.used(), self.places.count());
         if self.limit.swap(limit, Relaxed) != limit {
             assert_eq!(self.places.take(0, left), Ok(()), "the quota is at rest");
             self.places.give(0, limit.saturating_sub(used));
@@ -32,7 +32,7 @@ impl Quota {
     /// Exact at rest.
     pub fn used(&self) -> u64 {
         let most = self.limit.load(Relaxed) + self.excess.load(Relaxed);
-        most.saturating_sub(self.places.available())
+        most.saturating_sub(self.places.count())
     }
 
     #[inline(always)]

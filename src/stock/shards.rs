@@ -93,6 +93,11 @@ impl Stock {
         version.begin_read().and_then(total).unwrap_or_else(|| self.ceiling.load(Acquire))
     }
 
+    /// Exact while nobody takes units. Unlike [`Self::available`], even if they look for some.
+    pub fn count(&self) -> u64 {
+        self.locked(0, || self.sum())
+    }
+
     /// How often a worker had to take from the others.
     pub fn steals(&self) -> u64 {
         self.moves.steals.load(Relaxed)

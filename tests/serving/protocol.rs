@@ -149,3 +149,16 @@ fn a_status_is_gzipped_for_those_who_ask_and_has_a_tag_that_follows_it() {
         assert_ne!(get(&unless_changed).expect(200), plain.json());
     }
 }
+
+#[test]
+fn bytes_that_follow_a_closing_purchase_do_not_cost_it_its_reply() {
+    let (_shop, server) = crate::open_shop("");
+    for number in 0..300 {
+        let mut client = server.connect();
+        client.write(crate::purchase_head(&number.to_string()) + "Connection: close\r\n\r\n");
+        // Each gap lands them at another point between the read and the close.
+        std::thread::sleep(std::time::Duration::from_micros(number * 3));
+        let _ = std::io::Write::write(&mut client.stream(), b"\r\n");
+        client.read().expect(201);
+    }
+}
