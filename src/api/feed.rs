@@ -15,6 +15,7 @@ use crate::clock::rfc3339;
 use crate::event::{Cause, Control, Event, OrderEvent, OrderRecord, PaymentRecord, Seq};
 use crate::journal::{History, JournalError, Tail};
 use crate::sale::commitment;
+use crate::terms::SaleTerms;
 
 const USUAL_EVENTS: usize = 1000;
 const MAX_EVENTS: usize = 10_000;
@@ -128,7 +129,7 @@ fn project<'a>(seq: Seq, event: &Event<'a>) -> Option<Shown<'a>> {
             );
         }
         Event::SaleDefined { at, sale, terms, draw, .. } => {
-            let terms: Option<Value> = serde_json::from_str(terms).ok();
+            let terms = SaleTerms::from_stored(terms).ok();
             let mut fields = json!({ "sale": sale, "terms": terms });
             if let Some(draw) = draw {
                 fields["commitment"] = hex::encode(commitment(&draw.seed)).into();

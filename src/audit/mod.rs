@@ -71,7 +71,7 @@ impl Auditor {
         match *event {
             Event::Order(ref change) => self.sale(change.order.sale)?.change_order(change),
             Event::SaleDefined { sale, number, terms, draw, .. } => {
-                let terms: SaleTerms = serde_json::from_str(terms)
+                let terms = SaleTerms::from_stored(terms)
                     .map_err(|error| format!("its terms cannot be read: {error}"))?;
                 require!(terms.id == sale, "it gives the sale {sale} the terms of {}", terms.id);
                 if !self.sales.contains_key(sale) {

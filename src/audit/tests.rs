@@ -9,6 +9,7 @@ use crate::event::Cause::{self, Created, Drawn, GivenUp, Payment, Promoted, Rele
 use crate::event::State::{self, *};
 use crate::event::{Control, DrawSecret, Event, OrderEvent, OrderRecord, PaymentRecord};
 use crate::id::OrderId;
+use crate::terms::SaleTerms;
 
 const START: Millis = 1_800_000_000_000;
 const SECRET: DrawSecret = DrawSecret { seed: [1; 32], salt: [2; 32] };
@@ -52,7 +53,8 @@ impl Journal {
         let mut terms =
             json!({ "id": "s", "starts_at": starts_at, "ends_at": ends_at, "items": stock(1) });
         terms.as_object_mut().unwrap().extend(options.as_object().unwrap().clone());
-        let (draw, terms) = (terms.get("draw").map(|_| SECRET), &terms.to_string());
+        let terms: SaleTerms = serde_json::from_value(terms).unwrap();
+        let (draw, terms) = (terms.draw.map(|_| SECRET), &terms.to_json());
         self.then(Event::SaleDefined { at: START, sale: "s", number: 1, terms, file: None, draw })
     }
 

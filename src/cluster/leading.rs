@@ -206,7 +206,7 @@ fn step_down(reason: &str) -> Transition {
 }
 
 fn read_terms(json: &str) -> Option<SaleTerms> {
-    let terms = serde_json::from_str(json).ok().filter(|terms: &SaleTerms| terms.check().is_ok());
+    let terms = SaleTerms::from_stored(json).ok().filter(|terms| terms.check().is_ok());
     if terms.is_none() {
         tracing::warn!("a follower's config has a sale that this version cannot read");
     }

@@ -3,8 +3,10 @@
 mod codec;
 mod decode;
 mod order;
+mod terms;
 
 pub use order::{Cause, OrderEvent, OrderRecord, PaymentRecord, State};
+pub use terms::{StoredDeduct, StoredItem, StoredTerms};
 
 use crate::clock::Millis;
 
@@ -24,9 +26,9 @@ pub enum Event<'a> {
         sale: &'a str,
         /// The `sale` part of this sale's order ids.
         number: u32,
-        /// The terms now in force, as JSON.
+        /// The terms now in force, as the JSON of a [`StoredTerms`].
         terms: &'a str,
-        /// The config file's terms as JSON, where the file is the source of this event.
+        /// The config file's terms in the same form, where the file is the source of this event.
         file: Option<&'a str>,
         draw: Option<DrawSecret>,
     },

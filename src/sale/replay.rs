@@ -118,7 +118,7 @@ fn are_orders_of_one_sale(a: &Event<'_>, b: &Event<'_>) -> bool {
 }
 
 fn read_terms(json: &str) -> Result<SaleTerms, String> {
-    let terms: SaleTerms = serde_json::from_str(json).map_err(|error| error.to_string())?;
+    let terms = SaleTerms::from_stored(json).map_err(|error| error.to_string())?;
     terms.check().map_err(|mistake| mistake.to_string())?;
     Ok(terms)
 }
@@ -245,7 +245,8 @@ mod tests {
     fn replay(sold: u32, rest: &[Vec<u8>]) -> (Replayed, [u64; 2]) {
         let mut bytes = Frame::blank();
         for (sale, number) in [("drop", 1), ("other", 2)] {
-            let terms = &terms(STOCK, json!({ "id": sale })).to_string();
+            let terms = serde_json::from_value(terms(STOCK, json!({ "id": sale }))).unwrap();
+            let terms = &SaleTerms::to_json(&terms);
             Event::SaleDefined { at: START, sale, number, terms, file: None, draw: None }
                 .encode(&mut bytes);
         }

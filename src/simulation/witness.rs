@@ -176,7 +176,7 @@ impl Witness {
                 self.seen.insert(format!("{:?} {:?}", change.cause, order.state));
             }
             Event::SaleDefined { terms, .. } => {
-                let terms: SaleTerms = serde_json::from_str(terms).unwrap();
+                let terms = SaleTerms::from_stored(terms).unwrap();
                 self.stock.extend(terms.items.into_iter().map(|item| (item.sku, item.stock)));
             }
             Event::StockChanged { sku, stock, key, .. } => {

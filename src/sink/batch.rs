@@ -60,7 +60,7 @@ impl Batch {
                 let is_new = was_new || event.cause == Cause::Created;
                 self.orders.insert(id, (OrderRow::of(&event.order), is_new));
             }
-            Event::SaleDefined { sale, terms, .. } => match serde_json::from_str(terms) {
+            Event::SaleDefined { sale, terms, .. } => match SaleTerms::from_stored(terms) {
                 Ok(SaleTerms { items, .. }) => items.iter().for_each(|item| {
                     item_change(&mut self.stock, sale, &item.sku).first_stock = item.stock as i64;
                 }),

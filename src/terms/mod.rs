@@ -1,7 +1,8 @@
-//! A sale's terms, as the config file, the admin API and the journal all spell them.
+//! A sale's terms, as the config file and the admin API spell them. The journal has its own form.
 
 mod check;
 mod merge;
+mod stored;
 mod time;
 
 use serde::{Deserialize, Serialize};
@@ -87,11 +88,6 @@ impl SaleTerms {
     /// When the draw stops taking entries, if there is one.
     pub(crate) fn draw_closes_at(&self) -> Option<u64> {
         self.draw.map(|window| self.starts_at.ms() + window.ms())
-    }
-
-    pub(crate) fn to_json(&self) -> String {
-        // Only maps with non-string keys can fail to serialize, and there are none.
-        serde_json::to_string(self).unwrap_or_default()
     }
 }
 

@@ -30,7 +30,7 @@ impl Moment {
         self.ms
     }
 
-    fn parse(text: &str) -> Result<Self, String> {
+    pub(super) fn parse(text: &str) -> Result<Self, String> {
         let text = text.trim();
         let unreadable = |_| format!("\"{text}\" is not a time; write one like {EXAMPLE_TIME}");
         let pieces = Pieces::parse(text).map_err(unreadable)?;

@@ -42,7 +42,7 @@ impl Survey {
                 return Ok(());
             }
             Event::SaleDefined { number, terms, .. } => {
-                let terms: SaleTerms = serde_json::from_str(terms).map_err(|e| e.to_string())?;
+                let terms = SaleTerms::from_stored(terms).map_err(|e| e.to_string())?;
                 let sale = self.sales.entry(id.into()).or_default();
                 (sale.number, sale.ends_at) = (number, terms.ends_at.ms());
             }
