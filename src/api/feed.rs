@@ -11,8 +11,9 @@ use super::Role;
 use super::exchange::{Answer, Exchange};
 use super::order_json::{next_in_list, push_json};
 use super::outcome::Outcome;
+use super::record_json::{OrderJson, PaymentJson};
 use crate::clock::rfc3339;
-use crate::event::{Cause, Control, Event, OrderEvent, OrderRecord, PaymentRecord, Seq};
+use crate::event::{Cause, Control, Event, OrderEvent, Seq};
 use crate::journal::{History, JournalError, Tail};
 use crate::sale::commitment;
 use crate::terms::SaleTerms;
@@ -106,12 +107,13 @@ struct Shown<'a> {
 
 #[derive(serde::Serialize)]
 #[serde(untagged)]
+#[expect(clippy::large_enum_variant, reason = "only one exists at a time")]
 enum Fields<'a> {
     /// Nearly every event is one of these, so they are spared the trip through a `Value`.
     Order {
-        order: OrderRecord<'a>,
+        order: OrderJson<'a>,
         #[serde(skip_serializing_if = "Option::is_none")]
-        payment: Option<PaymentRecord<'a>>,
+        payment: Option<PaymentJson<'a>>,
     },
     Other(Value),
 }
@@ -125,7 +127,7 @@ fn project<'a>(seq: Seq, event: &Event<'a>) -> Option<Shown<'a>> {
             return shown(
                 order_event_type(cause),
                 order.updated_at,
-                Fields::Order { order, payment },
+                Fields::Order { order: order.into(), payment: payment.map(PaymentJson::from) },
             );
         }
         Event::SaleDefined { at, sale, terms, draw, .. } => {

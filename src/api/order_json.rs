@@ -1,5 +1,6 @@
 //! ORDER, written straight as bytes.
 
+use super::record_json::PaymentJson;
 use crate::clock::{Millis, rfc3339_bytes};
 use crate::sale::OrderView;
 
@@ -67,7 +68,7 @@ impl OrderWriter {
         self.write(view, out);
         out.pop();
         out.extend_from_slice(b",\"payments\":");
-        push_json(&view.payments().collect::<Vec<_>>(), out);
+        push_json(&view.payments().map(PaymentJson::from).collect::<Vec<_>>(), out);
         out.push(b'}');
     }
 }

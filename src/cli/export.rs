@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 
 use super::archive::replay_with_archive;
+use crate::api::OrderJson;
 use crate::clock::rfc3339;
 use crate::config::Config;
 use crate::event::{Event, OrderRecord};
@@ -85,7 +86,7 @@ fn write_json_lines<'a>(
     out: &mut impl Write,
 ) -> io::Result<()> {
     for order in orders {
-        serde_json::to_writer(&mut *out, &order)?;
+        serde_json::to_writer(&mut *out, &OrderJson::from(order))?;
         out.write_all(b"\n")?;
     }
     Ok(())

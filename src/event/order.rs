@@ -1,8 +1,6 @@
-//! An order as the journal and the API describe it.
+//! An order as the journal records it.
 
-use serde::ser::{Serialize, SerializeMap, Serializer};
-
-use crate::clock::{Millis, rfc3339};
+use crate::clock::Millis;
 use crate::id::OrderId;
 
 /// An order's state. The API shows fewer: see [`State::name`]. The numbers are stored.
@@ -91,7 +89,7 @@ impl Cause {
     }
 }
 
-/// A whole order at one moment. It serializes to the API's ORDER.
+/// A whole order at one moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OrderRecord<'a> {
     pub id: OrderId,
@@ -125,41 +123,4 @@ pub struct OrderEvent<'a> {
     pub key_hash: Option<u64>,
     /// The payment that a `Payment` or `Refund` event is about.
     pub payment: Option<PaymentRecord<'a>>,
-}
-
-impl Serialize for OrderRecord<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("id", &self.id.to_string())?;
-        map.serialize_entry("sale", self.sale)?;
-        map.serialize_entry("sku", self.sku)?;
-        map.serialize_entry("user", self.user)?;
-        map.serialize_entry("quantity", &self.quantity)?;
-        if let Some(price) = self.price {
-            map.serialize_entry("price", &price)?;
-        }
-        map.serialize_entry("state", self.state.name())?;
-        map.serialize_entry("created_at", &rfc3339(self.created_at))?;
-        map.serialize_entry("updated_at", &rfc3339(self.updated_at))?;
-        if let Some(expires_at) = self.expires_at {
-            map.serialize_entry("expires_at", &rfc3339(expires_at))?;
-        }
-        if let Some(payment_id) = self.payment_id {
-            map.serialize_entry("payment_id", payment_id)?;
-        }
-        if let Some(waiting_for) = self.state.waiting_for() {
-            map.serialize_entry("waiting_for", waiting_for)?;
-        }
-        map.end()
-    }
-}
-
-impl Serialize for PaymentRecord<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(Some(3))?;
-        map.serialize_entry("payment_id", self.id)?;
-        map.serialize_entry("verdict", if self.accepted { "accepted" } else { "refund_due" })?;
-        map.serialize_entry("refunded", &self.refunded)?;
-        map.end()
-    }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, bail};
 
 use super::Survey;
+use crate::api::OrderJson;
 use crate::clock::Millis;
 use crate::event::{Control, Event, Seq};
 use crate::journal::files::{self, Disk, Draft, FileHistory};
@@ -42,7 +43,8 @@ pub fn salvage(
     let mut seq = files::copy_remains(&**journal, &*aside, id, kept, &mut |_, event| {
         match *event {
             Event::Order(change) => {
-                let line = serde_json::to_string(&change.order).map_err(|e| e.to_string())?;
+                let line = serde_json::to_string(&OrderJson::from(change.order))
+                    .map_err(|e| e.to_string())?;
                 orders.insert(change.order.id, line + "\n");
             }
             Event::SaleArchived { at, sale, number } => {

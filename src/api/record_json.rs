@@ -1,0 +1,60 @@
+//! The JSON of a stored order and payment, for the feed, exports and salvage.
+
+use serde::Serialize;
+
+use crate::clock::rfc3339;
+use crate::event::{OrderRecord, PaymentRecord};
+
+/// The API's ORDER, less what only a running sale knows, such as a place in line.
+#[derive(Serialize)]
+pub struct OrderJson<'a> {
+    id: String,
+    sale: &'a str,
+    sku: &'a str,
+    user: &'a str,
+    quantity: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    price: Option<u64>,
+    state: &'static str,
+    created_at: String,
+    updated_at: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires_at: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    payment_id: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    waiting_for: Option<&'static str>,
+}
+
+impl<'a> From<OrderRecord<'a>> for OrderJson<'a> {
+    fn from(order: OrderRecord<'a>) -> Self {
+        Self {
+            id: order.id.to_string(),
+            sale: order.sale,
+            sku: order.sku,
+            user: order.user,
+            quantity: order.quantity,
+            price: order.price,
+            state: order.state.name(),
+            created_at: rfc3339(order.created_at),
+            updated_at: rfc3339(order.updated_at),
+            expires_at: order.expires_at.map(rfc3339),
+            payment_id: order.payment_id,
+            waiting_for: order.state.waiting_for(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct PaymentJson<'a> {
+    payment_id: &'a str,
+    verdict: &'static str,
+    refunded: bool,
+}
+
+impl<'a> From<PaymentRecord<'a>> for PaymentJson<'a> {
+    fn from(payment: PaymentRecord<'a>) -> Self {
+        let verdict = if payment.accepted { "accepted" } else { "refund_due" };
+        Self { payment_id: payment.id, verdict, refunded: payment.refunded }
+    }
+}
