@@ -4,6 +4,7 @@ mod cluster;
 mod commit;
 mod housekeeper;
 mod local;
+mod sinks;
 mod threads;
 mod tls;
 mod workers;
@@ -68,7 +69,7 @@ impl Server {
             }
         };
         let background = vec![journal, housekeeper::start(node.clone())?];
-        let sinks = Sinks::start(config, &node)?;
+        let sinks = sinks::start(config, &node)?;
         let workers = unstarted.start(config.pin_workers)?;
         Ok(Self { addresses, workers, sinks, cluster, background })
     }

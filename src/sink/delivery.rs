@@ -4,9 +4,9 @@ use std::sync::{Arc, Weak};
 
 use anyhow::ensure;
 
+use super::Source;
 use super::batch::Batch;
 use super::tables::{Cursor, Tables};
-use crate::api::Role;
 use crate::event::{Event, Seq};
 use crate::id::OrderId;
 use crate::journal::Tail;
@@ -19,8 +19,8 @@ const REWOUND: &str = "its tables hold events that this journal does not, as aft
 pub struct Delivery {
     tables: Box<dyn Tables>,
     in_cluster: bool,
-    /// Where the last batch ended, and the role whose history it reads.
-    reader: Option<(Tail, Weak<Role>)>,
+    /// Where the last batch ended, and the source whose history it reads.
+    reader: Option<(Tail, Weak<dyn Source>)>,
 }
 
 pub struct Progress {
@@ -33,17 +33,18 @@ impl Delivery {
         Self { tables, in_cluster, reader: None }
     }
 
-    pub fn next_batch(&mut self, role: &Arc<Role>) -> anyhow::Result<Progress> {
+    pub fn next_batch(&mut self, source: &Arc<dyn Source>) -> anyhow::Result<Progress> {
         let mut cursor = self.tables.lock_cursor()?;
-        let (seq, durable) = (cursor.seq_in(role.history.id())?, role.catalog.journal().durable());
+        let (seq, durable) =
+            (cursor.seq_in(source.history().id())?, source.catalog().journal().durable());
         // In a cluster, a node that is further along may have moved the cursor.
         ensure!(seq <= durable || self.in_cluster, REWOUND);
         if seq < durable {
             let mut tail = match self.reader.take() {
-                Some((tail, of)) if tail.cursor() == seq && of.as_ptr() == Arc::as_ptr(role) => {
+                Some((tail, of)) if tail.cursor() == seq && of.ptr_eq(&Arc::downgrade(source)) => {
                     tail
                 }
-                _ => reposition(role, &cursor)?,
+                _ => reposition(&**source, &cursor)?,
             };
             let (mut batch, mut last_order) = (Batch::default(), None);
             tail.read(durable, BATCH_EVENTS, |seq, event| {
@@ -56,7 +57,7 @@ impl Delivery {
             }
             self.write(batch)?;
             self.tables.move_cursor(&cursor)?;
-            self.reader = Some((tail, Arc::downgrade(role)));
+            self.reader = Some((tail, Arc::downgrade(source)));
         }
         self.tables.commit()?;
         Ok(Progress { cursor: cursor.seq, caught_up: cursor.seq >= durable })
@@ -73,11 +74,11 @@ impl Delivery {
 
 /// Reads again from the last order delivered up to the cursor, to see that the journal still
 /// tells the same story.
-fn reposition(role: &Role, cursor: &Cursor) -> anyhow::Result<Tail> {
-    let mut tail = Tail::after(&*role.history, cursor.last_order_seq.saturating_sub(1))?;
+fn reposition(source: &dyn Source, cursor: &Cursor) -> anyhow::Result<Tail> {
+    let mut tail = Tail::after(source.history(), cursor.last_order_seq.saturating_sub(1))?;
     let mut found = None;
     tail.read(cursor.seq, usize::MAX, |seq, event| found = order_in(seq, event).or(found))?;
-    let is_live = |&id: &OrderId| !matches!(role.catalog.sale_of(id), Err(Refusal::Archived));
+    let is_live = |&id: &OrderId| !matches!(source.catalog().sale_of(id), Err(Refusal::Archived));
     let delivered = cursor.last_order.as_deref().and_then(OrderId::parse).filter(is_live);
     ensure!(found == delivered.map(|id| (cursor.last_order_seq, id)), REWOUND);
     Ok(tail)

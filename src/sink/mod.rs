@@ -4,6 +4,7 @@ mod batch;
 mod delivery;
 mod mysql;
 mod postgres;
+mod source;
 mod tables;
 
 use std::sync::Arc;
@@ -15,14 +16,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 
-use crate::api::Node;
 use crate::auth::Secret;
 use crate::config::Config;
 use crate::database::display_name;
 use crate::event::Seq;
 use crate::journal::JournalId;
-use crate::metrics::SinkMetrics;
+use crate::metrics::{Metrics, SinkMetrics};
 use delivery::Delivery;
+pub use source::{CurrentSource, Source};
 use tables::Tables;
 
 /// Lets a trickle of events gather into one transaction.
@@ -44,11 +45,15 @@ pub struct Sinks {
 
 impl Sinks {
     /// Returns at once, whatever state the databases are in.
-    pub fn start(config: &Config, node: &Arc<Node>) -> anyhow::Result<Self> {
+    pub fn start(
+        config: &Config,
+        metrics: &Metrics,
+        source: CurrentSource,
+    ) -> anyhow::Result<Self> {
         let (running, finished) = mpsc::channel();
         let mut sinks = Self { threads: Vec::new(), stopping: Arc::default(), finished };
         for (index, wanted) in config.sinks.iter().enumerate() {
-            let (mut name, mut all) = (display_name(&wanted.url), node.metrics.sinks.lock());
+            let (mut name, mut all) = (display_name(&wanted.url), metrics.sinks.lock());
             if all.iter().any(|earlier| earlier.name == name) {
                 name = format!("{name}#{index}");
             }
@@ -56,7 +61,7 @@ impl Sinks {
             all.push(metrics.clone());
             let sink = Sink {
                 url: wanted.url.clone(),
-                node: node.clone(),
+                source: source.clone(),
                 in_cluster: config.journal.url.is_some(),
                 metrics,
                 stopping: sinks.stopping.clone(),
@@ -98,7 +103,7 @@ fn open(url: &Secret, id: JournalId) -> anyhow::Result<Box<dyn Tables>> {
 
 struct Sink {
     url: Secret,
-    node: Arc<Node>,
+    source: CurrentSource,
     in_cluster: bool,
     metrics: Arc<SinkMetrics>,
     stopping: Arc<AtomicBool>,
@@ -129,11 +134,11 @@ impl Sink {
     }
 
     fn deliver_until_stopped(&self) -> anyhow::Result<()> {
-        let id = self.node.role.load().history.id();
+        let id = (self.source)().history().id();
         let mut delivery = Delivery::new(open(&self.url, id)?, self.in_cluster);
         loop {
             let is_last_round = self.stopping.load(Relaxed);
-            let progress = delivery.next_batch(&self.node.role.load_full())?;
+            let progress = delivery.next_batch(&(self.source)())?;
             self.metrics.cursor.store(progress.cursor, Relaxed);
             if !self.metrics.connected.swap(true, Relaxed) {
                 tracing::info!(
@@ -154,7 +159,7 @@ impl Sink {
         let since = Instant::now();
         while since.elapsed() < HEARTBEAT && !self.stopping.load(Relaxed) {
             thread::park_timeout(GATHER);
-            if self.node.role.load().catalog.journal().durable() > cursor {
+            if (self.source)().catalog().journal().durable() > cursor {
                 return;
             }
         }
