@@ -4,6 +4,7 @@ mod credentials;
 mod http;
 mod rehearse;
 mod run;
+mod server_process;
 mod values;
 
 use std::path::PathBuf;

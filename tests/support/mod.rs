@@ -3,6 +3,8 @@
 
 mod client;
 mod postgres;
+#[path = "../../loadgen/src/server_process.rs"]
+mod server_process;
 mod shop;
 mod tls;
 mod tools;

@@ -1,14 +1,14 @@
 //! A config in a temporary folder, and servers started from it.
 
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::fs;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Output, Stdio};
+use std::process::{Command, ExitStatus, Output};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::server_process::ServerProcess;
 use super::{Client, Response, TLS, signal, wait_until};
 
 pub const SECRET: &str = "a test secret of thirty-two bytes or more";
@@ -134,37 +134,30 @@ impl Shop {
     /// For a `serve` that is wrapped, say in a shell that sets a limit and then execs it.
     #[track_caller]
     pub fn serve_with(&self, mut command: Command) -> Server {
-        let log = self.path().join("server.log");
-        let stderr = File::options().create(true).append(true).open(&log).unwrap();
-        let mut child = command.stdout(Stdio::piped()).stderr(stderr).spawn().unwrap();
-        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
-        let mut url = || match lines.next() {
-            Some(line) => line.unwrap().split_once(" on ").unwrap().1.to_owned(),
-            None => panic!("the server did not start: {}", fs::read_to_string(&log).unwrap()),
-        };
+        let mut process = ServerProcess::spawn(&mut command, self.path()).unwrap();
+        let mut url = || process.next_url().unwrap();
         let address = |url: &str| url.split_once("//").and_then(|(_, rest)| rest.parse().ok());
         let (listen, admin) = (url(), address(&url()).unwrap());
         let has_tls = fs::read_to_string(self.config_path()).is_ok_and(|text| text.contains(TLS));
         let tls = has_tls.then(|| address(&url()).unwrap());
         let public = address(&listen).unwrap_or(([127, 0, 0, 1], 0).into());
-        Server { child, public, admin, tls, listen, log }
+        Server { process, public, admin, tls, listen }
     }
 }
 
 /// Dropping it is `kill -9`.
 pub struct Server {
-    child: Child,
+    process: ServerProcess,
     pub public: SocketAddr,
     pub admin: SocketAddr,
     tls: Option<SocketAddr>,
     /// The public listener, as printed.
     listen: String,
-    log: PathBuf,
 }
 
 impl Server {
     pub fn pid(&self) -> u32 {
-        self.child.id()
+        self.process.child.id()
     }
 
     pub fn tls(&self) -> SocketAddr {
@@ -186,7 +179,7 @@ impl Server {
     }
 
     pub fn log(&self) -> String {
-        fs::read_to_string(&self.log).unwrap()
+        fs::read_to_string(&self.process.log).unwrap()
     }
 
     pub fn terminate(mut self) -> ExitStatus {
@@ -195,8 +188,8 @@ impl Server {
     }
 
     pub fn wait(&mut self) -> ExitStatus {
-        wait_until("the server exits", || self.child.try_wait().unwrap().is_some());
-        self.child.wait().unwrap()
+        wait_until("the server exits", || self.process.child.try_wait().unwrap().is_some());
+        self.process.child.wait().unwrap()
     }
 
     pub fn connect(&self) -> Client {
@@ -261,12 +254,5 @@ impl Server {
     pub fn counts(&self) -> [u64; 3] {
         let sale = self.as_admin("GET", "/v1/sales/drop", "").expect(200);
         ["available", "held", "paid"].map(|count| sale["items"][0][count].as_u64().unwrap())
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
     }
 }

@@ -1,14 +1,13 @@
 //! The rehearsal's own server: its process, its throwaway folder and its admin API.
 
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::fs;
 use std::net::SocketAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use doorbuster::SaleTerms;
 use parking_lot::RwLock;
 use rustix::process::{Pid, Signal, kill_process};
@@ -18,10 +17,10 @@ use tempfile::TempDir;
 use super::evidence::{ItemCounts, Order};
 use super::script::Script;
 use crate::http;
+use crate::server_process::ServerProcess;
 
 const SERVER: &str = "doorbuster";
 const CONFIG_FILE: &str = "doorbuster.toml";
-const LOG_FILE: &str = "server.log";
 const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy)]
@@ -30,20 +29,9 @@ pub struct Addresses {
     pub admin: SocketAddr,
 }
 
-/// Kills its process when dropped, however the rehearsal ends.
-struct Process(Child);
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        // Both fail only where the process has already gone.
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
-
 pub struct Stage {
     /// Locked through a restart, so that nobody connects to a port the server has given up.
-    server: RwLock<(Process, Addresses)>,
+    server: RwLock<(ServerProcess, Addresses)>,
     folder: TempDir,
     admin_token: String,
 }
@@ -65,33 +53,34 @@ impl Stage {
     /// Kills the server without warning, calls `dead`, and starts it again on the same journal.
     pub fn crash(&self, dead: impl FnOnce()) -> Result<()> {
         let mut server = self.server.write();
-        server.0.0.kill()?;
-        server.0.0.wait()?;
+        server.0.child.kill()?;
+        server.0.child.wait()?;
         dead();
         *server = serve(self.folder.path())?;
         Ok(())
     }
 
     pub fn ensure_running(&self) -> Result<()> {
-        match self.server.write().0.0.try_wait()? {
-            Some(status) => bail!("the server ended ({status}): {}", log_tail(self.folder.path())),
+        let process = &mut self.server.write().0;
+        match process.child.try_wait()? {
+            Some(status) => bail!("the server ended ({status}): {}", process.log_tail()),
             None => Ok(()),
         }
     }
 
     /// Lets the server drain, so that the journal holds all that it did.
     pub fn stop(&self) -> Result<()> {
-        let Process(child) = &mut self.server.write().0;
-        kill_process(Pid::from_child(child), Signal::TERM)?;
+        let process = &mut self.server.write().0;
+        kill_process(Pid::from_child(&process.child), Signal::TERM)?;
         let deadline = Instant::now() + PATIENCE;
-        while child.try_wait()?.is_none() {
+        while process.child.try_wait()?.is_none() {
             ensure!(Instant::now() < deadline, "the server did not stop within {PATIENCE:?}");
             std::thread::sleep(Duration::from_millis(10));
         }
         ensure!(
-            child.wait()?.success(),
+            process.child.wait()?.success(),
             "the server stopped badly: {}",
-            log_tail(self.folder.path())
+            process.log_tail()
         );
         Ok(())
     }
@@ -156,24 +145,15 @@ fn command(folder: &Path) -> Result<Command> {
     Ok(command)
 }
 
-fn serve(folder: &Path) -> Result<(Process, Addresses)> {
-    let log = File::options().create(true).append(true).open(folder.join(LOG_FILE))?;
-    let child = command(folder)?.arg("serve").stdout(Stdio::piped()).stderr(log).spawn();
-    let mut process = Process(child.with_context(|| {
+fn serve(folder: &Path) -> Result<(ServerProcess, Addresses)> {
+    let mut process = ServerProcess::spawn(command(folder)?.arg("serve"), folder).with_context(|| {
         format!("cannot start `{SERVER}` from beside this program or from PATH; `cargo build --release --workspace` builds both")
-    })?);
-    let mut lines = BufReader::new(process.0.stdout.as_mut().context("no pipe")?).lines();
+    })?;
     let mut address = || {
-        let line = lines.next().and_then(Result::ok).unwrap_or_default();
-        let address = line.split_once("http://").and_then(|(_, address)| address.parse().ok());
-        address.ok_or_else(|| anyhow!("the server did not start: {}", log_tail(folder)))
+        let url = process.next_url()?;
+        let address = url.strip_prefix("http://").and_then(|address| address.parse().ok());
+        address.with_context(|| format!("the server listens on {url}, which is not plain TCP"))
     };
     let addresses = Addresses { public: address()?, admin: address()? };
     Ok((process, addresses))
-}
-
-fn log_tail(folder: &Path) -> String {
-    let log = fs::read_to_string(folder.join(LOG_FILE)).unwrap_or_default();
-    let lines = Vec::from_iter(log.lines());
-    lines[lines.len().saturating_sub(5)..].join("\n")
 }

@@ -4,3 +4,5 @@ mod certificates;
 mod common;
 mod rehearse;
 mod run;
+#[path = "../../src/server_process.rs"]
+mod server_process;
