@@ -16,6 +16,7 @@ mod archiving;
 mod cluster;
 mod crowd;
 mod process;
+mod response;
 mod run;
 mod witness;
 

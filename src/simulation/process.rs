@@ -8,6 +8,7 @@ use fastrand::Rng;
 use serde_json::Value;
 
 use super::crowd::{ADMIN_TOKEN, Ask, SECRET, Tokens};
+use super::response::Response;
 use crate::api::{Handler, Listener, Node, Role};
 use crate::clock::{Clock, Millis};
 use crate::config::Config;
@@ -133,14 +134,11 @@ impl Process {
         let Connection { session, unanswered, .. } = &mut self.connections[connection];
         let sendable = session.sendable(durable);
         let (length, mut rest, mut answers) = (sendable.len(), sendable, Vec::new());
-        while let Some(head_length) = memchr::memmem::find(rest, b"\r\n\r\n") {
-            let head = str::from_utf8(&rest[..head_length]).unwrap();
-            let body_length = head.rsplit_once(' ').unwrap().1.parse().unwrap();
-            let (body, after) = rest[head_length + 4..].split_at(body_length);
+        while !rest.is_empty() {
+            let Response { status, body, .. } = Response::read(&mut rest).unwrap();
             let (ask, asked_after) = unanswered.pop_front().unwrap();
-            let (status, body) = (head[9..12].parse().unwrap(), serde_json::from_slice(body));
-            answers.push(Answer { ask, asked_after, status, body: body.unwrap() });
-            rest = after;
+            let body = serde_json::from_slice(&body).unwrap();
+            answers.push(Answer { ask, asked_after, status, body });
         }
         session.sent(length);
         answers

@@ -10,7 +10,7 @@ use rustls::{ClientConfig, ClientConnection, StreamOwned};
 use serde_json::Value;
 use socket2::{Domain, Socket, Type};
 
-use super::PATIENCE;
+use super::{PATIENCE, Response};
 
 pub struct Client {
     reader: BufReader<Wire>,
@@ -40,13 +40,6 @@ impl Read for Wire {
             Self::Tls(stream) => stream.read(buffer),
         }
     }
-}
-
-#[derive(Clone, Debug)]
-pub struct Response {
-    pub status: u16,
-    pub headers: Vec<(String, String)>,
-    pub body: Vec<u8>,
 }
 
 pub fn request_text(method: &str, path: &str, headers: &[(&str, &str)], body: &str) -> String {
@@ -138,40 +131,20 @@ impl Client {
     }
 
     pub fn try_read(&mut self) -> io::Result<Response> {
-        let mut response = self.try_read_head()?;
-        response.body =
-            vec![0; response.header("content-length").map_or(0, |n| n.parse().unwrap())];
-        self.reader.read_exact(&mut response.body)?;
-        Ok(response)
+        Response::read(&mut self.reader)
     }
 
     pub fn try_read_head(&mut self) -> io::Result<Response> {
-        let status = self.line()?.split(' ').nth(1).unwrap().parse().unwrap();
-        let mut headers = Vec::new();
-        while let Some((name, value)) = self.line()?.split_once(": ") {
-            headers.push((name.to_lowercase(), value.to_owned()));
-        }
-        Ok(Response { status, headers, body: Vec::new() })
+        Response::read_head(&mut self.reader)
     }
 
     /// Waits for the next byte, and says whether a clean close came instead.
     pub fn is_closed(&mut self) -> bool {
         self.reader.fill_buf().unwrap().is_empty()
     }
-
-    fn line(&mut self) -> io::Result<String> {
-        let mut line = String::new();
-        self.reader.read_line(&mut line)?;
-        line.strip_suffix("\r\n").map(str::to_owned).ok_or(io::ErrorKind::UnexpectedEof.into())
-    }
 }
 
 impl Response {
-    /// `name` is in lower case.
-    pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(found, _)| found == name).map(|(_, value)| value.as_str())
-    }
-
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.body).into_owned()
     }

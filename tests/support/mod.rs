@@ -3,6 +3,8 @@
 
 mod client;
 mod postgres;
+#[path = "../../src/simulation/response.rs"]
+mod response;
 #[path = "../../loadgen/src/server_process.rs"]
 mod server_process;
 mod shop;
@@ -12,7 +14,8 @@ mod tools;
 use std::time::{Duration, Instant, SystemTime};
 
 pub use self::postgres::Postgres;
-pub use client::{Client, Response, request_text};
+pub use client::{Client, request_text};
+pub use response::Response;
 pub use shop::{ADMIN_TOKEN, SECRET, Server, Shop, sale, token, token_with};
 pub use tls::{Authority, TLS};
 pub use tools::{run, server_program, shipped};
