@@ -54,7 +54,7 @@ impl Journal {
             json!({ "id": "s", "starts_at": starts_at, "ends_at": ends_at, "items": stock(1) });
         terms.as_object_mut().unwrap().extend(options.as_object().unwrap().clone());
         let terms: SaleTerms = serde_json::from_value(terms).unwrap();
-        let (draw, terms) = (terms.draw.map(|_| SECRET), &terms.to_json());
+        let (draw, terms) = (terms.draw.map(|_| SECRET), &terms.to_stored());
         self.then(Event::SaleDefined { at: START, sale: "s", number: 1, terms, file: None, draw })
     }
 

@@ -105,7 +105,7 @@ impl Catalog {
     /// Creates the sale, or applies the fields that changed in the file since it was last seen.
     pub fn define_from_file(&self, terms: &SaleTerms, call: &mut Call) -> Result<(), EditError> {
         let mut edits = self.edits.lock();
-        let (seen, file) = (edits.files.get(&terms.id), terms.to_json());
+        let (seen, file) = (edits.files.get(&terms.id), terms.to_stored());
         match live(self.index.load().by_id.get(&terms.id)) {
             Err(Refusal::NotFound) => self.create(terms.clone(), Some(&file), call)?,
             Ok(sale) if seen != Some(terms) => {
@@ -165,7 +165,7 @@ impl Catalog {
         let fix = "would make more than 1000 sales; archive finished ones first";
         Mistake::unless(self.sales().len() < MAX_SALES, "id", fix)?;
         let number = self.index.load().by_number.last_key_value().map_or(1, |(last, _)| last + 1);
-        let (draw, json) = (new_draw_secret(&self.setup, &terms, 0), &terms.to_json());
+        let (draw, json) = (new_draw_secret(&self.setup, &terms, 0), &terms.to_stored());
         let event =
             Event::SaleDefined { at: call.now, sale: &terms.id, number, terms: json, file, draw };
         let seq = self.log(&event, call)?;

@@ -101,7 +101,8 @@ impl Sale {
             if terms != *rules.terms || file.is_some() {
                 self.check_room()?;
                 let draw = self.draw_secret(rules, &terms, has_orders);
-                let (at, sale, number, json) = (call.now, &terms.id, self.number, &terms.to_json());
+                let (at, sale, number, json) =
+                    (call.now, &terms.id, self.number, &terms.to_stored());
                 let event = Event::SaleDefined { at, sale, number, terms: json, file, draw };
                 rules.seq = self.setup.journal.append(&event);
                 rules.redefine(terms, draw, self.setup.shards);

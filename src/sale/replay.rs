@@ -246,7 +246,7 @@ mod tests {
         let mut bytes = Frame::blank();
         for (sale, number) in [("drop", 1), ("other", 2)] {
             let terms = serde_json::from_value(terms(STOCK, json!({ "id": sale }))).unwrap();
-            let terms = &SaleTerms::to_json(&terms);
+            let terms = &SaleTerms::to_stored(&terms);
             Event::SaleDefined { at: START, sale, number, terms, file: None, draw: None }
                 .encode(&mut bytes);
         }

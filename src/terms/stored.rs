@@ -10,7 +10,7 @@ use crate::event::{StoredDeduct, StoredItem, StoredTerms};
 
 impl SaleTerms {
     /// The JSON that the journal and a cluster's database hold.
-    pub(crate) fn to_json(&self) -> String {
+    pub(crate) fn to_stored(&self) -> String {
         // Only maps with non-string keys can fail to serialize, and there are none.
         serde_json::to_string(&store(self.clone())).unwrap_or_default()
     }
@@ -196,7 +196,7 @@ mod tests {
     #[track_caller]
     fn assert_stored_as(config: &str, stored: &str) {
         let terms: SaleTerms = toml::from_str(config).unwrap();
-        assert_eq!(terms.to_json(), stored);
+        assert_eq!(terms.to_stored(), stored);
         assert_eq!(SaleTerms::from_stored(stored).unwrap(), terms);
     }
 

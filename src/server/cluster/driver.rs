@@ -35,7 +35,9 @@ pub fn run_query(database: &mut Database, query: Query) -> Result<Reply, Journal
         }
         Query::Beat(beat) => database.beat(beat).map(Reply::Beat),
         Query::Report(report) => database.report(report).map(|()| Reply::Done),
-        Query::Want(terms) => database.want_sale(&terms.id, &terms.to_json()).map(|()| Reply::Done),
+        Query::Want(terms) => {
+            database.want_sale(&terms.id, &terms.to_stored()).map(|()| Reply::Done)
+        }
     }
 }
 

@@ -91,7 +91,7 @@ impl Database {
                 Reply::Done
             }
             Query::Want(terms) => {
-                self.wanted_sales.insert(terms.id.clone(), terms.to_json());
+                self.wanted_sales.insert(terms.id.clone(), terms.to_stored());
                 self.commit(Reply::Done)?
             }
         })
