@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 
-use super::order_json::{OrderWriter, push_json};
-use super::outcome::Outcome;
-use super::problem::Problem;
+use super::reply::order_json::{OrderWriter, push_json};
+use super::reply::outcome::Outcome;
+use super::reply::problem::Problem;
 use super::{Node, Role};
 use crate::auth::{BadToken, Claims};
 use crate::cluster::{Destination, Question, View, route};

@@ -6,10 +6,10 @@ use bytes::BytesMut;
 use crossbeam_utils::CachePadded;
 
 use super::exchange::{Exchange, Served};
-use super::order_json::OrderWriter;
-use super::outcome::Outcome;
-use super::prepare::{self, Prepared, PreparedBatch};
-use super::problem::Problem;
+use super::reply::order_json::OrderWriter;
+use super::reply::outcome::Outcome;
+use super::reply::problem::Problem;
+use super::shopper::prepare::{self, Prepared, PreparedBatch};
 use super::{Node, Role, admin, shopper};
 use crate::auth::TokenScratch;
 use crate::clock::Millis;

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 
 use super::Role;
-use super::assets::Assets;
-use super::cors::Cors;
-use super::demo::DemoShop;
-use super::feed::Bookmarks;
-use super::status_cache::StatusCache;
+use super::admin::feed::Bookmarks;
+use super::reply::assets::Assets;
+use super::shopper::cors::Cors;
+use super::shopper::demo::DemoShop;
+use super::shopper::status_cache::StatusCache;
 use crate::auth::{Secret, Verifier};
 use crate::clock::Clock;
 use crate::config::Config;

@@ -1,7 +1,7 @@
 //! Taking a path apart.
 
-use super::outcome::Outcome;
-use super::problem::{Detail, Problem};
+use super::reply::outcome::Outcome;
+use super::reply::problem::{Detail, Problem};
 use crate::http::Method;
 use crate::id::OrderId;
 

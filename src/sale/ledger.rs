@@ -10,13 +10,13 @@ use crossbeam_utils::CachePadded;
 use parking_lot::{Mutex, MutexGuard};
 use sha2::{Digest, Sha256};
 
+use super::book::caps::Caps;
+use super::book::numbers::Numbers;
+use super::book::rows::{Order, Rows};
 use super::book::{Book, Stripe, StripeGuard, holds_a_stripe};
-use super::caps::Caps;
+use super::catalog::rules::Counters;
 use super::cooling::Cooling;
-use super::numbers::Numbers;
-use super::rows::{Order, Rows};
-use super::rules::Counters;
-use super::waiters::Line;
+use super::line::queues::Line;
 use super::{Call, Rules};
 use crate::clock::Millis;
 use crate::event::{Cause, Event, OrderEvent, OrderRecord, PaymentRecord, Seq, State};

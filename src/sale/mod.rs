@@ -7,38 +7,25 @@
 //! Units are taken before their event is logged and given back after, so every prefix of the
 //! journal is a valid state.
 
-mod blocklist;
 mod book;
-mod call;
-mod caps;
 mod catalog;
+mod context;
 mod cooling;
-mod draw;
-mod edit;
 mod expiry;
 mod ledger;
 mod line;
-mod lookup;
-mod numbers;
 mod payment;
 mod purchase;
-mod replay;
-mod rows;
-mod rules;
-mod shoppers;
-mod status;
-mod switches;
 #[cfg(test)]
 pub mod tests;
-mod waiters;
 
-pub use call::{Call, Refusal};
+pub use book::lookup::OrderView;
 pub use catalog::Catalog;
-pub use draw::commitment;
-pub use edit::EditError;
+pub use catalog::edit::EditError;
+pub use catalog::rules::{DrawPhase, Rules};
+pub use catalog::status::SaleStatus;
+pub use catalog::switches::Switch;
+pub use context::{Call, Refusal};
 pub use ledger::{Sale, Setup};
-pub use lookup::OrderView;
+pub use line::draw::commitment;
 pub use purchase::{Admission, Bought, Purchase};
-pub use rules::{DrawPhase, Rules};
-pub use status::SaleStatus;
-pub use switches::Switch;

@@ -1,9 +1,9 @@
 //! Paying, cancelling and refunding.
 
 use super::book::Stripe;
+use super::book::rows::Order;
 use super::ledger::{Change, HeldLocks, is_live};
-use super::rows::Order;
-use super::waiters::Line;
+use super::line::queues::Line;
 use super::{Call, DrawPhase, OrderView, Refusal, Sale};
 use crate::event::{Cause, PaymentRecord, State};
 use crate::id::OrderId;

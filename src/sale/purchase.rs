@@ -4,11 +4,11 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::book::rows::Order;
 use super::book::{ShopperKey, Stripe};
+use super::catalog::rules::Counters;
 use super::ledger::{Change, HeldLocks, has_place, has_units, is_live};
-use super::rows::Order;
-use super::rules::Counters;
-use super::waiters::Line;
+use super::line::queues::Line;
 use super::{Call, DrawPhase, OrderView, Refusal, Rules, Sale};
 use crate::event::{Cause, State};
 use crate::stock::Shortage;

@@ -2,8 +2,8 @@
 
 use arrayvec::ArrayVec;
 
-use super::route::Methods;
-use super::shopper::{Route, find_route};
+use super::{Route, find_route};
+use crate::api::route::Methods;
 use crate::auth::{BadToken, Claims, TokenScratch, Verifier};
 use crate::clock::Millis;
 use crate::http::Request;
@@ -14,9 +14,9 @@ pub const BATCH_REQUESTS: usize = 16;
 
 pub struct Prepared<'a> {
     /// `None` unless it is a route of the public listener.
-    pub(super) route: Option<(Route<'a>, Methods)>,
+    pub(in crate::api) route: Option<(Route<'a>, Methods)>,
     /// Checked only where the route needs a token.
-    pub(super) claims: Result<Claims, BadToken>,
+    pub(in crate::api) claims: Result<Claims, BadToken>,
 }
 
 pub type PreparedBatch<'a> = ArrayVec<Prepared<'a>, BATCH_REQUESTS>;

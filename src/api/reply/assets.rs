@@ -6,9 +6,9 @@ use std::sync::Arc;
 use percent_encoding::percent_decode_str;
 
 use super::cacheable::Cacheable;
-use super::exchange::{Answer, Exchange};
 use super::outcome::Outcome;
-use super::route::GET;
+use crate::api::exchange::{Answer, Exchange};
+use crate::api::route::GET;
 use crate::config::Config;
 use crate::page::{self, Hosting, PageFile};
 

@@ -10,9 +10,9 @@ use flate2::Compression;
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
-use super::cacheable::Cacheable;
-use super::order_json::push_json;
-use super::sale_json::{Counts, SaleJson, sale_list};
+use crate::api::reply::cacheable::Cacheable;
+use crate::api::reply::order_json::push_json;
+use crate::api::reply::sale_json::{Counts, SaleJson, sale_list};
 use crate::clock::Millis;
 use crate::event::Seq;
 use crate::page::gzip;

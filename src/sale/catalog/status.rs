@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Call, Refusal, Rules, Sale};
+use crate::sale::{Call, Refusal, Rules, Sale};
 
 pub struct SaleStatus {
     pub rules: Arc<Rules>,

@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::{Map, Value, json};
 
-use super::exchange::{Answer, Exchange};
-use super::outcome::Outcome;
+use crate::api::exchange::{Answer, Exchange};
+use crate::api::reply::outcome::Outcome;
 
 pub const LATENCY_BOUNDS_US: [u64; 16] = [
     50, 100, 250, 500, 1000, 2500, 5000, 10_000, 25_000, 50_000, 100_000, 250_000, 500_000,

@@ -7,11 +7,11 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Role;
-use super::exchange::{Answer, Exchange};
-use super::order_json::{next_in_list, push_json};
-use super::outcome::Outcome;
-use super::record_json::{OrderJson, PaymentJson};
+use crate::api::Role;
+use crate::api::exchange::{Answer, Exchange};
+use crate::api::reply::order_json::{next_in_list, push_json};
+use crate::api::reply::outcome::Outcome;
+use crate::api::reply::record_json::{OrderJson, PaymentJson};
 use crate::clock::rfc3339;
 use crate::event::{Cause, Control, Event, OrderEvent, Seq};
 use crate::journal::{History, JournalError, Tail};

@@ -1,13 +1,16 @@
 //! The waiting line and the pace: who gets returned units, and when winners are let through.
 
+pub(super) mod draw;
+pub(super) mod queues;
+
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::book::rows::Order;
 use super::ledger::{Change, HeldLocks};
-use super::rows::Order;
-use super::waiters::Line;
 use super::{Call, DrawPhase, Rules, Sale};
 use crate::clock::Millis;
 use crate::event::{Cause, State};
+use queues::Line;
 
 /// How many orders background work changes before it lets go of the line.
 pub(super) const SLICE: usize = 2048;

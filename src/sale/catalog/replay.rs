@@ -2,11 +2,11 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::ledger::{HeldLocks, has_units};
-use super::rows::{Order, Rows};
-use super::{Catalog, Refusal, Rules, Sale, Switch};
 use crate::event::{Cause, DrawSecret, Event, OrderEvent, Seq};
 use crate::journal::{Frame, refused};
+use crate::sale::book::rows::{Order, Rows};
+use crate::sale::ledger::{HeldLocks, has_units};
+use crate::sale::{Catalog, Refusal, Rules, Sale, Switch};
 use crate::terms::{MAX_STOCK, SaleTerms};
 
 type Replayed = Result<(), String>;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::waiters::{Line, Tickets};
-use super::{Call, DrawPhase, Refusal, Rules, Sale, Setup};
 use crate::event::{Control, DrawSecret, Event, Seq};
+use crate::sale::line::queues::{Line, Tickets};
+use crate::sale::{Call, DrawPhase, Refusal, Rules, Sale, Setup};
 use crate::terms::{MAX_STOCK, Mistake, SaleTerms};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -26,7 +26,11 @@ impl From<Refusal> for EditError {
 }
 
 /// Secrets for the draw in `terms`, if it has one. `salt` tells one definition from the next.
-pub(super) fn new_draw_secret(setup: &Setup, terms: &SaleTerms, salt: Seq) -> Option<DrawSecret> {
+pub(in crate::sale) fn new_draw_secret(
+    setup: &Setup,
+    terms: &SaleTerms,
+    salt: Seq,
+) -> Option<DrawSecret> {
     let derive = |purpose: &str| setup.derive(&format!("{purpose} {} {salt}", terms.id));
     terms.draw.map(|_| DrawSecret { seed: derive("seed"), salt: derive("salt") })
 }
@@ -50,7 +54,7 @@ impl Sale {
     }
 
     /// Adds or withdraws units. The catalog has made sure that `key` is new.
-    pub(super) fn restock(
+    pub(in crate::sale) fn restock(
         &self,
         sku: &str,
         delta: i64,
@@ -88,7 +92,7 @@ impl Sale {
     }
 
     /// Puts `terms` in force. `file` is the config file's version, where that is their source.
-    pub(super) fn redefine(
+    pub(in crate::sale) fn redefine(
         &self,
         mut terms: SaleTerms,
         file: Option<&str>,
@@ -130,12 +134,17 @@ impl Sale {
         }
     }
 
-    pub(super) fn log_and_apply(&self, line: &mut Line, event: &Event<'_>, call: &mut Call) {
+    pub(in crate::sale) fn log_and_apply(
+        &self,
+        line: &mut Line,
+        event: &Event<'_>,
+        call: &mut Call,
+    ) {
         call.reveal(self.apply_to_rules(line, event, || self.setup.journal.append(event)));
     }
 
     /// Applies a control or a draw's event, whose sequence number `seq` makes or knows.
-    pub(super) fn apply_to_rules(
+    pub(in crate::sale) fn apply_to_rules(
         &self,
         line: &mut Line,
         event: &Event<'_>,
@@ -153,7 +162,11 @@ impl Sale {
 
     /// Replaces the rules while no order can change, so that in the journal every order falls on
     /// the side of the edit whose rules it met. `_line` shows that the caller holds that lock.
-    pub(super) fn rewrite<T>(&self, _line: &mut Line, edit: impl FnOnce(&mut Rules) -> T) -> T {
+    pub(in crate::sale) fn rewrite<T>(
+        &self,
+        _line: &mut Line,
+        edit: impl FnOnce(&mut Rules) -> T,
+    ) -> T {
         let mut stripes = self.book.lock_all();
         let mut rules = Rules::clone(&self.rules.load());
         let outcome = edit(&mut rules);
@@ -164,7 +177,7 @@ impl Sale {
         outcome
     }
 
-    pub(super) fn serve_all_lines(&self, line: &mut Line, call: &mut Call) {
+    pub(in crate::sale) fn serve_all_lines(&self, line: &mut Line, call: &mut Call) {
         for item in 0..self.rules.load().items.len() {
             self.serve_line(line, item as u16, call);
         }

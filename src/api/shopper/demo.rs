@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use super::exchange::{Answer, Exchange};
-use super::outcome::Outcome;
-use super::route::{self, POST, Segments, order_id};
+use crate::api::exchange::{Answer, Exchange};
+use crate::api::reply::outcome::Outcome;
+use crate::api::route::{self, POST, Segments, order_id};
 use crate::auth::{MAX_USER_BYTES, Signer, TokenScratch};
 use crate::config::Config;
 

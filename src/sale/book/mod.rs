@@ -3,6 +3,12 @@
 //!
 //! A shopper with no order can also be looked for without the lock: see [`Book::glance`].
 
+pub(super) mod caps;
+pub(super) mod lookup;
+pub(super) mod numbers;
+pub(super) mod rows;
+pub(super) mod shoppers;
+
 use std::cell::Cell;
 use std::hash::BuildHasher;
 use std::ops::{Deref, DerefMut};
@@ -16,10 +22,10 @@ use parking_lot::{Mutex, MutexGuard};
 use prefetch_index::prefetch_index;
 
 use super::Rules;
-use super::rows::{Order, Owner, Rows};
-use super::shoppers::{Shoppers, Table};
 use crate::event::{PaymentRecord, State};
 use crate::stock::{Seen, Version};
+use rows::{Order, Owner, Rows};
+use shoppers::{Shoppers, Table};
 
 const STRIPES: usize = 256;
 const TYPICAL_NAME_BYTES: usize = 16;

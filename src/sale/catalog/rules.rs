@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use hashbrown::HashMap;
 
-use super::Refusal;
 use crate::clock::Millis;
 use crate::event::{Control, DrawSecret, Event, Seq};
+use crate::sale::Refusal;
 use crate::stock::Stock;
 use crate::terms::{Deduct, SaleTerms};
 
@@ -17,16 +17,16 @@ pub struct Rules {
     pub terms: Arc<SaleTerms>,
     pub draw: Option<Draw>,
     /// Parallel to `terms.items`, which only ever grows.
-    pub(super) items: Vec<Item>,
+    pub(in crate::sale) items: Vec<Item>,
     skus: Arc<HashMap<String, u16>>,
     pub paused: bool,
-    pub(super) closed: bool,
+    pub(in crate::sale) closed: bool,
     /// Whether changes to existing orders take the line's lock.
     /// It stays set, so that a line switched off still drains.
-    pub(super) lined: bool,
-    pub(super) order_cap: u32,
+    pub(in crate::sale) lined: bool,
+    pub(in crate::sale) order_cap: u32,
     /// The event that made these rules.
-    pub(super) seq: Seq,
+    pub(in crate::sale) seq: Seq,
 }
 
 #[derive(Clone)]
@@ -54,7 +54,7 @@ pub struct Draw {
     /// How many entries stood when it closed.
     pub entries: u32,
     /// The `waitlist` in force when it closed.
-    pub(super) places: u64,
+    pub(in crate::sale) places: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,7 +65,11 @@ pub enum DrawPhase {
 }
 
 impl Rules {
-    pub(super) fn new(terms: SaleTerms, secret: Option<DrawSecret>, shards: usize) -> Self {
+    pub(in crate::sale) fn new(
+        terms: SaleTerms,
+        secret: Option<DrawSecret>,
+        shards: usize,
+    ) -> Self {
         let mut rules = Self {
             terms: Arc::new(terms.clone()),
             draw: None,
@@ -82,7 +86,12 @@ impl Rules {
     }
 
     /// `terms` lists the known items first, in their order.
-    pub(super) fn redefine(&mut self, terms: SaleTerms, secret: Option<DrawSecret>, shards: usize) {
+    pub(in crate::sale) fn redefine(
+        &mut self,
+        terms: SaleTerms,
+        secret: Option<DrawSecret>,
+        shards: usize,
+    ) {
         for item in terms.items.iter().skip(self.items.len()) {
             let free = Stock::new(item.stock, shards);
             let (paid, waiting, via_line) = Default::default();
@@ -100,7 +109,7 @@ impl Rules {
     }
 
     /// Applies a control or a draw's event.
-    pub(super) fn apply(&mut self, event: &Event<'_>) {
+    pub(in crate::sale) fn apply(&mut self, event: &Event<'_>) {
         match (event, &mut self.draw) {
             (Event::SaleControlled { control: Control::Close, .. }, _) => self.closed = true,
             (Event::SaleControlled { control, .. }, _) => self.paused = *control == Control::Pause,
@@ -113,7 +122,7 @@ impl Rules {
         }
     }
 
-    pub(super) fn set_stock(&mut self, item: u16, stock: u64) {
+    pub(in crate::sale) fn set_stock(&mut self, item: u16, stock: u64) {
         self.items[usize::from(item)].stock = stock;
         self.recount();
     }
@@ -122,12 +131,12 @@ impl Rules {
         self.order_cap = self.terms.order_cap(self.total_stock()) as u32;
     }
 
-    pub(super) fn total_stock(&self) -> u64 {
+    pub(in crate::sale) fn total_stock(&self) -> u64 {
         self.items.iter().map(|item| item.stock).sum()
     }
 
     #[inline(always)]
-    pub(super) fn find_item(&self, sku: Option<&str>) -> Result<u16, Refusal> {
+    pub(in crate::sale) fn find_item(&self, sku: Option<&str>) -> Result<u16, Refusal> {
         match sku {
             // Comparing with the only item costs less than hashing.
             Some(sku) if self.items.len() == 1 && self.terms.items[0].sku == sku => Ok(0),
@@ -137,7 +146,7 @@ impl Rules {
         }
     }
 
-    pub(super) fn item(&self, item: u16) -> &Item {
+    pub(in crate::sale) fn item(&self, item: u16) -> &Item {
         &self.items[usize::from(item)]
     }
 
@@ -145,7 +154,7 @@ impl Rules {
         self.closed || now >= self.terms.ends_at.ms()
     }
 
-    pub(super) fn check_open(&self, now: Millis) -> Result<(), Refusal> {
+    pub(in crate::sale) fn check_open(&self, now: Millis) -> Result<(), Refusal> {
         if self.has_ended(now) {
             Err(Refusal::Ended)
         } else if now < self.terms.starts_at.ms() {
@@ -157,17 +166,17 @@ impl Rules {
         }
     }
 
-    pub(super) fn draw_phase(&self) -> DrawPhase {
+    pub(in crate::sale) fn draw_phase(&self) -> DrawPhase {
         self.draw.map_or(DrawPhase::Settled, |draw| draw.phase)
     }
 
     /// Nothing may move units while the draw hands them out, or nobody could recompute it.
-    pub(super) fn check_not_drawing(&self) -> Result<(), Refusal> {
+    pub(in crate::sale) fn check_not_drawing(&self) -> Result<(), Refusal> {
         if self.draw_phase() == DrawPhase::Settling { Err(Refusal::Drawing) } else { Ok(()) }
     }
 
     /// The deadline of a hold, or of a pending order, that starts now.
-    pub(super) fn pay_by(&self, now: Millis) -> Option<Millis> {
+    pub(in crate::sale) fn pay_by(&self, now: Millis) -> Option<Millis> {
         (self.terms.deduct != Deduct::Order).then(|| now + self.terms.hold.ms())
     }
 }

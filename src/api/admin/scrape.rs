@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use prometheus::proto::{self, LabelPair, Metric, MetricFamily, MetricType};
 use prometheus::{Encoder, TextEncoder};
 
-use super::exchange::{Answer, Exchange};
-use super::outcome::Outcome;
 use super::stats::LATENCY_BOUNDS_US;
+use crate::api::exchange::{Answer, Exchange};
+use crate::api::reply::outcome::Outcome;
 use crate::http::Status;
 use crate::metrics::{Spread, TurnedAway};
 use crate::sale::Call;

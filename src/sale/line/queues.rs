@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::rows::Order;
 use crate::clock::Millis;
+use crate::sale::book::rows::Order;
 
 /// The pace may catch up by this much, since it is looked at only every few milliseconds.
 const PACE_SLACK_US: u64 = 20_000;

@@ -1,10 +1,10 @@
 //! What a shopper's request must pass before it reaches the stock.
 
-use super::Node;
-use super::exchange::Exchange;
-use super::order_json::push_string;
-use super::outcome::Outcome;
-use super::problem::{Detail, Problem};
+use crate::api::Node;
+use crate::api::exchange::Exchange;
+use crate::api::reply::order_json::push_string;
+use crate::api::reply::outcome::Outcome;
+use crate::api::reply::problem::{Detail, Problem};
 use crate::auth::{Claims, Shopper};
 use crate::clock::Millis;
 use crate::guard::{LimitedRoute, Throttle, Visit};

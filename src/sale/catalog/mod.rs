@@ -1,5 +1,12 @@
 //! All the sales, and what applies across them.
 
+pub(super) mod blocklist;
+pub(super) mod edit;
+pub(super) mod replay;
+pub(super) mod rules;
+pub(super) mod status;
+pub(super) mod switches;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -10,14 +17,14 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
-use super::blocklist::Blocklist;
-use super::edit::new_draw_secret;
 use super::{Call, EditError, Refusal, Rules, Sale, SaleStatus, Setup, Switch};
 use crate::clock::Millis;
 use crate::event::Event;
 use crate::id::OrderId;
 use crate::journal::Journal;
 use crate::terms::{Mistake, SaleTerms};
+use blocklist::Blocklist;
+use edit::new_draw_secret;
 
 const MAX_SALES: usize = 1000;
 const MAX_RESTOCKS: usize = 1_000_000;

@@ -1,13 +1,13 @@
 //! Finding orders and showing them.
 
-use super::book::Stripe;
-use super::draw::entry_name;
-use super::ledger::{HeldLocks, has_place};
+use super::Stripe;
 use super::rows::Order;
-use super::{Call, Refusal, Sale};
 use crate::clock::Millis;
 use crate::event::{OrderRecord, PaymentRecord, State};
 use crate::id::OrderId;
+use crate::sale::ledger::{HeldLocks, has_place};
+use crate::sale::line::draw::entry_name;
+use crate::sale::{Call, Refusal, Sale};
 
 /// An order, borrowed from under its lock.
 pub struct OrderView<'a> {
@@ -25,7 +25,7 @@ pub struct OrderView<'a> {
 impl<'a> OrderView<'a> {
     /// `line` is needed only for an order that has a place in it.
     #[inline(always)]
-    pub(super) fn new(
+    pub(in crate::sale) fn new(
         HeldLocks { line, stripe }: HeldLocks<'_, &'a Stripe>,
         order: &'a Order,
         record: OrderRecord<'a>,
@@ -101,12 +101,12 @@ impl Sale {
         self.refunds_due.lock().values().map(|&count| u64::from(count)).sum()
     }
 
-    pub(super) fn stripe_of(&self, id: OrderId) -> Result<u8, Refusal> {
+    pub(in crate::sale) fn stripe_of(&self, id: OrderId) -> Result<u8, Refusal> {
         self.rows.stripe_of(id.number).ok_or(Refusal::NotFound)
     }
 
     /// `stripe` is the one that [`Self::stripe_of`] named.
-    pub(super) fn find_order(
+    pub(in crate::sale) fn find_order(
         &self,
         stripe: &Stripe,
         id: OrderId,
@@ -121,7 +121,7 @@ impl Sale {
         Ok(order)
     }
 
-    pub(super) fn view<'a>(
+    pub(in crate::sale) fn view<'a>(
         &self,
         HeldLocks { line, stripe }: HeldLocks<'_, &'a Stripe>,
         order: &'a Order,

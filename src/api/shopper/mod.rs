@@ -1,22 +1,28 @@
 //! The public listener's routes.
 
+pub(super) mod checks;
+pub(super) mod cors;
+pub(super) mod demo;
+pub(super) mod prepare;
+pub(super) mod status_cache;
+
 use std::borrow::Cow;
 
 use serde::Deserialize;
 use serde_json::json;
 
-use super::admission::Doorman;
-use super::cors::PREFLIGHT_HEADERS;
 use super::exchange::{Answer, Exchange, Routed, Served};
-use super::order_json::{next_in_list, write_list};
-use super::outcome::Outcome;
-use super::problem::Problem;
+use super::reply::order_json::{next_in_list, write_list};
+use super::reply::outcome::Outcome;
+use super::reply::problem::Problem;
 use super::route::{self, GET, GET_POST, Methods, POST, Segments, order_id};
 use crate::cluster::{self, Destination, Question};
 use crate::guard::LimitedRoute;
 use crate::http::{Method, Status};
 use crate::sale::{Bought, OrderView, Purchase, Refusal, Switch};
 use crate::terms::MAX_QUANTITY;
+use checks::Doorman;
+use cors::PREFLIGHT_HEADERS;
 
 #[derive(Clone, Copy)]
 pub enum Route<'a> {

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::exchange::JSON_NO_STORE;
 use super::order_json::push_string;
 use super::outcome::Outcome;
+use crate::api::exchange::JSON_NO_STORE;
 use crate::auth::BadToken;
 use crate::http::{Fault, Reply, Status};
 use crate::sale::{EditError, Refusal};

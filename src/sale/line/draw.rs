@@ -2,12 +2,12 @@
 
 use parking_lot::MutexGuard;
 
-use super::ledger::Change;
-use super::line::SLICE;
-use super::rows::Order;
-use super::waiters::{Line, Ticket, Tickets};
-use super::{Call, DrawPhase, Rules, Sale};
+use super::SLICE;
+use super::queues::{Line, Ticket, Tickets};
 use crate::event::{Cause, DrawSecret, Event, State};
+use crate::sale::book::rows::Order;
+use crate::sale::ledger::Change;
+use crate::sale::{Call, DrawPhase, Rules, Sale};
 use crate::sha256::digest;
 
 /// What is published before the opening, to bind the server to `seed`.
@@ -31,7 +31,11 @@ fn ticket(secret: &DrawSecret, user: &str, order: &Order) -> Ticket {
 impl Sale {
     /// Closes the draw when it is due and places a slice of its entries. Returns whether any are
     /// left. Only the housekeeper calls it.
-    pub(super) fn run_draw(&self, line: &mut MutexGuard<'_, Line>, call: &mut Call) -> bool {
+    pub(in crate::sale) fn run_draw(
+        &self,
+        line: &mut MutexGuard<'_, Line>,
+        call: &mut Call,
+    ) -> bool {
         let (rules, at) = (self.rules(), call.now);
         let (Some(draw), sale) = (rules.draw, &*rules.terms.id) else { return false };
         match draw.phase {
@@ -89,7 +93,7 @@ impl Sale {
     }
 
     /// Lets a slice of the entries go, in a draw whose sale ended first. Returns whether any are left.
-    pub(super) fn dismiss_entries(&self, line: &mut Line, call: &mut Call) -> bool {
+    pub(in crate::sale) fn dismiss_entries(&self, line: &mut Line, call: &mut Call) -> bool {
         for _ in 0..SLICE {
             if self.caps.entries() == 0 {
                 return false;

@@ -1,15 +1,19 @@
 //! The admin listener's routes.
 
+pub(super) mod feed;
+pub(super) mod scrape;
+pub(super) mod stats;
+
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::exchange::{Answer, Exchange, Routed, Served};
-use super::order_json::{next_in_list, push_json, write_list};
-use super::outcome::Outcome;
-use super::problem::{Detail, Problem};
+use super::reply::order_json::{next_in_list, push_json, write_list};
+use super::reply::outcome::Outcome;
+use super::reply::problem::{Detail, Problem};
+use super::reply::sale_json::{Counts, SaleJson, sale_list};
 use super::route::{self, GET, GET_PUT, Methods, POST, PUT, PUT_DELETE, Segments, order_id};
-use super::sale_json::{Counts, SaleJson, sale_list};
 use crate::auth::MAX_USER_BYTES;
 use crate::cluster::Question;
 use crate::event::Control;

@@ -1,7 +1,7 @@
 //! A sale's `max_orders`, `max_entries` and `max_pending`.
 
-use super::Rules;
 use crate::event::State;
+use crate::sale::Rules;
 use crate::stock::Quota;
 use crate::terms::MAX_ORDERS;
 

@@ -1,0 +1,9 @@
+//! What replies say, and their bytes. Both listeners use these.
+
+pub mod assets;
+pub mod cacheable;
+pub mod order_json;
+pub mod outcome;
+pub mod problem;
+pub mod record_json;
+pub mod sale_json;
