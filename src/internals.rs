@@ -11,5 +11,5 @@ pub use crate::journal::{
     Visitor, Writer,
 };
 pub use crate::net::Session;
-pub use crate::sale::{Admission, Bought, Call, Catalog, Purchase, Refusal, Setup};
+pub use crate::sale::{Admission, Bought, Catalog, Purchase, Refusal, RequestContext, Setup};
 pub use crate::stock::Stock;

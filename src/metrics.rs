@@ -5,7 +5,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use crossbeam_utils::CachePadded;
-use hdrhistogram::Histogram;
 use parking_lot::Mutex;
 
 /// More than there are kinds of outcome.
@@ -13,8 +12,8 @@ pub const OUTCOME_SLOTS: usize = 40;
 
 pub struct Metrics {
     pub workers: Vec<Arc<CachePadded<WorkerMetrics>>>,
-    pub sync_time_us: Mutex<Spread>,
-    pub batch_events: Mutex<Spread>,
+    pub sync_time_us: Mutex<Histogram>,
+    pub batch_events: Mutex<Histogram>,
     pub sinks: Mutex<Vec<Arc<SinkMetrics>>>,
 }
 
@@ -26,7 +25,7 @@ pub struct WorkerMetrics {
     pub turned_away: [Counter; TurnedAway::ALL.len()],
     pub limiter_evictions: Counter,
     /// From reading a request to writing its reply.
-    pub latency_us: Mutex<Spread>,
+    pub latency_us: Mutex<Histogram>,
 }
 
 /// Why a connection was closed before it could make a request.
@@ -80,20 +79,20 @@ impl Counter {
 
 /// A distribution, to two significant digits, and its exact sum.
 #[derive(Clone)]
-pub struct Spread {
-    histogram: Histogram<u64>,
+pub struct Histogram {
+    histogram: hdrhistogram::Histogram<u64>,
     pub sum: u64,
 }
 
-impl Default for Spread {
+impl Default for Histogram {
     fn default() -> Self {
-        let histogram =
-            Histogram::new_with_max(1 << 32, 2).expect("the bounds are constant and valid");
+        let histogram = hdrhistogram::Histogram::new_with_max(1 << 32, 2)
+            .expect("the bounds are constant and valid");
         Self { histogram, sum: 0 }
     }
 }
 
-impl Spread {
+impl Histogram {
     pub fn record(&mut self, value: u64, times: u64) {
         self.histogram.saturating_record_n(value, times);
         self.sum = self.sum.saturating_add(value.saturating_mul(times));
@@ -140,11 +139,11 @@ impl Metrics {
         self.workers.iter().map(|worker| counter(worker).get()).sum()
     }
 
-    pub fn latency_us(&self) -> Spread {
-        let mut total = Spread::default();
+    pub fn latency_us(&self) -> Histogram {
+        let mut total = Histogram::default();
         for worker in &self.workers {
             let latency = worker.latency_us.lock();
-            // All spreads have the same bounds, so adding cannot fail.
+            // All histograms have the same bounds, so adding cannot fail.
             let _ = total.histogram.add(&latency.histogram);
             total.sum = total.sum.saturating_add(latency.sum);
         }

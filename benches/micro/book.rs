@@ -2,7 +2,7 @@
 
 use divan::Bencher;
 use doorbuster::SaleTerms;
-use doorbuster::internals::{Admission, Bought, Call, Catalog, Purchase, Refusal};
+use doorbuster::internals::{Admission, Bought, Catalog, Purchase, Refusal, RequestContext};
 
 use crate::fixture::{self, NOW, SHOPPERS};
 
@@ -19,10 +19,11 @@ impl Admission for Anyone {
 }
 
 pub fn buy(catalog: &Catalog, user: &str) -> Result<Bought, Refusal> {
-    let (purchase, mut call) =
-        (Purchase { user, sku: None, quantity: 1, key: None }, Call::new(NOW, 0));
-    catalog
-        .with_sale("drop", |sale| sale.purchase(&purchase, &Anyone, &mut call, |bought, _| bought))
+    let (purchase, mut context) =
+        (Purchase { user, sku: None, quantity: 1, key: None }, RequestContext::new(NOW, 0));
+    catalog.with_sale("drop", |sale| {
+        sale.purchase(&purchase, &Anyone, &mut context, |bought, _| bought)
+    })
 }
 
 /// Each shopper in turn from `first` on, after `sold` units have gone to shoppers 0 and up.

@@ -4,8 +4,8 @@
 use std::sync::Arc;
 
 use doorbuster::internals::{
-    Call, Catalog, Clock, Frame, Frames, History, Journal, JournalError, JournalId, Node, Position,
-    QueueLimits, Role, Setup, Store, Visitor, Writer,
+    Catalog, Clock, Frame, Frames, History, Journal, JournalError, JournalId, Node, Position,
+    QueueLimits, RequestContext, Role, Setup, Store, Visitor, Writer,
 };
 use doorbuster::{Config, Signer};
 
@@ -56,9 +56,9 @@ pub fn node(config: &Config, workers: usize) -> Arc<Node> {
 }
 
 fn with_sale(catalog: Catalog, config: &Config) -> Catalog {
-    let mut call = Call::new(NOW, 0);
-    catalog.define_from_file(&config.sales[0], &mut call).expect("the sale is valid");
-    catalog.resume(&mut call);
+    let mut context = RequestContext::new(NOW, 0);
+    catalog.define_from_file(&config.sales[0], &mut context).expect("the sale is valid");
+    catalog.resume(&mut context);
     catalog
 }
 

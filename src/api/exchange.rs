@@ -11,7 +11,7 @@ use crate::cluster::{Destination, Question, View, route};
 use crate::guard::Peer;
 use crate::http::{Reply, Request};
 use crate::metrics::WorkerMetrics;
-use crate::sale::Call;
+use crate::sale::RequestContext;
 
 pub const JSON_NO_STORE: &[u8] = b"Content-Type: application/json\r\nCache-Control: no-store\r\n";
 const MAX_KEY_BYTES: usize = 255;
@@ -36,7 +36,7 @@ pub struct Exchange<'a> {
     /// The verdict on a shopper's token, where the route needs one.
     pub claims: &'a Result<Claims, BadToken>,
     pub peer: Peer,
-    pub call: Call,
+    pub context: RequestContext,
     pub metrics: &'a WorkerMetrics,
     pub orders: &'a mut OrderWriter,
     /// The reply's body, empty at first.
@@ -47,7 +47,7 @@ pub struct Exchange<'a> {
 impl<'a> Exchange<'a> {
     #[inline]
     pub fn is_for_elsewhere(&self, question: Question<'_>) -> bool {
-        route(self.view, &self.role.catalog, question, self.call.now) == Destination::Elsewhere
+        route(self.view, &self.role.catalog, question, self.context.now) == Destination::Elsewhere
     }
 
     /// Sends the JSON that has been written to `body`.

@@ -17,10 +17,10 @@ use crate::cluster::CurrentRole;
 use crate::cluster::passing_on::{self, Forged, Origin};
 use crate::event::Seq;
 use crate::guard::Peer;
-use crate::http::{Fault, HttpDate, Manner, Reply, Request};
+use crate::http::{Fault, HttpDate, Reply, ReplyOptions, Request};
 use crate::journal::Journal;
 use crate::metrics::WorkerMetrics;
-use crate::sale::Call;
+use crate::sale::RequestContext;
 
 const PUBLIC_BODY_BYTES: usize = 16 << 10;
 const ADMIN_BODY_BYTES: usize = 1 << 20;
@@ -142,18 +142,23 @@ impl Handler {
             request,
             claims: &prepared.claims,
             peer,
-            call: Call::new(self.now, shard),
+            context: RequestContext::new(self.now, shard),
             metrics: &self.metrics,
             orders: &mut self.orders,
             body: &mut self.body,
-            reply: Reply { out, date: &self.date, manner: request.manner, common_headers },
+            reply: Reply {
+                out,
+                date: &self.date,
+                reply_options: request.reply_options,
+                common_headers,
+            },
         };
         let served = match passed_on {
             Err(Forged) => Err(Outcome::Unauthorized.into()),
             Ok(_) if origin.admin => admin::answer(&mut exchange),
             Ok(_) => shopper::answer(&mut exchange, prepared.route),
         };
-        let mut handled = Handled::Replied { gate: exchange.call.gate };
+        let mut handled = Handled::Replied { gate: exchange.context.gate };
         match served {
             Ok(Served::Here(outcome)) => self.metrics.outcomes[outcome as usize].add_one(),
             Ok(Served::Elsewhere) => {
@@ -167,20 +172,21 @@ impl Handler {
     }
 
     /// Writes the reply to a request whose outcome this node will never learn.
-    pub fn give_up(&mut self, manner: Manner, out: &mut BytesMut) {
-        self.send_problem(&Outcome::Unavailable.into(), manner, out);
+    pub fn give_up(&mut self, reply_options: ReplyOptions, out: &mut BytesMut) {
+        self.send_problem(&Outcome::Unavailable.into(), reply_options, out);
     }
 
     /// Writes the reply to a request that could not be read. `unread` is what came of it.
     pub fn refuse(&mut self, fault: Fault, unread: &[u8], out: &mut BytesMut) {
-        let manner = Manner { head_only: unread.starts_with(b"HEAD "), ..Manner::LAST_WORD };
-        self.send_problem(&fault.into(), manner, out);
+        let reply_options =
+            ReplyOptions { head_only: unread.starts_with(b"HEAD "), ..ReplyOptions::CLOSING };
+        self.send_problem(&fault.into(), reply_options, out);
     }
 
-    fn send_problem(&mut self, problem: &Problem, manner: Manner, out: &mut BytesMut) {
+    fn send_problem(&mut self, problem: &Problem, reply_options: ReplyOptions, out: &mut BytesMut) {
         problem.send(
             &mut self.body,
-            &mut Reply { out, date: &self.date, manner, common_headers: b"" },
+            &mut Reply { out, date: &self.date, reply_options, common_headers: b"" },
         );
         self.body.clear();
         self.metrics.outcomes[problem.outcome as usize].add_one();
@@ -193,7 +199,7 @@ fn pass_on(exchange: &mut Exchange<'_>, origin: Origin, was_passed_on: bool) -> 
     let origin = Origin { client: node.client_address(peer, request), ..origin };
     // Passing a request on twice could send it round in a circle.
     if !was_passed_on
-        && let Some(bytes) = passing_on::encode(role, request, origin, exchange.call.now)
+        && let Some(bytes) = passing_on::encode(role, request, origin, exchange.context.now)
     {
         return Handled::PassOn(bytes);
     }

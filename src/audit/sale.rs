@@ -84,7 +84,7 @@ impl Sale {
 
     pub fn define(&mut self, number: u32, terms: SaleTerms, secret: Option<DrawSecret>) -> Checked {
         let old = &self.terms;
-        terms.check().map_err(|mistake| format!("its terms are not valid: {mistake}"))?;
+        terms.check().map_err(|invalid| format!("its terms are not valid: {invalid}"))?;
         require!(number == self.number, "the sale's number changed");
         let mut kept = old.items.iter().zip(&terms.items);
         require!(

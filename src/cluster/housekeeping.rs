@@ -2,7 +2,7 @@
 
 use super::{Role, View};
 use crate::clock::Millis;
-use crate::sale::Call;
+use crate::sale::RequestContext;
 
 #[derive(Default)]
 pub struct Housekeeping {
@@ -15,7 +15,7 @@ impl Housekeeping {
         let decides = role.view(now) == View::Own;
         if std::mem::replace(&mut self.was_stopped, !decides) && decides {
             // No payment could get in meanwhile, so holds get the grace of a restart.
-            role.catalog.resume(&mut Call::new(now, 0));
+            role.catalog.resume(&mut RequestContext::new(now, 0));
         }
         let has_more = decides && role.catalog.tick(now);
         role.catalog.journal().flush();

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use super::following::Follower;
 use super::leading::Leader;
 use super::replica::Replica;
-use super::role::{Membership, Standing};
+use super::role::{Membership, PurchaseKind};
 use super::timing::{MAX_SKEW_MS, POLL_MS};
 use super::{Append, Chore, Probe, Query, Reply, Role};
 use crate::auth::Secret;
@@ -33,7 +33,7 @@ pub struct Machine {
     /// When the query under way was sent. `None` too if its reply is no longer wanted.
     asked_at: Option<Millis>,
     /// What the workers were last given. `None` if that had another catalog.
-    published: Option<Standing>,
+    published: Option<PurchaseKind>,
     database_is_failing: bool,
     warned_of_no_standby: bool,
 }
@@ -44,7 +44,7 @@ pub(super) struct NodeState {
     /// Where the others reach this node. It only reads the journal until it has one.
     pub address: Option<SocketAddr>,
     pub replica: Replica,
-    pub standing: Standing,
+    pub standing: PurchaseKind,
     pub next_query_at: Millis,
     pub is_stopping: bool,
     /// When it last gave up the lead because no follower could reach it.
@@ -79,7 +79,7 @@ impl Machine {
             replica: Replica::new((settings.empty_role)()),
             settings,
             address: None,
-            standing: Standing::default(),
+            standing: PurchaseKind::default(),
             next_query_at: 0,
             is_stopping: false,
             gave_way_at: None,
@@ -286,7 +286,7 @@ impl Machine {
                 node.replica.lease.end(now);
                 node.replica = Replica::new((node.settings.empty_role)());
                 let clock_is_wrong = node.standing.clock_is_wrong;
-                node.standing = Standing { clock_is_wrong, ..Standing::default() };
+                node.standing = PurchaseKind { clock_is_wrong, ..PurchaseKind::default() };
                 self.published = None;
                 Phase::Following(Follower::default())
             }

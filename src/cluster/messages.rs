@@ -9,7 +9,7 @@ use crate::journal::Position;
 use crate::journal::postgres::{
     Beat, BeatAccepted, FetchedFrames, Report, SealedFrame, Snapshot, WriterId,
 };
-use crate::sale::{Call, Catalog};
+use crate::sale::{Catalog, RequestContext};
 use crate::terms::SaleTerms;
 
 /// A statement for the connection that carries everything but a leader's appends.
@@ -67,12 +67,12 @@ pub struct Chore {
 
 impl Chore {
     pub fn run(&self, now: Millis) {
-        let mut call = Call::new(now, 0);
+        let mut context = RequestContext::new(now, 0);
         if self.is_first {
-            self.catalog.resume(&mut call);
+            self.catalog.resume(&mut context);
         }
         for terms in &self.sales {
-            if let Err(error) = self.catalog.create_unless_known(terms, &mut call) {
+            if let Err(error) = self.catalog.create_unless_known(terms, &mut context) {
                 tracing::warn!(sale = terms.id, ?error, "cannot create a sale that a config names");
             }
         }

@@ -22,14 +22,14 @@ pub struct Role {
 }
 
 pub(super) struct Membership {
-    pub standing: Standing,
+    pub standing: PurchaseKind,
     pub lease: Arc<Lease>,
     /// What the nodes know each other by.
     pub link_secret: Secret,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Standing {
+pub(super) struct PurchaseKind {
     pub leads: bool,
     /// Where requests are passed on to. A leader names itself, for those that waited for it.
     pub leader: Option<SocketAddr>,

@@ -6,7 +6,7 @@ use super::View;
 use super::timing::WINDOW_MARGIN_MS;
 use crate::clock::Millis;
 use crate::event::Seq;
-use crate::sale::{Admission, Call, Catalog, Purchase, Refusal, Sale};
+use crate::sale::{Admission, Catalog, Purchase, Refusal, RequestContext, Sale};
 use crate::terms::{Deduct, SaleTerms};
 
 /// What a reply would rest on.
@@ -87,8 +87,8 @@ struct AllowedRefusals {
 
 impl Trial<'_> {
     fn refusal(&self, sale: &Sale, purchase: &Purchase<'_>) -> Option<Refusal> {
-        let mut call = Call::new(self.now, 0);
-        let refusal = sale.purchase(purchase, self, &mut call, |_, _| ()).err()?;
+        let mut context = RequestContext::new(self.now, 0);
+        let refusal = sale.purchase(purchase, self, &mut context, |_, _| ()).err()?;
         let allowed = self.allowed.get();
         let mut stands = match refusal {
             Refusal::SoldOut { may_return: false } => allowed.sold_out,
@@ -98,7 +98,7 @@ impl Trial<'_> {
             _ => false,
         };
         if stands {
-            sale.orders_of(purchase.user, &mut call, |_| stands = false);
+            sale.orders_of(purchase.user, &mut context, |_| stands = false);
         }
         stands.then_some(refusal)
     }

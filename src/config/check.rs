@@ -5,21 +5,29 @@ use std::net::SocketAddr;
 
 use super::{ADMIN_TOKEN_VAR, AUTH_SECRETS_VAR, Config};
 use crate::auth::Secret;
-use crate::terms::Mistake;
+use crate::terms::InvalidValue;
 
 const POSTGRES: [&str; 2] = ["postgres://", "postgresql://"];
 const MYSQL: [&str; 2] = ["mysql://", "mariadb://"];
 
 impl Config {
-    pub(super) fn check(&self) -> Result<(), Mistake> {
+    pub(super) fn check(&self) -> Result<(), InvalidValue> {
         self.check_secrets()?;
         self.check_listeners()?;
-        Mistake::unless_within(1..=1024, "workers", self.workers)?;
-        Mistake::unless_within(1..=10_000_000, "max_connections", self.max_connections)?;
-        Mistake::unless_within(1..=100_000_000, "max_purchase_rate", self.max_purchase_rate)?;
-        Mistake::unless_within(1..=100_000_000, "rate_limit_capacity", self.rate_limit_capacity)?;
-        Mistake::unless_within(1024..=128 << 20, "journal.queue_bytes", self.journal.queue_bytes)?;
-        Mistake::unless(
+        InvalidValue::unless_within(1..=1024, "workers", self.workers)?;
+        InvalidValue::unless_within(1..=10_000_000, "max_connections", self.max_connections)?;
+        InvalidValue::unless_within(1..=100_000_000, "max_purchase_rate", self.max_purchase_rate)?;
+        InvalidValue::unless_within(
+            1..=100_000_000,
+            "rate_limit_capacity",
+            self.rate_limit_capacity,
+        )?;
+        InvalidValue::unless_within(
+            1024..=128 << 20,
+            "journal.queue_bytes",
+            self.journal.queue_bytes,
+        )?;
+        InvalidValue::unless(
             self.journal.url.iter().all(|url| has_scheme(url, &POSTGRES)),
             "journal.url",
             "must start with postgres://; remove it to keep the journal in data_dir",
@@ -27,30 +35,34 @@ impl Config {
         for (index, sink) in self.sinks.iter().enumerate() {
             let known = has_scheme(&sink.url, &POSTGRES) || has_scheme(&sink.url, &MYSQL);
             let key = format!("sink[{index}].url");
-            Mistake::unless(known, &key, "must start with mysql:// or postgres://")?;
+            InvalidValue::unless(known, &key, "must start with mysql:// or postgres://")?;
         }
         for (index, origin) in self.cors_origins.iter().enumerate() {
             let host = origin.strip_prefix("https://").or(origin.strip_prefix("http://"));
             let in_host = |byte: u8| byte.is_ascii_alphanumeric() || b".-_:[]".contains(&byte);
-            Mistake::unless(
+            InvalidValue::unless(
                 host.is_some_and(|host| !host.is_empty() && host.bytes().all(in_host)),
                 &format!("cors_origins[{index}]"),
                 "write an origin with no path or final slash, like \"https://shop.example\"",
             )?;
         }
         for (index, rule) in self.rate_limits.iter().enumerate() {
-            rule.check().map_err(|mistake| mistake.under(&format!("rate_limit[{index}]")))?;
+            rule.check().map_err(|invalid| invalid.under(&format!("rate_limit[{index}]")))?;
         }
         let mut ids = HashSet::new();
         for (index, sale) in self.sales.iter().enumerate() {
-            Mistake::unless(ids.insert(&sale.id), "id", "is used by an earlier sale; rename one")
-                .and(sale.check())
-                .map_err(|mistake| mistake.under(&format!("sale[{index}]")))?;
+            InvalidValue::unless(
+                ids.insert(&sale.id),
+                "id",
+                "is used by an earlier sale; rename one",
+            )
+            .and(sale.check())
+            .map_err(|invalid| invalid.under(&format!("sale[{index}]")))?;
         }
         Ok(())
     }
 
-    fn check_listeners(&self) -> Result<(), Mistake> {
+    fn check_listeners(&self) -> Result<(), InvalidValue> {
         let link_listen = self.journal.tls.as_ref().map(|tls| tls.listen);
         let listeners = [
             ("listen", self.endpoint.tcp()),
@@ -63,13 +75,13 @@ impl Config {
             let mut earlier = listeners[..index].iter();
             if let Some((other, _)) = earlier.find(|(_, a)| a.is_some_and(|a| overlap(a, address)))
             {
-                return Err(Mistake::new(
+                return Err(InvalidValue::new(
                     key,
                     format!("is the same as {other}; give it its own port"),
                 ));
             }
         }
-        Mistake::unless(
+        InvalidValue::unless(
             !(self.tls.as_ref().is_some_and(|tls| tls.proxy_protocol)
                 && self.trusted_proxies.is_empty()),
             "tls.proxy_protocol",
@@ -77,46 +89,46 @@ impl Config {
         )?;
         let header = &self.client_address_header;
         let in_name = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
-        Mistake::unless(
+        InvalidValue::unless(
             !header.is_empty() && header.bytes().all(in_name),
             "client_address_header",
             "write a header's name alone, like \"CF-Connecting-IP\"",
         )?;
-        Mistake::unless(
+        InvalidValue::unless(
             !header.eq_ignore_ascii_case("Forwarded"),
             "client_address_header",
             "Forwarded is not read; name a header that holds bare addresses",
         )?;
         let per_address = self.max_connections_per_address;
-        Mistake::unless_within(1..=10_000_000, "max_connections_per_address", per_address)?;
+        InvalidValue::unless_within(1..=10_000_000, "max_connections_per_address", per_address)?;
         let in_cluster = self.journal.url.is_some();
-        Mistake::unless(
+        InvalidValue::unless(
             in_cluster || link_listen.is_none(),
             "journal.tls",
             "is for the link between a cluster's nodes; set journal.url, or remove it",
         )?;
-        Mistake::unless(
+        InvalidValue::unless(
             !in_cluster || link_listen.or(self.endpoint.tcp()).is_some(),
             "listen",
             "other nodes cannot reach a Unix socket; use an IP and a port, or add [journal.tls]",
         )
     }
 
-    fn check_secrets(&self) -> Result<(), Mistake> {
+    fn check_secrets(&self) -> Result<(), InvalidValue> {
         let token = self.admin.token.expose();
         let fix = format!("is required; set it under [admin], or set {ADMIN_TOKEN_VAR}");
-        Mistake::unless(!token.is_empty(), "admin.token", &fix)?;
-        Mistake::unless(
+        InvalidValue::unless(!token.is_empty(), "admin.token", &fix)?;
+        InvalidValue::unless(
             token.trim() == token && !token.contains(char::is_control),
             "admin.token",
             "must fit in an HTTP header; remove line breaks and the spaces around it",
         )?;
         let fix = format!("is required; set it under [auth], or set {AUTH_SECRETS_VAR}");
-        Mistake::unless(!self.auth.secrets.is_empty(), "auth.secrets", &fix)?;
+        InvalidValue::unless(!self.auth.secrets.is_empty(), "auth.secrets", &fix)?;
         for (index, secret) in self.auth.secrets.iter().enumerate() {
             let key = format!("auth.secrets[{index}]");
             let fix = "must be 32 bytes or more; `openssl rand -hex 32` makes a good one";
-            Mistake::unless(secret.expose().len() >= 32, &key, fix)?;
+            InvalidValue::unless(secret.expose().len() >= 32, &key, fix)?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::Config;
-use crate::terms::Mistake;
+use crate::terms::InvalidValue;
 
 pub fn deserialize<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     let document = Deserializer::parse(text).map_err(|error| syntax_error(text, &error))?;
@@ -19,11 +19,11 @@ pub fn deserialize<T: DeserializeOwned>(text: &str) -> Result<T, String> {
 }
 
 /// Points at the key, or at the nearest table above it where the key is missing.
-pub fn describe(text: &str, mistake: &Mistake) -> String {
-    let Ok(root) = DeTable::parse(text) else { return mistake.to_string() };
+pub fn describe(text: &str, invalid: &InvalidValue) -> String {
+    let Ok(root) = DeTable::parse(text) else { return invalid.to_string() };
     let root = DeValue::Table(root.into_inner());
     let (mut value, mut at) = (&root, None);
-    for step in mistake.key.split(['.', '[', ']']).filter(|step| !step.is_empty()) {
+    for step in invalid.key.split(['.', '[', ']']).filter(|step| !step.is_empty()) {
         let child = match step.parse::<usize>() {
             Ok(index) => value.get(index),
             Err(_) => value.get(step),
@@ -32,8 +32,8 @@ pub fn describe(text: &str, mistake: &Mistake) -> String {
         (value, at) = (child.get_ref(), Some(child.span().start));
     }
     match at {
-        Some(at) => format!("line {}: {mistake}", line_of(text, at)),
-        None => mistake.to_string(),
+        Some(at) => format!("line {}: {invalid}", line_of(text, at)),
+        None => invalid.to_string(),
     }
 }
 

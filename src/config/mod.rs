@@ -185,7 +185,7 @@ impl Config {
             let lines = secrets.lines().filter(|line| !line.is_empty());
             config.auth.secrets = lines.map(|line| line.to_owned().into()).collect();
         }
-        config.check().map_err(|mistake| locate::describe(text, &mistake))?;
+        config.check().map_err(|invalid| locate::describe(text, &invalid))?;
         Ok(config)
     }
 }

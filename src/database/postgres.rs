@@ -59,7 +59,7 @@ impl PostgresConnector {
 }
 
 impl PostgresConnection {
-    pub fn call<T>(
+    pub fn context<T>(
         &mut self,
         patience: Duration,
         work: impl AsyncFnOnce(&Client) -> Result<T, Error>,

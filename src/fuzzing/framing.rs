@@ -17,11 +17,11 @@ pub(super) struct Found {
 
 impl Found {
     fn add(&mut self, request: &Request<'_>) {
-        let Request { method, path, query, headers, body, manner, .. } = request;
+        let Request { method, path, query, headers, body, reply_options, .. } = request;
         assert!(body.len() <= BODY_LIMIT);
         let has_line_end = |bytes: &[u8]| memchr::memchr3(b'\r', b'\n', 0, bytes).is_some();
         assert!(!has_line_end(path.as_bytes()) && !headers.iter().any(|h| has_line_end(h.value)));
-        let head = format!("{method:?} {path} {query} {} {manner:?}", headers.len());
+        let head = format!("{method:?} {path} {query} {} {reply_options:?}", headers.len());
         self.requests.push((head, body.to_vec()));
     }
 }

@@ -8,7 +8,7 @@ use crate::journal::files::{self, Disk, FaultyDisk, FileHistory};
 use crate::journal::{
     Frame, History, Journal, JournalError, JournalId, Position, QueueLimits, Tail,
 };
-use crate::sale::{Call, Catalog, Setup};
+use crate::sale::{Catalog, RequestContext, Setup};
 use crate::upkeep::Survey;
 
 const FIRST_SEGMENT: &str = "00000000000000000001.log";
@@ -31,7 +31,7 @@ pub fn check_journal(segment: &[u8]) {
         events.iter().all(|(seq, bytes)| visit(*seq, &decode(&bytes[..])).is_ok())
     };
     if until_refused(&mut |seq, event| catalog.replay(seq, event)) {
-        catalog.statuses(&mut Call::new(0, 0));
+        catalog.statuses(&mut RequestContext::new(0, 0));
     }
     if until_refused(&mut |seq, event| auditor.check(seq, event)) {
         auditor.summaries();

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::AddressRange;
 use super::table::{MAX_REQUESTS, MAX_WINDOW_MS};
-use crate::terms::{Mistake, Period};
+use crate::terms::{InvalidValue, Period};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -51,10 +51,14 @@ fn usual_routes() -> Vec<LimitedRoute> {
 }
 
 impl RateRule {
-    pub fn check(&self) -> Result<(), Mistake> {
-        Mistake::unless_within(1..=MAX_REQUESTS, "requests", self.requests)?;
-        Mistake::unless(self.per.ms() <= MAX_WINDOW_MS, "per", "is too long; use at most \"24h\"")?;
-        Mistake::unless(
+    pub fn check(&self) -> Result<(), InvalidValue> {
+        InvalidValue::unless_within(1..=MAX_REQUESTS, "requests", self.requests)?;
+        InvalidValue::unless(
+            self.per.ms() <= MAX_WINDOW_MS,
+            "per",
+            "is too long; use at most \"24h\"",
+        )?;
+        InvalidValue::unless(
             !self.routes.is_empty(),
             "routes",
             "is empty; name a route or remove the key",

@@ -2,7 +2,7 @@
 
 use httparse::Header;
 
-use super::Manner;
+use super::ReplyOptions;
 
 /// Why a request cannot be served. Its framing is then in doubt, so the connection ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +19,7 @@ pub enum Fault {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
-    /// GET, and HEAD too: [`Manner`] drops the body.
+    /// GET, and HEAD too: [`ReplyOptions`] drops the body.
     Get,
     Post,
     Put,
@@ -46,7 +46,7 @@ pub struct Request<'a> {
     pub bearer: Option<&'a [u8]>,
     pub idempotency_key: Option<&'a [u8]>,
     pub body: &'a [u8],
-    pub manner: Manner,
+    pub reply_options: ReplyOptions,
     pub(super) framing: BodyFraming,
     pub(super) expects_continue: bool,
 }
@@ -94,7 +94,7 @@ impl<'a> Request<'a> {
             bearer: known.authorization.and_then(bearer),
             idempotency_key: known.idempotency_key,
             body: &[],
-            manner: Manner { head_only: method == "HEAD", close, is_1_0: !is_1_1 },
+            reply_options: ReplyOptions { head_only: method == "HEAD", close, is_1_0: !is_1_1 },
             framing: known.framing(is_1_1)?,
             expects_continue: expect.is_some(),
         })

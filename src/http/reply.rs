@@ -46,14 +46,14 @@ statuses! {
 
 /// What a request says about the form of its reply.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Manner {
+pub struct ReplyOptions {
     pub head_only: bool,
     pub close: bool,
     pub is_1_0: bool,
 }
 
-impl Manner {
-    pub const LAST_WORD: Self = Self { head_only: false, close: true, is_1_0: false };
+impl ReplyOptions {
+    pub const CLOSING: Self = Self { head_only: false, close: true, is_1_0: false };
 
     pub fn connection_header(self) -> &'static [u8] {
         match self {
@@ -87,7 +87,7 @@ impl HttpDate {
 pub struct Reply<'a> {
     pub out: &'a mut BytesMut,
     pub date: &'a HttpDate,
-    pub manner: Manner,
+    pub reply_options: ReplyOptions,
     /// Header lines that go on whatever the reply turns out to be.
     pub common_headers: &'a [u8],
 }
@@ -105,8 +105,8 @@ impl Reply<'_> {
         if !self.common_headers.is_empty() {
             out.extend_from_slice(self.common_headers);
         }
-        if self.manner.close || self.manner.is_1_0 {
-            out.extend_from_slice(self.manner.connection_header());
+        if self.reply_options.close || self.reply_options.is_1_0 {
+            out.extend_from_slice(self.reply_options.connection_header());
         }
         if body.is_empty() && [Status::NO_CONTENT, Status::NOT_MODIFIED].contains(&status) {
             return out.extend_from_slice(b"\r\n");
@@ -114,7 +114,7 @@ impl Reply<'_> {
         out.extend_from_slice(b"Content-Length: ");
         out.extend_from_slice(itoa::Buffer::new().format(body.len()).as_bytes());
         out.extend_from_slice(b"\r\n\r\n");
-        if !self.manner.head_only {
+        if !self.reply_options.head_only {
             out.extend_from_slice(body);
         }
     }

@@ -23,7 +23,7 @@ const LINGER_MS: u64 = 5000;
 const LOG_INTERVAL_MS: u64 = 60_000;
 
 /// What a worker lends to whichever connection it is serving.
-pub struct Bench {
+pub struct WorkerScratch {
     pub handler: Handler,
     pub now_us: u64,
     /// When each run of replies sent in this turn was asked for, and how many there were.
@@ -33,7 +33,7 @@ pub struct Bench {
     next_log: Millis,
 }
 
-impl Bench {
+impl WorkerScratch {
     pub fn new(handler: Handler) -> Self {
         Self { handler, now_us: 0, answered: Vec::new(), pool: Vec::new(), next_log: 0 }
     }
@@ -104,9 +104,9 @@ impl Connection {
     pub fn new(
         Accepted { stream, address }: Accepted,
         options: &ListenerOptions,
-        bench: &Bench,
+        scratch: &WorkerScratch,
     ) -> Result<Self, TurnedAway> {
-        let node = bench.handler.node();
+        let node = scratch.handler.node();
         let peer = address.map_or(Peer::LOCAL_PROXY, |ip| Peer::at(ip, &node.trusted_proxies));
         let waiting = match (options.proxy_protocol, stream.is_tls()) {
             (true, _) if !peer.is_proxy => return Err(TurnedAway::UntrustedProxy),
@@ -121,7 +121,7 @@ impl Connection {
             permit: if options.caps_addresses { permit_for(peer, node)? } else { None },
             may_send_more: false,
             waiting,
-            since: bench.now(),
+            since: scratch.now(),
             read_at_us: 0,
         })
     }
@@ -141,44 +141,44 @@ impl Connection {
 
     /// Carries the PROXY header and the handshake as far as they go. A request that came with the
     /// handshake's end is left for [`Self::receive`].
-    pub fn shake_hands(&mut self, limits: &Limits, bench: &mut Bench) -> Next {
+    pub fn shake_hands(&mut self, limits: &Limits, scratch: &mut WorkerScratch) -> Next {
         // The sweep skips a parked connection, which a dribbling client could always be.
-        if bench.now() >= self.since + limits.request_ms {
-            return bench.turn_away(TurnedAway::StalledHandshake);
+        if scratch.now() >= self.since + limits.request_ms {
+            return scratch.turn_away(TurnedAway::StalledHandshake);
         }
         if self.waiting == Waiting::ProxyHeader {
-            if let Err(reason) = self.read_proxy_header(bench.handler.node()) {
-                return bench.turn_away(reason);
+            if let Err(reason) = self.read_proxy_header(scratch.handler.node()) {
+                return scratch.turn_away(reason);
             }
             if self.waiting == Waiting::ProxyHeader {
-                return self.advance(bench);
+                return self.advance(scratch);
             }
         }
         // A client that gave up while it queued is not worth a signature.
         let gave_up = self.stream.socket.hung_up && self.stream.handshake_kind().is_none();
         if gave_up {
-            return bench.turn_away(TurnedAway::FailedHandshake);
+            return scratch.turn_away(TurnedAway::FailedHandshake);
         }
         if let Err(error) = self.stream.shake_hands() {
             // A client that only hangs up is often a balancer's health check.
             if !self.stream.socket.hung_up || error.kind() == ErrorKind::InvalidData {
-                bench.log_failed_handshake(self.session.peer, &error);
+                scratch.log_failed_handshake(self.session.peer, &error);
             }
-            return bench.turn_away(TurnedAway::FailedHandshake);
+            return scratch.turn_away(TurnedAway::FailedHandshake);
         }
         if !self.stream.is_handshaking() {
-            let metrics = bench.handler.metrics();
+            let metrics = scratch.handler.metrics();
             match self.stream.handshake_kind() {
                 Some(HandshakeKind::Resumed) => metrics.resumed_handshakes.add_one(),
                 _ => metrics.full_handshakes.add_one(),
             }
-            self.wait(Waiting::NextRequest, bench.now());
+            self.wait(Waiting::NextRequest, scratch.now());
             if self.stream.is_readable() {
                 // The session ticket can leave with the first reply, which saves a system call.
                 return Next::Turn;
             }
         }
-        self.advance(bench)
+        self.advance(scratch)
     }
 
     fn read_proxy_header(&mut self, node: &Node) -> Result<(), TurnedAway> {
@@ -222,39 +222,39 @@ impl Connection {
     }
 
     /// Call it before the session answers what [`Self::receive`] gave.
-    pub fn begin_answering(&mut self, bench: &mut Bench) {
+    pub fn begin_answering(&mut self, scratch: &mut WorkerScratch) {
         if self.session.output.capacity() == 0 {
-            self.session.output = bench.pool.pop().unwrap_or_default();
+            self.session.output = scratch.pool.pop().unwrap_or_default();
         }
-        self.read_at_us = bench.now_us;
+        self.read_at_us = scratch.now_us;
     }
 
     /// Writes what may be written.
-    pub fn advance(&mut self, bench: &mut Bench) -> Next {
+    pub fn advance(&mut self, scratch: &mut WorkerScratch) -> Next {
         if self.waiting == Waiting::ClientToClose {
-            return self.linger(bench.now());
+            return self.linger(scratch.now());
         }
         if self.is_opening() {
             return match unless_blocked(self.stream.flush()) {
-                Err(_) => bench.turn_away(TurnedAway::FailedHandshake),
+                Err(_) => scratch.turn_away(TurnedAway::FailedHandshake),
                 Ok(_) if self.session.is_ending() => Next::Close,
                 Ok(_) if self.stream.is_readable() => Next::Handshake,
                 Ok(_) => Next::Socket,
             };
         }
-        if let Some(next) = self.write(bench) {
+        if let Some(next) = self.write(scratch) {
             return next;
         }
         if self.session.for_leader.is_some() {
             return Next::Leader;
         }
         if self.session.is_ending() {
-            return self.shut_down(bench.now());
+            return self.shut_down(scratch.now());
         }
         let waiting =
             if self.is_mid_request() { Waiting::RestOfRequest } else { Waiting::NextRequest };
         if waiting != self.waiting {
-            self.wait(waiting, bench.now());
+            self.wait(waiting, scratch.now());
         }
         if self.stream.is_readable() || self.session.is_backlogged() {
             Next::Turn
@@ -264,19 +264,24 @@ impl Connection {
     }
 
     /// Acts on a deadline that has passed, if one has. `crowded` shortens the idle one.
-    pub fn check_deadline(&mut self, limits: &Limits, crowded: bool, bench: &mut Bench) -> Next {
+    pub fn check_deadline(
+        &mut self,
+        limits: &Limits,
+        crowded: bool,
+        scratch: &mut WorkerScratch,
+    ) -> Next {
         let allowed_ms = match self.waiting {
             Waiting::NextRequest if !crowded => limits.idle_ms,
             Waiting::ClientToClose => LINGER_MS,
             _ => limits.request_ms,
         };
-        if bench.now() < self.since + allowed_ms {
+        if scratch.now() < self.since + allowed_ms {
             Next::Socket
         } else if self.waiting == Waiting::RestOfRequest && self.session.has_input() {
-            self.session.time_out(&mut bench.handler);
-            self.advance(bench)
+            self.session.time_out(&mut scratch.handler);
+            self.advance(scratch)
         } else if self.is_opening() {
-            bench.turn_away(TurnedAway::StalledHandshake)
+            scratch.turn_away(TurnedAway::StalledHandshake)
         } else {
             if matches!(self.waiting, Waiting::NextRequest | Waiting::RestOfRequest) {
                 self.stream.notify_close();
@@ -292,37 +297,37 @@ impl Connection {
     }
 
     /// `None` once all the output is sent.
-    fn write(&mut self, bench: &mut Bench) -> Option<Next> {
-        match unless_blocked(self.send(bench)) {
+    fn write(&mut self, scratch: &mut WorkerScratch) -> Option<Next> {
+        match unless_blocked(self.send(scratch)) {
             Ok(Some(())) if self.session.output.is_empty() => {}
             Ok(Some(())) => return Some(Next::Journal),
             Ok(None) => {
                 if self.waiting != Waiting::RoomToWrite {
-                    self.wait(Waiting::RoomToWrite, bench.now());
+                    self.wait(Waiting::RoomToWrite, scratch.now());
                 }
                 return Some(Next::Socket);
             }
             Err(_) => return Some(Next::Close),
         }
         if self.session.replies > 0 {
-            bench.answered.push((self.read_at_us, std::mem::take(&mut self.session.replies)));
+            scratch.answered.push((self.read_at_us, std::mem::take(&mut self.session.replies)));
         }
         if self.session.output.capacity() > 0 {
             let mut buffer = std::mem::take(&mut self.session.output);
             // Reclaiming finds the true size, including what has been advanced past.
-            if bench.pool.len() < POOLED_BUFFERS && !buffer.try_reclaim(POOLED_BUFFER_BYTES + 1) {
-                bench.pool.push(buffer);
+            if scratch.pool.len() < POOLED_BUFFERS && !buffer.try_reclaim(POOLED_BUFFER_BYTES + 1) {
+                scratch.pool.push(buffer);
             }
         }
         None
     }
 
     /// Only what has passed the journal's gate is ever encrypted.
-    fn send(&mut self, bench: &Bench) -> io::Result<()> {
+    fn send(&mut self, scratch: &WorkerScratch) -> io::Result<()> {
         loop {
             let (is_ending, unsent) = (self.session.is_ending(), self.session.output.len());
             let is_ending = is_ending && !self.session.awaits_leader();
-            let sendable = self.session.sendable(bench.handler.journal().durable());
+            let sendable = self.session.sendable(scratch.handler.journal().durable());
             if sendable.is_empty() {
                 return self.stream.flush();
             }
@@ -333,7 +338,7 @@ impl Connection {
             self.session.sent(length);
             // `100 Continue` is no reply, and must not restart the request's clock.
             if self.session.replies > 0 {
-                self.wait(Waiting::RoomToWrite, bench.now());
+                self.wait(Waiting::RoomToWrite, scratch.now());
             }
         }
     }

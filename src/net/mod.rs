@@ -3,12 +3,12 @@
 mod acceptor;
 mod batch;
 mod connection;
+mod handle;
 #[cfg(test)]
 mod handshake_tests;
 mod link;
 mod listener;
 mod proxy_protocol;
-mod remote;
 mod session;
 #[cfg(test)]
 mod shedding_tests;
@@ -17,8 +17,8 @@ mod stream;
 mod worker;
 
 pub use acceptor::{Acceptor, ListenerOptions, ListeningSocket};
+pub use handle::WorkerHandle;
 pub use link::Link;
 pub use listener::{bind_tcp, bind_unix};
-pub use remote::Remote;
 pub use session::Session;
 pub use worker::{Limits, Worker};

@@ -6,7 +6,7 @@ use super::batch::{self, Arrival};
 use crate::api::{Handled, Handler, Prepared};
 use crate::event::Seq;
 use crate::guard::Peer;
-use crate::http::{Fault, Framing, Manner, Request};
+use crate::http::{Fault, Framing, ReplyOptions, Request};
 
 /// No further request is answered while this much output waits.
 const OUTPUT_HIGH_WATER: usize = 64 << 10;
@@ -21,7 +21,7 @@ pub struct Session {
     pub(super) output: BytesMut,
     gate: Option<Gate>,
     /// Set while the leader's reply is awaited. Later requests wait their turn behind it.
-    passed_on: Option<Manner>,
+    passed_on: Option<ReplyOptions>,
     /// That request, until the worker takes it.
     pub(super) for_leader: Option<Vec<u8>>,
     /// No further request will be answered.
@@ -112,11 +112,11 @@ impl Session {
                 gate.seq = gate.seq.max(seq);
             }
             Handled::PassOn(bytes) => {
-                (self.passed_on, self.for_leader) = (Some(request.manner), Some(bytes));
+                (self.passed_on, self.for_leader) = (Some(request.reply_options), Some(bytes));
             }
         }
         self.replies += 1;
-        self.ending |= request.manner.close;
+        self.ending |= request.reply_options.close;
     }
 
     pub(super) fn ask_for_body(&mut self) {
@@ -138,10 +138,12 @@ impl Session {
 
     /// Takes the leader's reply, as its header lines and its body, or the news that none will come.
     pub fn relay(&mut self, reply: Option<(&[u8], &[u8])>, handler: &mut Handler) {
-        let Some(manner) = self.passed_on.take() else { return };
-        let Some((head, body)) = reply else { return handler.give_up(manner, &mut self.output) };
-        let body = if manner.head_only { b"" } else { body };
-        for part in [head, manner.connection_header(), b"\r\n", body] {
+        let Some(reply_options) = self.passed_on.take() else { return };
+        let Some((head, body)) = reply else {
+            return handler.give_up(reply_options, &mut self.output);
+        };
+        let body = if reply_options.head_only { b"" } else { body };
+        for part in [head, reply_options.connection_header(), b"\r\n", body] {
             self.output.extend_from_slice(part);
         }
     }
@@ -151,7 +153,7 @@ impl Session {
         if let Some(gate) = self.gate.take() {
             self.output.truncate(gate.offset);
             (self.passed_on, self.for_leader) = (None, None);
-            handler.give_up(Manner::LAST_WORD, &mut self.output);
+            handler.give_up(ReplyOptions::CLOSING, &mut self.output);
             self.end();
         }
     }

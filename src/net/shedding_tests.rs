@@ -113,7 +113,7 @@ fn a_full_queue_sheds_purchases_first_then_everything_and_recovers_by_itself() {
 
     let pay = post(&format!("/v1/orders/{first}/pay"), "admin", "", r#"{"payment_id":"p"}"#);
     assert_eq!((ask(Listener::Admin, pay).as_str(), journal.last_seq()), ("", queued + 1));
-    let block = |n| rig.catalog.block(&format!("{n:0100}"), true, &mut rig.call());
+    let block = |n| rig.catalog.block(&format!("{n:0100}"), true, &mut rig.context());
     assert!((0..5000).position(|n| block(n).is_err()).unwrap() > 1000);
 
     let summary = rig.audit().summaries().remove(0);

@@ -14,9 +14,9 @@ use slab::Slab;
 
 use super::acceptor::{Accepted, Acceptor};
 use super::batch::{self, Arrival, Sessions};
-use super::connection::{Bench, Connection, Next, READ_BYTES};
+use super::connection::{Connection, Next, READ_BYTES, WorkerScratch};
 use super::link::Link;
-use super::{Remote, Session};
+use super::{Session, WorkerHandle};
 use crate::api::Handler;
 use crate::clock::Millis;
 use crate::event::Seq;
@@ -51,12 +51,12 @@ pub struct Worker {
     poll: Poll,
     acceptors: Vec<Acceptor>,
     /// Every worker that accepts from the same Unix socket.
-    siblings: Vec<Arc<Remote>>,
+    siblings: Vec<Arc<WorkerHandle>>,
     /// The process ran out of descriptors, so accepting waits for a close or the next sweep.
     starved: bool,
-    remote: Arc<Remote>,
+    handle: Arc<WorkerHandle>,
     limits: Limits,
-    bench: Bench,
+    scratch: WorkerScratch,
     /// A connection on a list below, or on the link's, is `parked`, and is only ever closed after
     /// being taken off. So a listed slot is never reused, and no reply can reach the wrong client.
     connections: Slab<Connection>,
@@ -84,15 +84,15 @@ impl Worker {
         for (index, acceptor) in acceptors.iter_mut().enumerate() {
             acceptor.register(poll.registry(), Token(FIRST_LISTENER + index))?;
         }
-        let remote = Arc::new(Remote::new(Waker::new(poll.registry(), WAKER)?));
+        let handle = Arc::new(WorkerHandle::new(Waker::new(poll.registry(), WAKER)?));
         Ok(Self {
             poll,
             acceptors,
             siblings: Vec::new(),
             starved: false,
-            remote,
+            handle,
             limits,
-            bench: Bench::new(handler),
+            scratch: WorkerScratch::new(handler),
             connections: Slab::new(),
             wanting_turn: Vec::new(),
             wanting_handshake: VecDeque::new(),
@@ -106,17 +106,17 @@ impl Worker {
         })
     }
 
-    pub fn remote(&self) -> Arc<Remote> {
-        self.remote.clone()
+    pub fn handle(&self) -> Arc<WorkerHandle> {
+        self.handle.clone()
     }
 
-    pub fn set_siblings(&mut self, siblings: Vec<Arc<Remote>>) {
+    pub fn set_siblings(&mut self, siblings: Vec<Arc<WorkerHandle>>) {
         self.siblings = siblings;
     }
 
     pub fn run(mut self) -> io::Result<()> {
         let mut events = Events::with_capacity(EVENTS_PER_TURN);
-        while !self.remote.stopping.load(Relaxed) {
+        while !self.handle.stopping.load(Relaxed) {
             self.turn(&mut events)?;
         }
         self.acceptors.clear();
@@ -127,8 +127,8 @@ impl Worker {
                 self.advance(slot);
             }
         }
-        let give_up_at = self.bench.now() + DRAIN_MS;
-        while !self.connections.is_empty() && self.bench.now() < give_up_at {
+        let give_up_at = self.scratch.now() + DRAIN_MS;
+        while !self.connections.is_empty() && self.scratch.now() < give_up_at {
             self.turn(&mut events)?;
         }
         Ok(())
@@ -138,10 +138,10 @@ impl Worker {
         let patience = self.patience();
         match self.poll.poll(events, Some(patience)) {
             Err(error) if error.kind() != ErrorKind::Interrupted => return Err(error),
-            _ => self.remote.awaits_journal.store(false, Relaxed),
+            _ => self.handle.awaits_journal.store(false, Relaxed),
         }
-        self.bench.now_us = self.bench.handler.node().clock.now_us();
-        if self.bench.handler.begin_turn(self.bench.now()) {
+        self.scratch.now_us = self.scratch.handler.node().clock.now_us();
+        if self.scratch.handler.begin_turn(self.scratch.now()) {
             self.abandon_gated();
         }
         events.iter().for_each(|event| self.note(event));
@@ -152,7 +152,7 @@ impl Worker {
         self.flush_if_due(was_idle);
         self.shake_hands();
         self.exchange_with_leader();
-        if self.bench.now() >= self.next_sweep {
+        if self.scratch.now() >= self.next_sweep {
             self.sweep();
         }
         self.publish_metrics();
@@ -170,7 +170,7 @@ impl Worker {
             }
             (LINK, None) => self.link.note(event),
             (WAKER, None) => {
-                if self.remote.should_accept.swap(false, SeqCst) {
+                if self.handle.should_accept.swap(false, SeqCst) {
                     self.acceptors.iter_mut().for_each(|each| each.ready |= each.is_shared());
                 }
             }
@@ -193,17 +193,17 @@ impl Worker {
         }
         if let Some(first) = self.wanting_journal.iter().map(|&(_, seq)| seq).min() {
             // The flag goes up before the look, so either we see the sync or the writer sees us.
-            self.remote.awaits_journal.store(true, SeqCst);
-            if self.bench.handler.journal().durable() >= first {
+            self.handle.awaits_journal.store(true, SeqCst);
+            if self.scratch.handler.journal().durable() >= first {
                 return Duration::ZERO;
             }
         }
-        Duration::from_millis(self.next_sweep.saturating_sub(self.bench.now()))
+        Duration::from_millis(self.next_sweep.saturating_sub(self.scratch.now()))
     }
 
     fn send_durable(&mut self) {
         let (mut due, durable) =
-            (std::mem::take(&mut self.due), self.bench.handler.journal().durable());
+            (std::mem::take(&mut self.due), self.scratch.handler.journal().durable());
         let released = self.wanting_journal.extract_if(.., |&mut (_, seq)| seq <= durable);
         due.extend(released.map(|(slot, _)| slot));
         due.drain(..).for_each(|slot| self.advance(slot));
@@ -233,13 +233,13 @@ impl Worker {
     }
 
     fn shake_hands(&mut self) {
-        let now_us = |worker: &Self| worker.bench.handler.node().clock.now_us();
+        let now_us = |worker: &Self| worker.scratch.handler.node().clock.now_us();
         if self.wanting_handshake.is_empty() {
             return;
         }
         let stop_at_us = now_us(self) + HANDSHAKES_US;
         while let Some(slot) = self.wanting_handshake.pop_front() {
-            let next = self.connections[slot].shake_hands(&self.limits, &mut self.bench);
+            let next = self.connections[slot].shake_hands(&self.limits, &mut self.scratch);
             self.follow_up(slot, next);
             if now_us(self) >= stop_at_us {
                 break;
@@ -251,9 +251,9 @@ impl Worker {
     /// get on with lets the batch grow, and one that has none asks for the sync at once.
     fn flush_if_due(&mut self, is_idle: bool) {
         let Some(since_us) = self.unflushed_since_us else { return };
-        if is_idle || self.bench.handler.node().clock.now_us() >= since_us + GATHER_US {
+        if is_idle || self.scratch.handler.node().clock.now_us() >= since_us + GATHER_US {
             self.unflushed_since_us = None;
-            self.bench.handler.journal().flush();
+            self.scratch.handler.journal().flush();
         }
     }
 
@@ -262,15 +262,15 @@ impl Worker {
         for (slot, length) in self.received.drain(..) {
             let (connection, received) = (&mut self.connections[slot], &input[..length]);
             input = &input[length..];
-            connection.begin_answering(&mut self.bench);
+            connection.begin_answering(&mut self.scratch);
             if connection.session.has_input() {
                 // Its request is in two places, which it has to join up itself.
-                connection.session.receive(received, &mut self.bench.handler);
+                connection.session.receive(received, &mut self.scratch.handler);
             } else {
                 arrivals.push(Arrival::new(slot, received));
             }
         }
-        batch::answer(&mut arrivals, &mut self.connections, &mut self.bench.handler);
+        batch::answer(&mut arrivals, &mut self.connections, &mut self.scratch.handler);
         for arrival in arrivals {
             self.connections[arrival.slot].session.keep(arrival.unread);
         }
@@ -279,13 +279,13 @@ impl Worker {
     /// Their sequence numbers mean nothing in the journal that takes the old one's place.
     fn abandon_gated(&mut self) {
         for (_, connection) in &mut self.connections {
-            connection.session.abandon_gated(&mut self.bench.handler);
+            connection.session.abandon_gated(&mut self.scratch.handler);
         }
         self.wanting_turn.extend(self.wanting_journal.drain(..).map(|(slot, _)| slot));
     }
 
     fn exchange_with_leader(&mut self) {
-        let (now, handler) = (self.bench.now(), &mut self.bench.handler);
+        let (now, handler) = (self.scratch.now(), &mut self.scratch.handler);
         self.link.exchange(
             handler.role().leader_address(),
             self.poll.registry(),
@@ -299,7 +299,7 @@ impl Worker {
 
     /// The connection must be on no list.
     fn advance(&mut self, slot: usize) {
-        let next = self.connections[slot].advance(&mut self.bench);
+        let next = self.connections[slot].advance(&mut self.scratch);
         self.follow_up(slot, next);
     }
 
@@ -315,17 +315,17 @@ impl Worker {
             Next::Turn => self.wanting_turn.push(slot),
             Next::Handshake => self.wanting_handshake.push_back(slot),
             Next::Journal => {
-                self.unflushed_since_us.get_or_insert(self.bench.now_us);
+                self.unflushed_since_us.get_or_insert(self.scratch.now_us);
                 self.wanting_journal.push((slot, connection.session.waits_for().unwrap_or(0)))
             }
             Next::Leader => {
                 let request = connection.session.for_leader.take().unwrap_or_default();
-                self.link.ask(slot, request, self.bench.now());
+                self.link.ask(slot, request, self.scratch.now());
             }
             Next::Close => {
                 // Closing a descriptor also takes it out of the poll.
                 self.connections.remove(slot);
-                self.remote.connections.store(self.connections.len(), Relaxed);
+                self.handle.connections.store(self.connections.len(), Relaxed);
                 self.starved = false;
             }
         }
@@ -379,17 +379,17 @@ impl Worker {
     }
 
     fn admit(&mut self, accepted: Accepted, acceptor: usize) {
-        match Connection::new(accepted, &self.acceptors[acceptor].options, &self.bench) {
+        match Connection::new(accepted, &self.acceptors[acceptor].options, &self.scratch) {
             Ok(mut connection) => {
                 // Its request has often arrived already. If that is its only one, it is answered
                 // and closed without ever being added to the poll.
                 connection.stream.socket.readable = true;
                 let next = connection.on_ready();
                 let slot = self.connections.insert(connection);
-                self.remote.connections.store(self.connections.len(), Relaxed);
+                self.handle.connections.store(self.connections.len(), Relaxed);
                 self.follow_up(slot, next);
             }
-            Err(reason) => _ = self.bench.turn_away(reason),
+            Err(reason) => _ = self.scratch.turn_away(reason),
         }
     }
 
@@ -397,16 +397,16 @@ impl Worker {
         let crowded = self.is_crowded() && self.acceptors.iter().any(|acceptor| acceptor.ready);
         for slot in 0..self.connections.capacity() {
             if let Some(connection) = self.connections.get_mut(slot).filter(|c| !c.parked) {
-                let next = connection.check_deadline(&self.limits, crowded, &mut self.bench);
+                let next = connection.check_deadline(&self.limits, crowded, &mut self.scratch);
                 self.follow_up(slot, next);
             }
         }
         self.starved = false;
-        self.next_sweep = self.bench.now() + SWEEP_MS;
+        self.next_sweep = self.scratch.now() + SWEEP_MS;
     }
 
     fn publish_metrics(&mut self) {
-        let Bench { handler, answered, .. } = &mut self.bench;
+        let WorkerScratch { handler, answered, .. } = &mut self.scratch;
         handler.metrics().connections.store(self.connections.len() as u64, Relaxed);
         if !answered.is_empty() {
             let (now_us, mut latency) =

@@ -5,7 +5,7 @@ use crate::event::Seq;
 
 /// One caller's context.
 #[derive(Debug)]
-pub struct Call {
+pub struct RequestContext {
     pub now: Millis,
     /// The stock shard to try first.
     pub shard: usize,
@@ -13,12 +13,12 @@ pub struct Call {
     pub gate: Seq,
 }
 
-impl Call {
+impl RequestContext {
     pub fn new(now: Millis, shard: usize) -> Self {
         Self { now, shard, gate: 0 }
     }
 
-    pub(super) fn reveal(&mut self, seq: Seq) {
+    pub(super) fn wait_until_durable(&mut self, seq: Seq) {
         self.gate = self.gate.max(seq);
     }
 }

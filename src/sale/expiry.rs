@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::ledger::{Change, HeldLocks};
-use super::{Call, DrawPhase, Sale};
+use super::{DrawPhase, RequestContext, Sale};
 use crate::clock::Millis;
 use crate::event::{Cause, State};
 
@@ -13,20 +13,20 @@ const MAX_WARM_ORDERS: u64 = 4 << 20;
 
 impl Sale {
     /// Gets ready to sell, after replay or creation.
-    pub(super) fn resume(&self, call: &mut Call) {
+    pub(super) fn resume(&self, context: &mut RequestContext) {
         let terms = &self.rules().terms;
-        self.grace_ends_at.store(call.now + terms.hold.ms().min(MAX_GRACE_MS), Relaxed);
-        self.resumed_at.store(call.now, Relaxed);
-        self.warm(call.now);
+        self.grace_ends_at.store(context.now + terms.hold.ms().min(MAX_GRACE_MS), Relaxed);
+        self.resumed_at.store(context.now, Relaxed);
+        self.warm(context.now);
         let mut line = self.lock_line();
         if let Some(per_second) = terms.release_rate
             && self.numbers.end() > 0
         {
             // A winner may have been released just before the restart.
-            line.try_release(per_second, call.now);
+            line.try_release(per_second, context.now);
         }
         // A crash can fall between a unit's return and the promotion it led to.
-        self.serve_all_lines(&mut line, call);
+        self.serve_all_lines(&mut line, context);
     }
 
     pub(super) fn warm(&self, now: Millis) {
@@ -40,27 +40,28 @@ impl Sale {
     }
 
     /// Does a bounded share of what is due. Returns whether to call again soon.
-    pub(super) fn tick(&self, call: &mut Call) -> bool {
-        self.free_cooled_units(call);
+    pub(super) fn tick(&self, context: &mut RequestContext) -> bool {
+        self.free_cooled_units(context);
         let mut more = false;
-        if self.rules.load().lined {
+        if self.rules.load().uses_line {
             let mut line = self.lock_line();
-            if self.run_draw(&mut line, call) {
+            if self.run_draw(&mut line, context) {
                 // Without a fair unlock this thread would take the lock straight back.
                 parking_lot::MutexGuard::unlock_fair(line);
                 return true;
             }
             let rules = self.rules.load();
-            more |= rules.has_ended(call.now) && self.dismiss_waiters(&mut line, &rules, call);
-            more |= self.release_winners(&mut line, &rules, call);
+            more |=
+                rules.has_ended(context.now) && self.dismiss_waiters(&mut line, &rules, context);
+            more |= self.release_winners(&mut line, &rules, context);
         }
-        let (count, now) = (self.numbers.end(), call.now);
+        let (count, now) = (self.numbers.end(), context.now);
         let keeping_up = || self.setup.journal.is_keeping_up();
-        more | !self.rows.sweep(count, now, keeping_up, |number| self.expire(number, call))
+        more | !self.rows.sweep(count, now, keeping_up, |number| self.expire(number, context))
     }
 
     /// Returns when to look at the order again, if it still has a deadline.
-    fn expire(&self, number: u32, call: &mut Call) -> Option<Millis> {
+    fn expire(&self, number: u32, context: &mut RequestContext) -> Option<Millis> {
         let (mut line, mut stripe) = self.lock(self.rows.stripe_of(number)?);
         let mut order = self.rows.get(number)?;
         let (mut deadline, resumed_at) = (order.expires_at?, self.resumed_at.load(Relaxed));
@@ -69,7 +70,7 @@ impl Sale {
             // Its payment may have been knocking while the server was down.
             deadline = self.grace_ends_at.load(Relaxed);
         }
-        if call.now < deadline || stripe.rules.draw_phase() == DrawPhase::Settling {
+        if context.now < deadline || stripe.rules.draw_phase() == DrawPhase::Settling {
             return Some(deadline);
         }
         let change = Change::to(if waits { State::Lost } else { State::Expired }, Cause::TimedOut);
@@ -77,25 +78,25 @@ impl Sale {
             HeldLocks { line: line.as_deref_mut(), stripe: &mut stripe },
             &mut order,
             change,
-            call,
+            context,
         );
         drop(stripe);
         if let Some(line) = line.as_deref_mut().filter(|_| !waits) {
-            self.serve_line(line, order.item, call);
+            self.serve_line(line, order.item, context);
         }
         None
     }
 
-    fn free_cooled_units(&self, call: &mut Call) {
+    fn free_cooled_units(&self, context: &mut RequestContext) {
         if self.cooling.lock().is_empty() {
             return;
         }
         let (mut line, setup) = (self.lock_line(), &self.setup);
         let durable = setup.journal.durable();
-        let cooled = self.cooling.lock().take_cooled(durable, setup.return_delay_ms, call.now);
+        let cooled = self.cooling.lock().take_cooled(durable, setup.return_delay_ms, context.now);
         for (item, units) in cooled {
-            self.rules.load().item(item).counters.free.give(call.shard, units);
-            self.serve_line(&mut line, item, call);
+            self.rules.load().item(item).counters.free.give(context.shard, units);
+            self.serve_line(&mut line, item, context);
         }
     }
 }

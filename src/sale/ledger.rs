@@ -17,7 +17,7 @@ use super::book::{Book, Stripe, StripeGuard, holds_a_stripe};
 use super::catalog::rules::Counters;
 use super::cooling::Cooling;
 use super::line::queues::Line;
-use super::{Call, Rules};
+use super::{RequestContext, Rules};
 use crate::clock::Millis;
 use crate::event::{Cause, Event, OrderEvent, OrderRecord, PaymentRecord, Seq, State};
 use crate::id::OrderId;
@@ -137,7 +137,7 @@ impl Sale {
 
     /// Locks a stripe, and before it the line if the sale has one.
     pub(super) fn lock(&self, stripe: u8) -> (HeldLine<'_>, StripeGuard<'_>) {
-        self.lock_with_line_if(stripe, |stripe| stripe.rules.lined)
+        self.lock_with_line_if(stripe, |stripe| stripe.rules.uses_line)
     }
 
     pub(super) fn lock_with_line_if(
@@ -161,12 +161,12 @@ impl Sale {
         HeldLocks { line, stripe }: HeldLocks<'_, &mut Stripe>,
         order: &mut Order,
         change: Change<'_>,
-        call: &mut Call,
+        context: &mut RequestContext,
     ) {
         if let Some(payment) = change.payment {
             self.note_payment(stripe, order, payment, order.state != change.state);
         }
-        self.log_change(HeldLocks { line, stripe }, order, change, call);
+        self.log_change(HeldLocks { line, stripe }, order, change, context);
     }
 
     /// The part of [`Self::change`] that a new order needs, which comes with [`Cause::Created`].
@@ -177,22 +177,28 @@ impl Sale {
         HeldLocks { line, stripe }: HeldLocks<'_, &'a Stripe>,
         order: &mut Order,
         change: Change<'_>,
-        call: &mut Call,
+        context: &mut RequestContext,
     ) -> OrderRecord<'a> {
         let Change { cause, state, expires_at, payment } = change;
         let before = (cause != Cause::Created).then_some(order.state);
         (order.state, order.expires_at) = (state, expires_at);
-        order.updated_at = order.updated_at.max(call.now);
+        order.updated_at = order.updated_at.max(context.now);
         let key_hash = Some(order.key_hash).filter(|&hash| before.is_none() && hash != 0);
         let record = self.record(stripe, order);
         let event = OrderEvent { cause, order: record, key_hash, payment };
         let seq = self.setup.journal.append(&Event::Order(event));
         assert!(seq > order.seq, "an order's events are logged in order");
         order.seq = seq;
-        call.reveal(order.seq);
+        context.wait_until_durable(order.seq);
         self.account(HeldLocks { line, stripe }, before, order);
         if before.is_some_and(has_units) && !has_units(state) {
-            self.give_back(&stripe.rules, order.item, order.quantity.into(), order.seq, call.shard);
+            self.give_back(
+                &stripe.rules,
+                order.item,
+                order.quantity.into(),
+                order.seq,
+                context.shard,
+            );
         }
         record
     }

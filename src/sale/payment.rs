@@ -4,7 +4,7 @@ use super::book::Stripe;
 use super::book::rows::Order;
 use super::ledger::{Change, HeldLocks, is_live};
 use super::line::queues::Line;
-use super::{Call, DrawPhase, OrderView, Refusal, Sale};
+use super::{DrawPhase, OrderView, Refusal, RequestContext, Sale};
 use crate::event::{Cause, PaymentRecord, State};
 use crate::id::OrderId;
 
@@ -16,10 +16,10 @@ impl Sale {
         &self,
         id: OrderId,
         payment_id: &str,
-        call: &mut Call,
+        context: &mut RequestContext,
         show: impl FnOnce(&OrderView<'_>) -> T,
     ) -> Result<T, Refusal> {
-        self.amend(id, None, call, show, |line, stripe, order, call| {
+        self.amend(id, None, context, show, |line, stripe, order, context| {
             let payments = stripe.payments(order);
             if payments.iter().any(|payment| *payment.id == *payment_id) {
                 return Ok(None);
@@ -32,7 +32,7 @@ impl Sale {
                 State::Held => (State::Paid, None),
                 State::Pending | State::Expired | State::Cancelled => {
                     let took = self.within_limit(stripe, order)
-                        && self.take_spare(line, stripe, order, call);
+                        && self.take_zeroed_file(line, stripe, order, context);
                     (if took { State::Paid } else { State::RefundDue }, None)
                 }
                 unchanged => (unchanged, order.expires_at),
@@ -48,10 +48,10 @@ impl Sale {
         &self,
         id: OrderId,
         owner: Option<&str>,
-        call: &mut Call,
+        context: &mut RequestContext,
         show: impl FnOnce(&OrderView<'_>) -> T,
     ) -> Result<T, Refusal> {
-        self.amend(id, owner, call, show, |_, stripe, order, _| match order.state {
+        self.amend(id, owner, context, show, |_, stripe, order, _| match order.state {
             State::Paid => Err(Refusal::AlreadyPaid),
             state if is_live(state) => {
                 stripe.rules.check_not_drawing()?;
@@ -67,10 +67,10 @@ impl Sale {
         id: OrderId,
         payment_id: &str,
         restock: bool,
-        call: &mut Call,
+        context: &mut RequestContext,
         show: impl FnOnce(&OrderView<'_>) -> T,
     ) -> Result<T, Refusal> {
-        self.amend(id, None, call, show, |_, stripe, order, _| {
+        self.amend(id, None, context, show, |_, stripe, order, _| {
             let known = stripe.payments(order).iter().find(|payment| *payment.id == *payment_id);
             let known = known.ok_or(Refusal::UnknownPayment)?;
             let state = match order.state {
@@ -98,35 +98,35 @@ impl Sale {
         &self,
         id: OrderId,
         owner: Option<&str>,
-        call: &mut Call,
+        context: &mut RequestContext,
         show: impl FnOnce(&OrderView<'_>) -> T,
         decide: impl FnOnce(
             Option<&mut Line>,
             &Stripe,
             &Order,
-            &Call,
+            &RequestContext,
         ) -> Result<Option<Change<'a>>, Refusal>,
     ) -> Result<T, Refusal> {
         let (mut line, mut stripe) = self.lock(self.stripe_of(id)?);
-        let mut order = self.find_order(&stripe, id, owner, call)?;
-        let change = decide(line.as_deref_mut(), &stripe, &order, call)?;
+        let mut order = self.find_order(&stripe, id, owner, context)?;
+        let change = decide(line.as_deref_mut(), &stripe, &order, context)?;
         let changed = change.is_some();
         if let Some(change) = change {
             self.change(
                 HeldLocks { line: line.as_deref_mut(), stripe: &mut stripe },
                 &mut order,
                 change,
-                call,
+                context,
             );
         }
         let shown = show(&self.view(
             HeldLocks { line: line.as_deref_mut(), stripe: &stripe },
             &order,
-            call,
+            context,
         ));
         drop(stripe);
         if let Some(line) = line.as_deref_mut().filter(|_| changed) {
-            self.serve_line(line, order.item, call);
+            self.serve_line(line, order.item, context);
         }
         Ok(shown)
     }
@@ -145,24 +145,24 @@ impl Sale {
     }
 
     /// Takes the order's units from those that neither the draw nor a waiter has a claim to.
-    fn take_spare(
+    fn take_zeroed_file(
         &self,
         line: Option<&mut Line>,
         stripe: &Stripe,
         order: &Order,
-        call: &Call,
+        context: &RequestContext,
     ) -> bool {
         let (rules, quantity) = (&stripe.rules, u64::from(order.quantity));
         let free = &rules.item(order.item).counters.free;
         let waiters = line.map(|line| line.for_stock(order.item));
-        match waiters.filter(|waiters| waiters.len() > 0 && !rules.has_ended(call.now)) {
+        match waiters.filter(|waiters| waiters.len() > 0 && !rules.has_ended(context.now)) {
             _ if rules.draw_phase() != DrawPhase::Settled => false,
             Some(waiters) => {
                 waiters.leaves_over(free.count()) >= quantity
-                    && free.take(call.shard, quantity).is_ok()
+                    && free.take(context.shard, quantity).is_ok()
             }
             None => {
-                free.take(call.shard, quantity).is_ok()
+                free.take(context.shard, quantity).is_ok()
                     || self.cooling.lock().take(order.item, quantity)
             }
         }

@@ -9,7 +9,7 @@ use super::book::{ShopperKey, Stripe};
 use super::catalog::rules::Counters;
 use super::ledger::{Change, HeldLocks, has_place, has_units, is_live};
 use super::line::queues::Line;
-use super::{Call, DrawPhase, OrderView, Refusal, Rules, Sale};
+use super::{DrawPhase, OrderView, Refusal, RequestContext, Rules, Sale};
 use crate::event::{Cause, State};
 use crate::stock::Shortage;
 use crate::terms::{Deduct, SaleTerms};
@@ -38,9 +38,9 @@ pub trait Admission {
 }
 
 /// An admission that has already made room.
-struct HasRoom<'a>(&'a dyn Admission);
+struct AlreadyAdmitted<'a>(&'a dyn Admission);
 
-impl Admission for HasRoom<'_> {
+impl Admission for AlreadyAdmitted<'_> {
     fn screen(&self, terms: &SaleTerms) -> Result<(), Refusal> {
         self.0.screen(terms)
     }
@@ -51,7 +51,7 @@ impl Admission for HasRoom<'_> {
 }
 
 /// What a shopper's earlier orders mean for a purchase.
-enum Standing {
+enum PurchaseKind {
     Repeat(Order),
     New { item: u16, latest: Option<Order> },
 }
@@ -88,36 +88,44 @@ impl Sale {
         &self,
         purchase: &Purchase<'_>,
         admission: &impl Admission,
-        call: &mut Call,
+        context: &mut RequestContext,
         show: impl FnOnce(Bought, &OrderView<'_>) -> T,
     ) -> Result<T, Refusal> {
         let shopper = self.book.key(purchase.user);
-        let Some(glance) = self.book.glance(shopper) else {
-            return self.purchase_under_locks(shopper, purchase, admission, call, show);
+        let Some(lookup) = self.book.look_up_unlocked(shopper) else {
+            return self.purchase_under_locks(shopper, purchase, admission, context, show);
         };
         // Most purchases come from shoppers with no order, and those are judged without a lock.
-        let rules = glance.rules();
-        let item = match self.assess_newcomer(rules, purchase, admission, call) {
+        let rules = lookup.rules();
+        let item = match self.assess_newcomer(rules, purchase, admission, context) {
             Ok(item) => item,
-            Err(refusal) if glance.stands() => return Err(or_overload(refusal, admission)),
-            Err(_) => return self.purchase_under_locks(shopper, purchase, admission, call, show),
+            Err(refusal) if lookup.is_valid() => return Err(or_overload(refusal, admission)),
+            Err(_) => {
+                return self.purchase_under_locks(shopper, purchase, admission, context, show);
+            }
         };
         let mut stripe = self.book.lock(shopper.stripe);
-        if !glance.stands_under(&stripe) || needs_line(rules, item) {
+        if !lookup.is_valid_under(&stripe) || needs_line(rules, item) {
             drop(stripe);
-            return self.purchase_under_locks(shopper, purchase, admission, call, show);
+            return self.purchase_under_locks(shopper, purchase, admission, context, show);
         }
         admission.make_room()?;
-        let Some(claim) = self.claim(None, rules, item, purchase, call)? else {
+        let Some(claim) = self.claim(None, rules, item, purchase, context)? else {
             drop(stripe);
-            return self.purchase_under_locks(shopper, purchase, &HasRoom(admission), call, show);
+            return self.purchase_under_locks(
+                shopper,
+                purchase,
+                &AlreadyAdmitted(admission),
+                context,
+                show,
+            );
         };
         self.create(
             HeldLocks { line: None, stripe: &mut stripe },
             Buyer { shopper, latest: None },
             purchase,
             claim,
-            call,
+            context,
             show,
         )
     }
@@ -129,18 +137,18 @@ impl Sale {
         shopper: ShopperKey<'_>,
         purchase: &Purchase<'_>,
         admission: &dyn Admission,
-        call: &mut Call,
+        context: &mut RequestContext,
         show: impl FnOnce(Bought, &OrderView<'_>) -> T,
     ) -> Result<T, Refusal> {
-        let (mut line, mut admission, has_room) = (None, admission, HasRoom(admission));
+        let (mut line, mut admission, has_room) = (None, admission, AlreadyAdmitted(admission));
         // The line's lock comes before a stripe's, so a purchase that finds it needs it starts again.
         loop {
             let mut stripe = self.book.lock(shopper.stripe);
-            let standing = self.assess(&stripe, shopper, purchase, admission, call);
-            let standing = standing.map_err(|refusal| or_overload(refusal, admission))?;
-            let involves_line = match standing {
-                Standing::Repeat(order) => has_place(order.state),
-                Standing::New { item, .. } => needs_line(&stripe.rules, item),
+            let kind = self.assess(&stripe, shopper, purchase, admission, context);
+            let kind = kind.map_err(|refusal| or_overload(refusal, admission))?;
+            let involves_line = match kind {
+                PurchaseKind::Repeat(order) => has_place(order.state),
+                PurchaseKind::New { item, .. } => needs_line(&stripe.rules, item),
             };
             if involves_line && line.is_none() {
                 drop(stripe);
@@ -148,19 +156,26 @@ impl Sale {
                 continue;
             }
             let held_line = line.as_deref_mut();
-            let (item, latest) = match standing {
-                Standing::New { item, latest } => (item, latest),
-                Standing::Repeat(order) => {
+            let (item, latest) = match kind {
+                PurchaseKind::New { item, latest } => (item, latest),
+                PurchaseKind::Repeat(order) => {
                     return Ok(show(
                         Bought::Repeat,
-                        &self.view(HeldLocks { line: held_line, stripe: &stripe }, &order, call),
+                        &self.view(HeldLocks { line: held_line, stripe: &stripe }, &order, context),
                     ));
                 }
             };
             std::mem::replace(&mut admission, &has_room).make_room()?;
-            if let Some(claim) = self.claim(held_line, &stripe.rules, item, purchase, call)? {
+            if let Some(claim) = self.claim(held_line, &stripe.rules, item, purchase, context)? {
                 let locks = HeldLocks { line: line.as_deref_mut(), stripe: &mut *stripe };
-                return self.create(locks, Buyer { shopper, latest }, purchase, claim, call, show);
+                return self.create(
+                    locks,
+                    Buyer { shopper, latest },
+                    purchase,
+                    claim,
+                    context,
+                    show,
+                );
             }
             drop(stripe);
             self.divert_through_line(line.get_or_insert_with(|| self.lock_line()), item);
@@ -174,11 +189,11 @@ impl Sale {
         rules: &Rules,
         purchase: &Purchase<'_>,
         admission: &impl Admission,
-        call: &Call,
+        context: &RequestContext,
     ) -> Result<u16, Refusal> {
         let item = rules.find_item(purchase.sku)?;
         admission.screen(&rules.terms)?;
-        self.check(rules, item, purchase, &History::default(), call)?;
+        self.check(rules, item, purchase, &History::default(), context)?;
         Ok(item)
     }
 
@@ -189,8 +204,8 @@ impl Sale {
         shopper: ShopperKey<'_>,
         purchase: &Purchase<'_>,
         admission: &dyn Admission,
-        call: &mut Call,
-    ) -> Result<Standing, Refusal> {
+        context: &mut RequestContext,
+    ) -> Result<PurchaseKind, Refusal> {
         let rules = &*stripe.rules;
         let item = rules.find_item(purchase.sku).or_else(|refusal| {
             // The request may be a retry from when the sale had only its first item.
@@ -201,12 +216,14 @@ impl Sale {
         })?;
         let (mut latest, mut history) = (None, History::default());
         for order in stripe.orders_of(shopper, &self.rows) {
-            call.reveal(order.seq);
+            context.wait_until_durable(order.seq);
             let same_goods = order.item == item && order.quantity == purchase.quantity;
             match purchase.key.map(|key| key_hash(key) == order.key_hash) {
-                Some(true) if same_goods => return Ok(Standing::Repeat(order)),
+                Some(true) if same_goods => return Ok(PurchaseKind::Repeat(order)),
                 Some(true) => return Err(Refusal::KeyReused),
-                None if same_goods && is_live(order.state) => return Ok(Standing::Repeat(order)),
+                None if same_goods && is_live(order.state) => {
+                    return Ok(PurchaseKind::Repeat(order));
+                }
                 _ if is_live(order.state) => history.live_units += u64::from(order.quantity),
                 _ => history.dead_orders += 1,
             }
@@ -214,8 +231,8 @@ impl Sale {
             latest.get_or_insert(order);
         }
         admission.screen(&rules.terms)?;
-        self.check(rules, item, purchase, &history, call)?;
-        Ok(Standing::New { item, latest })
+        self.check(rules, item, purchase, &history, context)?;
+        Ok(PurchaseKind::New { item, latest })
     }
 
     /// Whether a purchase that is no repeat may become an order. It needs no lock.
@@ -226,10 +243,10 @@ impl Sale {
         item: u16,
         purchase: &Purchase<'_>,
         history: &History,
-        call: &Call,
+        context: &RequestContext,
     ) -> Result<(), Refusal> {
         let (terms, quantity) = (&*rules.terms, u64::from(purchase.quantity));
-        rules.check_open(call.now)?;
+        rules.check_open(context.now)?;
         if history.is_entered
             || history.live_units + quantity > terms.per_user
             || history.dead_orders > terms.max_reorders
@@ -237,16 +254,16 @@ impl Sale {
             return Err(Refusal::LimitReached);
         }
         let (state, shortage) = match rules.draw_phase() {
-            DrawPhase::Open if terms.draw_closes_at() > Some(call.now) => (State::Entered, None),
+            DrawPhase::Open if terms.draw_closes_at() > Some(context.now) => (State::Entered, None),
             DrawPhase::Open | DrawPhase::Settling => return Err(Refusal::Drawing),
             DrawPhase::Settled => {
-                let shortage = rules.item(item).counters.free.check(call.shard, quantity).err();
+                let shortage = rules.item(item).counters.free.check(context.shard, quantity).err();
                 let state =
                     if terms.deduct == Deduct::Payment { State::Pending } else { State::Held };
                 (state, shortage.filter(|_| !self.line_has_room(rules, item, quantity)))
             }
         };
-        if shortage != Some(Shortage::Empty) && self.caps.is_full(state, call.shard) {
+        if shortage != Some(Shortage::Empty) && self.caps.is_full(state, context.shard) {
             return Err(Refusal::SaleFull);
         }
         shortage.map_or(Ok(()), |shortage| Err(refusal(rules, item, shortage)))
@@ -261,7 +278,7 @@ impl Sale {
         rules: &Rules,
         item: u16,
         purchase: &Purchase<'_>,
-        call: &Call,
+        context: &RequestContext,
     ) -> Result<Option<Claim>, Refusal> {
         let (quantity, claim) = (purchase.quantity.into(), |change| Claim { item, change });
         let Counters { free, waiting, via_line, .. } = &*rules.item(item).counters;
@@ -269,20 +286,21 @@ impl Sale {
             return Ok(Some(claim(Change::to(State::Entered, Cause::Created))));
         }
         if rules.terms.deduct == Deduct::Payment {
-            free.check(call.shard, quantity).map_err(|shortage| refusal(rules, item, shortage))?;
+            free.check(context.shard, quantity)
+                .map_err(|shortage| refusal(rules, item, shortage))?;
             let pending = Change::to(State::Pending, Cause::Created);
-            return Ok(Some(claim(pending.until(rules.pay_by(call.now)))));
+            return Ok(Some(claim(pending.until(rules.pay_by(context.now)))));
         }
         let is_diverted = line.is_some() && via_line.load(Relaxed);
-        match free.take(call.shard, quantity) {
+        match free.take(context.shard, quantity) {
             Ok(()) => {
                 if is_diverted && waiting.load(Relaxed) == 0 {
                     via_line.store(false, Release);
                 }
-                Ok(Some(claim(Self::grant(line, rules, Cause::Created, call.now))))
+                Ok(Some(claim(Self::grant(line, rules, Cause::Created, context.now))))
             }
             Err(_) if self.line_has_room(rules, item, quantity) => {
-                Ok(is_diverted.then(|| claim(Self::enqueue(rules, Cause::Created, call.now))))
+                Ok(is_diverted.then(|| claim(Self::enqueue(rules, Cause::Created, context.now))))
             }
             Err(shortage) => Err(refusal(rules, item, shortage)),
         }
@@ -295,14 +313,14 @@ impl Sale {
         Buyer { shopper, latest }: Buyer<'_>,
         purchase: &Purchase<'_>,
         Claim { item, change }: Claim,
-        call: &mut Call,
+        context: &mut RequestContext,
         show: impl FnOnce(Bought, &OrderView<'_>) -> T,
     ) -> Result<T, Refusal> {
-        let is_admitted = self.caps.admit(change.state, call.shard);
-        let Some(number) = is_admitted.then(|| self.numbers.take(call.now)).flatten() else {
+        let is_admitted = self.caps.admit(change.state, context.shard);
+        let Some(number) = is_admitted.then(|| self.numbers.take(context.now)).flatten() else {
             // Another worker took the last place. Nobody can buy these units now anyway.
             if has_units(change.state) {
-                stripe.rules.item(item).counters.free.give(call.shard, purchase.quantity.into());
+                stripe.rules.item(item).counters.free.give(context.shard, purchase.quantity.into());
             }
             return Err(Refusal::SaleFull);
         };
@@ -312,22 +330,25 @@ impl Sale {
             key_hash: purchase.key.map_or(0, key_hash),
             price: stripe.rules.terms.items[usize::from(item)].price,
             seq: 0,
-            created_at: call.now,
-            updated_at: call.now,
+            created_at: context.now,
+            updated_at: context.now,
             expires_at: None,
             quantity: purchase.quantity,
             item,
             state: change.state,
-            owner: stripe.enrol(shopper, latest.as_ref(), number),
+            owner: stripe.add_order(shopper, latest.as_ref(), number),
             turn: 0,
         };
         let record = self.log_change(
             HeldLocks { line: line.as_deref_mut(), stripe },
             &mut order,
             change,
-            call,
+            context,
         );
-        Ok(show(Bought::New, &OrderView::new(HeldLocks { line, stripe }, &order, record, call.now)))
+        Ok(show(
+            Bought::New,
+            &OrderView::new(HeldLocks { line, stripe }, &order, record, context.now),
+        ))
     }
 
     #[inline]
@@ -348,7 +369,7 @@ impl Sale {
 #[inline]
 fn needs_line(rules: &Rules, item: u16) -> bool {
     let is_paced = rules.terms.release_rate.is_some();
-    rules.lined
+    rules.uses_line
         && rules.draw_phase() != DrawPhase::Open
         && (is_paced || rules.item(item).counters.via_line.load(Acquire))
 }

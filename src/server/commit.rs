@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::api::Node;
 use crate::journal::{Journal, JournalError, Writer};
-use crate::net::Remote;
+use crate::net::WorkerHandle;
 
 /// How often an idle writer looks whether it should stop.
 const IDLE_WAIT: Duration = Duration::from_millis(50);
@@ -18,7 +18,7 @@ pub fn commit_until(
     writer: &mut Writer,
     journal: &Journal,
     node: &Node,
-    workers: &[Arc<Remote>],
+    workers: &[Arc<WorkerHandle>],
 ) -> Result<(), JournalError> {
     while !stopping.load(Relaxed) {
         journal.wait_for_events(IDLE_WAIT);
@@ -31,7 +31,7 @@ pub fn commit(
     writer: &mut Writer,
     journal: &Journal,
     node: &Node,
-    workers: &[Arc<Remote>],
+    workers: &[Arc<WorkerHandle>],
 ) -> Result<(), JournalError> {
     let started_us = node.clock.now_us();
     let events = writer.commit(journal, started_us / 1000)?;

@@ -16,14 +16,14 @@ use crate::api::{Node, Role};
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::event::Event;
-use crate::journal::files::{self, Disk, FileHistory, FileStore, Folder, Spare};
+use crate::journal::files::{self, Disk, FileHistory, FileStore, Folder, ZeroedFile};
 use crate::journal::{Journal, JournalId, Writer};
-use crate::net::Remote;
-use crate::sale::{Call, Catalog};
+use crate::net::WorkerHandle;
+use crate::sale::{Catalog, RequestContext};
 
 /// In the data directory, once its journal has gone to a database.
 const MOVED: &str = "moved-to-postgresql";
-const SPARE_RETRY: Duration = Duration::from_secs(30);
+const ZEROING_RETRY: Duration = Duration::from_secs(30);
 
 pub fn journal_folder(config: &Config) -> Arc<dyn Disk> {
     Arc::new(Folder(config.data_dir.join("journal")))
@@ -108,9 +108,9 @@ pub fn recover(
         ms = started.elapsed().as_millis() as u64,
         "replayed the journal"
     );
-    let mut call = Call::new(clock.now(), 0);
-    define_sales(config, &catalog, &mut call)?;
-    catalog.resume(&mut call);
+    let mut context = RequestContext::new(clock.now(), 0);
+    define_sales(config, &catalog, &mut context)?;
+    catalog.resume(&mut context);
     let role = Role::sole(Arc::new(catalog), Arc::new(FileHistory::open(disk.clone())?));
     Ok((role, Recovered { store, disk, lock }))
 }
@@ -120,15 +120,15 @@ impl Recovered {
     pub fn start_writing(
         self,
         node: &Arc<Node>,
-        workers: Vec<Arc<Remote>>,
+        workers: Vec<Arc<WorkerHandle>>,
     ) -> anyhow::Result<Background> {
         let Self { mut store, disk, lock } = self;
-        let (spares, id, end) = (store.take_spares(0), store.id(), store.end());
+        let (zeroed_files, id, end) = (store.accept_zeroed_files(0), store.id(), store.end());
         let (node, mut writer) = (node.clone(), Writer::new(Box::new(store), id, end));
         let journal = node.role.load().catalog.journal().clone();
         seal(&mut writer, &journal, &node)?;
-        spawn("spares", move || {
-            supply_spares(&*disk, &spares);
+        spawn("zeroing", move || {
+            supply_zeroed_files(&*disk, &zeroed_files);
             Ok(())
         })?;
         Background::start("writer", move |stopping| {
@@ -147,16 +147,17 @@ fn seal(writer: &mut Writer, journal: &Journal, node: &Node) -> anyhow::Result<(
     Ok(commit(writer, journal, node, &[])?)
 }
 
-/// Keeps one spare ready, until the store is gone.
-fn supply_spares(disk: &dyn Disk, store: &SyncSender<Spare>) {
+/// Keeps one zeroed file ready, until the store is gone.
+fn supply_zeroed_files(disk: &dyn Disk, store: &SyncSender<ZeroedFile>) {
     for count in 0.. {
-        match Spare::prepare(disk, count, Spare::usual_length(count)).map(|spare| store.send(spare))
+        match ZeroedFile::prepare(disk, count, ZeroedFile::usual_length(count))
+            .map(|zeroed| store.send(zeroed))
         {
             Ok(Ok(())) => {}
             Ok(Err(_)) => return,
             Err(error) => {
                 tracing::warn!(%error, "cannot prepare the next journal segment; is the disk full?");
-                std::thread::sleep(SPARE_RETRY);
+                std::thread::sleep(ZEROING_RETRY);
             }
         }
     }

@@ -23,7 +23,7 @@ use crate::api::Node;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::journal::{Journal, QueueLimits};
-use crate::sale::{Call, Catalog, EditError, Setup};
+use crate::sale::{Catalog, EditError, RequestContext, Setup};
 use crate::sink::Sinks;
 
 pub struct Server {
@@ -61,10 +61,10 @@ impl Server {
         let unstarted = workers::bind(config, &tls, &node)?;
         let addresses = unstarted.addresses.clone();
         let (cluster, journal) = match opened {
-            Opened::Files(files) => (None, files.start_writing(&node, unstarted.remotes())?),
+            Opened::Files(files) => (None, files.start_writing(&node, unstarted.handles())?),
             Opened::Cluster(joined) => {
                 let link = addresses.link.context("a node of a cluster needs a TCP listener")?;
-                let (driver, thread) = joined.take_part(&node, unstarted.remotes(), link, &tls)?;
+                let (driver, thread) = joined.take_part(&node, unstarted.handles(), link, &tls)?;
                 (Some(driver), thread)
             }
         };
@@ -98,10 +98,14 @@ fn new_catalog(config: &Config, shards: usize, return_delay_ms: u64, entropy: [u
     Catalog::new(Setup { journal, shards, entropy, return_delay_ms })
 }
 
-fn define_sales(config: &Config, catalog: &Catalog, call: &mut Call) -> anyhow::Result<()> {
+fn define_sales(
+    config: &Config,
+    catalog: &Catalog,
+    context: &mut RequestContext,
+) -> anyhow::Result<()> {
     config.sales.iter().try_for_each(|terms| {
-        let defined = catalog.define_from_file(terms, call).map_err(|error| match error {
-            EditError::Invalid(mistake) => anyhow!(mistake),
+        let defined = catalog.define_from_file(terms, context).map_err(|error| match error {
+            EditError::Invalid(invalid) => anyhow!(invalid),
             EditError::Refused(_) => {
                 anyhow!("it does not fit the journal's queue; raise journal.queue_bytes")
             }

@@ -12,7 +12,7 @@ use super::threads::spawn;
 use super::tls::TlsSettings;
 use crate::api::{Handler, Listener, Node};
 use crate::config::{Config, Endpoint};
-use crate::net::{self, Acceptor, Limits, ListenerOptions, ListeningSocket, Remote, Worker};
+use crate::net::{self, Acceptor, Limits, ListenerOptions, ListeningSocket, Worker, WorkerHandle};
 
 /// For the journal, its readers, the standard streams and the admin listener.
 const RESERVED_DESCRIPTORS: u64 = 20;
@@ -40,7 +40,7 @@ pub struct Unstarted {
     admin_worker: Worker,
 }
 
-pub struct Workers(Vec<(Arc<Remote>, JoinHandle<()>)>);
+pub struct Workers(Vec<(Arc<WorkerHandle>, JoinHandle<()>)>);
 
 pub fn bind(config: &Config, tls: &TlsSettings, node: &Arc<Node>) -> anyhow::Result<Unstarted> {
     let count = node.metrics.workers.len();
@@ -78,7 +78,7 @@ pub fn bind(config: &Config, tls: &TlsSettings, node: &Arc<Node>) -> anyhow::Res
             worker(acceptors, Listener::Public { worker: index }, public_cap / count as u64)
         })
         .collect::<anyhow::Result<Vec<_>>>()?;
-    let siblings: Vec<_> = workers.iter().map(Worker::remote).collect();
+    let siblings: Vec<_> = workers.iter().map(Worker::handle).collect();
     workers.iter_mut().for_each(|worker| worker.set_siblings(siblings.clone()));
     let admin_worker = worker(admin.0.remove(0), Listener::Admin, admin_cap)?;
     Ok(Unstarted { addresses, workers, admin_worker })
@@ -141,8 +141,8 @@ fn grow_descriptor_table(descriptors: u64) {
 }
 
 impl Unstarted {
-    pub fn remotes(&self) -> Vec<Arc<Remote>> {
-        self.workers.iter().chain([&self.admin_worker]).map(Worker::remote).collect()
+    pub fn handles(&self) -> Vec<Arc<WorkerHandle>> {
+        self.workers.iter().chain([&self.admin_worker]).map(Worker::handle).collect()
     }
 
     pub fn start(self, pin: bool) -> anyhow::Result<Workers> {
@@ -155,14 +155,14 @@ impl Unstarted {
             .map(|(index, worker)| (format!("worker-{index}"), worker, cores.next()));
         let threads =
             named.chain([("admin".into(), self.admin_worker, None)]).map(|(name, worker, core)| {
-                let remote = worker.remote();
+                let handle = worker.handle();
                 let thread = spawn(&name, move || {
                     if let Some(core) = core.filter(|&core| !core_affinity::set_for_current(core)) {
                         tracing::warn!(core = core.id, "cannot pin a worker");
                     }
                     worker.run().context("a worker's poll failed")
                 })?;
-                Ok((remote, thread))
+                Ok((handle, thread))
             });
         threads.collect::<anyhow::Result<_>>().map(Workers)
     }
@@ -171,7 +171,7 @@ impl Unstarted {
 impl Workers {
     /// Has them stop accepting and reading requests.
     pub fn stop(&self) {
-        self.0.iter().for_each(|(remote, _)| remote.stop());
+        self.0.iter().for_each(|(handle, _)| handle.stop());
     }
 
     /// Waits until they have sent what they owe.

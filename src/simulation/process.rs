@@ -14,12 +14,12 @@ use crate::clock::{Clock, Millis};
 use crate::config::Config;
 use crate::event::{Event, Seq};
 use crate::guard::Peer;
-use crate::journal::files::{self, Disk, FaultyDisk, FileHistory, FileStore, Spare};
+use crate::journal::files::{self, Disk, FaultyDisk, FileHistory, FileStore, ZeroedFile};
 use crate::journal::{
     Frame, History, Journal, JournalError, JournalId, QueueLimits, Store, Writer,
 };
 use crate::net::Session;
-use crate::sale::{Call, Catalog, Setup};
+use crate::sale::{Catalog, RequestContext, Setup};
 use crate::terms::SaleTerms;
 
 pub const JOURNAL_ID: JournalId = JournalId([7; 16]);
@@ -59,7 +59,7 @@ pub struct Process {
     pub catalog: Arc<Catalog>,
     pub history: Arc<dyn History>,
     writer: Writer,
-    spares: SyncSender<Spare>,
+    zeroed_files: SyncSender<ZeroedFile>,
     spares_made: u64,
     connections: Vec<Connection>,
 }
@@ -90,17 +90,17 @@ impl Process {
             let session = Session::new(Peer::LOCAL_PROXY);
             Connection { session, handler, unanswered: VecDeque::new() }
         };
-        let (spares, end) = (store.take_spares(1), store.end());
+        let (zeroed_files, end) = (store.accept_zeroed_files(1), store.end());
         let writer = Writer::new(Box::new(Hasty(store, rng.fork())), JOURNAL_ID, end);
         let connections = (0..CONNECTIONS).map(connect).collect();
-        Ok(Self { catalog, history, writer, spares, spares_made: 0, connections })
+        Ok(Self { catalog, history, writer, zeroed_files, spares_made: 0, connections })
     }
 
     /// The rest of start-up.
     pub fn open(&mut self, terms: &SaleTerms, now: Millis) -> Result<(), JournalError> {
-        let mut call = Call::new(now, 0);
-        self.catalog.define_from_file(terms, &mut call).unwrap();
-        self.catalog.resume(&mut call);
+        let mut context = RequestContext::new(now, 0);
+        self.catalog.define_from_file(terms, &mut context).unwrap();
+        self.catalog.resume(&mut context);
         self.catalog.journal().append(&Event::Skip { count: 1 });
         self.commit(now)
     }
@@ -109,11 +109,11 @@ impl Process {
         self.writer.commit(self.catalog.journal(), now).map(drop)
     }
 
-    /// As in the server, a spare that cannot be made stops nothing.
+    /// As in the server, a zeroed file that cannot be made stops nothing.
     pub fn offer_spare(&mut self, disk: &FaultyDisk, length: u64) {
         self.spares_made += 1;
-        if let Ok(spare) = Spare::prepare(disk, self.spares_made, length) {
-            let _ = self.spares.try_send(spare);
+        if let Ok(zeroed) = ZeroedFile::prepare(disk, self.spares_made, length) {
+            let _ = self.zeroed_files.try_send(zeroed);
         }
     }
 

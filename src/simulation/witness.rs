@@ -11,7 +11,7 @@ use crate::audit::Auditor;
 use crate::clock::rfc3339;
 use crate::event::{Control, Event, PaymentRecord, Seq, State};
 use crate::journal::History;
-use crate::sale::{Call, Catalog};
+use crate::sale::{Catalog, RequestContext};
 use crate::terms::SaleTerms;
 
 /// Something that a reply can say and the journal can hold.
@@ -126,7 +126,7 @@ impl Witness {
         self.sold_out.clear();
         self.told.clear();
         let audited = self.auditor.summaries().pop().map(|sale| [sale.stock, sale.held, sale.paid]);
-        let recovered = catalog.statuses(&mut Call::new(0, 0)).pop().map(|status| {
+        let recovered = catalog.statuses(&mut RequestContext::new(0, 0)).pop().map(|status| {
             let add = |[a, b, c]: [u64; 3], [x, y, z]: [u64; 3]| [a + x, b + y, c + z];
             status.items.iter().map(|item| [item.stock, item.held, item.paid]).fold([0; 3], add)
         });

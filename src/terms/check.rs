@@ -16,13 +16,13 @@ const MAX_TEXT_BYTES: usize = 2000;
 /// A value that cannot be used, and how to mend it.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{key}: {problem}")]
-pub struct Mistake {
+pub struct InvalidValue {
     /// A path such as `item[0].stock`.
     pub key: String,
     pub problem: String,
 }
 
-impl Mistake {
+impl InvalidValue {
     pub fn new(key: impl Into<String>, problem: impl Into<String>) -> Self {
         Self { key: key.into(), problem: problem.into() }
     }
@@ -51,37 +51,37 @@ impl Mistake {
 }
 
 impl SaleTerms {
-    pub(crate) fn check(&self) -> Result<(), Mistake> {
+    pub(crate) fn check(&self) -> Result<(), InvalidValue> {
         check_name("id", &self.id)?;
         let (start, end) = (self.starts_at.ms(), self.ends_at.ms());
-        Mistake::unless(start < end, "ends_at", "must be later than starts_at")?;
-        Mistake::unless(
+        InvalidValue::unless(start < end, "ends_at", "must be later than starts_at")?;
+        InvalidValue::unless(
             self.draw.is_none_or(|draw| start + draw.ms() < end),
             "draw",
             "must close before ends_at; shorten it or end the sale later",
         )?;
-        Mistake::unless_within(1..=MAX_QUANTITY, "per_user", self.per_user)?;
-        Mistake::unless_within(0..=10_000_000, "waitlist", self.waitlist)?;
-        Mistake::unless_within(1..=1_000_000, "release_rate", self.release_rate)?;
-        Mistake::unless_within(1..=100_000_000, "max_entries", self.max_entries)?;
-        Mistake::unless_within(1..=MAX_ORDERS, "max_orders", self.max_orders)?;
-        Mistake::unless_within(1..=MAX_ORDERS, "max_pending", self.max_pending)?;
-        Mistake::unless_within(0..=10_000, "max_reorders", self.max_reorders)?;
+        InvalidValue::unless_within(1..=MAX_QUANTITY, "per_user", self.per_user)?;
+        InvalidValue::unless_within(0..=10_000_000, "waitlist", self.waitlist)?;
+        InvalidValue::unless_within(1..=1_000_000, "release_rate", self.release_rate)?;
+        InvalidValue::unless_within(1..=100_000_000, "max_entries", self.max_entries)?;
+        InvalidValue::unless_within(1..=MAX_ORDERS, "max_orders", self.max_orders)?;
+        InvalidValue::unless_within(1..=MAX_ORDERS, "max_pending", self.max_pending)?;
+        InvalidValue::unless_within(0..=10_000, "max_reorders", self.max_reorders)?;
         for (key, used) in [
             ("waitlist", self.waitlist > 0),
             ("release_rate", self.release_rate.is_some()),
             ("draw", self.draw.is_some()),
         ] {
             let fix = "needs deduct = \"hold\"; remove it or change deduct";
-            Mistake::unless(!used || self.deduct == Deduct::Hold, key, fix)?;
+            InvalidValue::unless(!used || self.deduct == Deduct::Hold, key, fix)?;
         }
-        Mistake::unless(
+        InvalidValue::unless(
             self.challenge.is_none() || self.challenge_url.is_some(),
             "challenge",
             "needs challenge_url, the page where shoppers take the challenge",
         )?;
         check_text("title", &self.title)?;
-        Mistake::unless(
+        InvalidValue::unless(
             (self.currency.iter())
                 .all(|code| code.len() == 3 && code.bytes().all(|b| b.is_ascii_uppercase())),
             "currency",
@@ -93,8 +93,8 @@ impl SaleTerms {
         self.check_items()
     }
 
-    fn check_items(&self) -> Result<(), Mistake> {
-        Mistake::unless(
+    fn check_items(&self) -> Result<(), InvalidValue> {
+        InvalidValue::unless(
             (1..=MAX_ITEMS).contains(&self.items.len()),
             "item",
             "a sale needs 1 to 1000 items, each with a sku and a stock",
@@ -102,30 +102,38 @@ impl SaleTerms {
         let mut seen = HashSet::new();
         for (index, item) in self.items.iter().enumerate() {
             check_name("sku", &item.sku)
-                .and(Mistake::unless(seen.insert(&item.sku), "sku", "is used twice; rename one"))
-                .and(Mistake::unless_within(0..=MAX_STOCK, "stock", item.stock))
-                .and(Mistake::unless_within(0..=MAX_PRICE, "price", item.price))
+                .and(InvalidValue::unless(
+                    seen.insert(&item.sku),
+                    "sku",
+                    "is used twice; rename one",
+                ))
+                .and(InvalidValue::unless_within(0..=MAX_STOCK, "stock", item.stock))
+                .and(InvalidValue::unless_within(0..=MAX_PRICE, "price", item.price))
                 .and(check_text("title", &item.title))
-                .map_err(|mistake| mistake.under(&format!("item[{index}]")))?;
+                .map_err(|invalid| invalid.under(&format!("item[{index}]")))?;
         }
         Ok(())
     }
 }
 
-fn check_name(key: &str, name: &str) -> Result<(), Mistake> {
+fn check_name(key: &str, name: &str) -> Result<(), InvalidValue> {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
     let valid = (1..=64).contains(&name.len()) && name.bytes().all(allowed);
-    Mistake::unless(valid, key, "use 1 to 64 of A-Z a-z 0-9 . _ - (other text belongs in title)")
+    InvalidValue::unless(
+        valid,
+        key,
+        "use 1 to 64 of A-Z a-z 0-9 . _ - (other text belongs in title)",
+    )
 }
 
-fn check_text(key: &str, text: &Option<String>) -> Result<(), Mistake> {
+fn check_text(key: &str, text: &Option<String>) -> Result<(), InvalidValue> {
     let fits = text.iter().all(|text| text.len() <= MAX_TEXT_BYTES);
-    Mistake::unless(fits, key, "is too long; use at most 2000 bytes")
+    InvalidValue::unless(fits, key, "is too long; use at most 2000 bytes")
 }
 
 /// The sale page follows these links, so a `javascript:` URL must not get through.
-fn check_link(key: &str, link: &Option<String>) -> Result<(), Mistake> {
+fn check_link(key: &str, link: &Option<String>) -> Result<(), InvalidValue> {
     check_text(key, link)?;
     let is_web = |link: &String| ["https://", "http://", "/"].iter().any(|s| link.starts_with(s));
-    Mistake::unless(link.iter().all(is_web), key, "must start with https://, http:// or /")
+    InvalidValue::unless(link.iter().all(is_web), key, "must start with https://, http:// or /")
 }

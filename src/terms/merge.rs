@@ -2,14 +2,14 @@
 
 use serde_json::{Map, Value};
 
-use super::{ItemTerms, Mistake, SaleTerms};
+use super::{InvalidValue, ItemTerms, SaleTerms};
 
 type Object = Map<String, Value>;
 
 impl SaleTerms {
     /// Terms from `edit` alone, or from `edit` laid over `base`. Items are matched by SKU, and
     /// `null` puts a field back to its default.
-    pub(crate) fn edited(base: Option<&Self>, mut edit: Object) -> Result<Self, Mistake> {
+    pub(crate) fn edited(base: Option<&Self>, mut edit: Object) -> Result<Self, InvalidValue> {
         let mut merged = base.map(object).unwrap_or_default();
         let mut items = take_items(&mut merged)?;
         let known = items.len();
@@ -26,8 +26,8 @@ impl SaleTerms {
                 .path()
                 .to_string()
             {
-                root if root == "." => Mistake::new("sale", error.inner().to_string()),
-                key => Mistake::new(key, error.inner().to_string()),
+                root if root == "." => InvalidValue::new("sale", error.inner().to_string()),
+                key => InvalidValue::new(key, error.inner().to_string()),
             })?;
         terms.check()?;
         Ok(terms)
@@ -69,9 +69,10 @@ fn object(value: &impl serde::Serialize) -> Object {
     }
 }
 
-fn take_items(terms: &mut Object) -> Result<Vec<Object>, Mistake> {
+fn take_items(terms: &mut Object) -> Result<Vec<Object>, InvalidValue> {
     let Some(items) = terms.remove("items") else { return Ok(Vec::new()) };
-    serde_json::from_value(items).map_err(|_| Mistake::new("items", "must be a list of objects"))
+    serde_json::from_value(items)
+        .map_err(|_| InvalidValue::new("items", "must be a list of objects"))
 }
 
 fn overlay(base: &mut Object, edit: Object) {

@@ -40,7 +40,7 @@ pub fn salvage(
     }
     let (aside, id, kept) = (aside()?, history.id(), survey.last_seq);
     let (mut orders, mut tombstones, mut dropped_sales) = (BTreeMap::new(), Vec::new(), Vec::new());
-    let mut seq = files::copy_remains(&**journal, &*aside, id, kept, &mut |_, event| {
+    let mut seq = files::copy_readable_events(&**journal, &*aside, id, kept, &mut |_, event| {
         match *event {
             Event::Order(change) => {
                 let line = serde_json::to_string(&OrderJson::from(change.order))

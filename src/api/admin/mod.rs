@@ -83,8 +83,8 @@ impl Exchange<'_> {
         let sale = self.role.catalog.sale_of(id)?;
         let show = |order: &OrderView<'_>| self.orders.write_with_payments(order, self.body);
         match self.request.method {
-            Method::Post => sale.cancel(id, None, &mut self.call, show)?,
-            _ => sale.order(id, None, &mut self.call, show)?,
+            Method::Post => sale.cancel(id, None, &mut self.context, show)?,
+            _ => sale.order(id, None, &mut self.context, show)?,
         }
         self.send(Outcome::Ok)
     }
@@ -98,7 +98,7 @@ impl Exchange<'_> {
         let (id, Body { payment_id }) = (order_id(id)?, self.json_body()?);
         check_payment_id(&payment_id)?;
         let sale = self.role.catalog.sale_of(id)?;
-        let accepted = sale.pay(id, &payment_id, &mut self.call, |order| {
+        let accepted = sale.pay(id, &payment_id, &mut self.context, |order| {
             let accepted =
                 order.payments().any(|payment| payment.id == payment_id && payment.accepted);
             if !accepted {
@@ -124,7 +124,7 @@ impl Exchange<'_> {
             id,
             &payment_id,
             restock,
-            &mut self.call,
+            &mut self.context,
             |order| {
                 self.orders.write_with_payments(order, self.body);
             },
@@ -140,7 +140,7 @@ impl Exchange<'_> {
         let Query { user } = self.query()?;
         self.role.catalog.with_sale(sale, |sale| {
             write_list(self.body, |list| {
-                sale.orders_of(&user, &mut self.call, |order| {
+                sale.orders_of(&user, &mut self.context, |order| {
                     self.orders.write_with_payments(order, next_in_list(list));
                 });
             });
@@ -163,7 +163,7 @@ impl Exchange<'_> {
             for sale in self.role.catalog.sales() {
                 for id in sale.orders_with_refunds_due(after, room) {
                     room -= 1;
-                    sale.order(id, None, &mut self.call, |order| {
+                    sale.order(id, None, &mut self.context, |order| {
                         self.orders.write_with_payments(order, next_in_list(list));
                     })?;
                 }
@@ -174,23 +174,24 @@ impl Exchange<'_> {
     }
 
     fn all_sales(&mut self) -> Answer {
-        let statuses = self.role.catalog.statuses(&mut self.call);
+        let statuses = self.role.catalog.statuses(&mut self.context);
         self.send_json(&sale_list(&statuses, Counts::Admin))
     }
 
     fn send_sale(&mut self, sale: &str, outcome: Outcome) -> Answer {
-        let status = self.role.catalog.with_sale(sale, |sale| Ok(sale.status(&mut self.call)))?;
+        let status =
+            self.role.catalog.with_sale(sale, |sale| Ok(sale.status(&mut self.context)))?;
         push_json(&SaleJson::new(&status, Counts::Admin), self.body);
         self.send(outcome)
     }
 
     fn define(&mut self, sale: &str) -> Answer {
-        let is_new = self.role.catalog.define(sale, self.json_body()?, &mut self.call)?;
+        let is_new = self.role.catalog.define(sale, self.json_body()?, &mut self.context)?;
         self.send_sale(sale, if is_new { Outcome::Created } else { Outcome::Ok })
     }
 
     fn control(&mut self, sale: &str, control: Control) -> Answer {
-        self.role.catalog.with_sale(sale, |sale| sale.control(control, &mut self.call))?;
+        self.role.catalog.with_sale(sale, |sale| sale.control(control, &mut self.context))?;
         self.send_sale(sale, Outcome::Ok)
     }
 
@@ -205,7 +206,7 @@ impl Exchange<'_> {
         let key = self.idempotency_key()?.and_then(|key| str::from_utf8(key).ok());
         let needs_key = "send an Idempotency-Key, so that a retry cannot restock twice";
         let key = key.ok_or(Outcome::BadRequest.because(needs_key))?;
-        self.role.catalog.restock(sale, &sku, delta, key, &mut self.call)?;
+        self.role.catalog.restock(sale, &sku, delta, key, &mut self.context)?;
         self.send_sale(sale, Outcome::Ok)
     }
 
@@ -215,7 +216,7 @@ impl Exchange<'_> {
         let user =
             user.ok_or(Outcome::BadRequest.because("a user id is 1 to 128 bytes of UTF-8"))?;
         let blocked = self.request.method == Method::Put;
-        self.role.catalog.block(&user, blocked, &mut self.call)?;
+        self.role.catalog.block(&user, blocked, &mut self.context)?;
         self.send_json(&json!({ "user": user, "blocked": blocked }))
     }
 
@@ -228,7 +229,7 @@ impl Exchange<'_> {
         let known = "the switches are lookups, stock_counts, sale_list and page";
         let switch = Switch::named(name).ok_or(Outcome::NotFound.because(known))?;
         let Body { on } = self.json_body()?;
-        self.role.catalog.switch(switch, on, &mut self.call)?;
+        self.role.catalog.switch(switch, on, &mut self.context)?;
         self.send_switches()
     }
 

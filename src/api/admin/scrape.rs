@@ -9,8 +9,8 @@ use super::stats::LATENCY_BOUNDS_US;
 use crate::api::exchange::{Answer, Exchange};
 use crate::api::reply::outcome::Outcome;
 use crate::http::Status;
-use crate::metrics::{Spread, TurnedAway};
-use crate::sale::Call;
+use crate::metrics::{Histogram, TurnedAway};
+use crate::sale::RequestContext;
 
 const HEADERS: &[u8] =
     b"Content-Type: text/plain; version=0.0.4; charset=utf-8\r\nCache-Control: no-store\r\n";
@@ -78,7 +78,7 @@ impl Exchange<'_> {
         page.gauge("journal_durable_seq", "The last durable event.", &[], durable);
         let queued = journal.last_seq().saturating_sub(durable);
         page.gauge("journal_queued_events", "Events that wait to be synced.", &[], queued);
-        let admits = journal.admits_purchases(self.call.now).into();
+        let admits = journal.admits_purchases(self.context.now).into();
         page.gauge(
             "journal_keeping_up",
             "0 while a slow journal turns purchases away.",
@@ -121,9 +121,9 @@ impl Exchange<'_> {
 
     fn describe_sales(&self, page: &mut Page) {
         // A copy, whose gate is dropped: a stalled journal must not hold up the metrics that tell of it.
-        let mut call = Call::new(self.call.now, 0);
+        let mut context = RequestContext::new(self.context.now, 0);
         for sale in self.role.catalog.sales() {
-            let status = sale.status(&mut call);
+            let status = sale.status(&mut context);
             let id = ("sale", &*status.rules.terms.id);
             page.gauge(
                 "sale_state",
@@ -184,25 +184,25 @@ impl Page {
         self.add(name, help, MetricType::GAUGE, labels, |metric| metric.set_gauge(gauge));
     }
 
-    /// `spread` and `bounds` count in steps, of which `per_unit` make the metric's unit.
+    /// `values` and `bounds` count in steps, of which `per_unit` make the metric's unit.
     fn histogram(
         &mut self,
         name: &str,
         help: &str,
-        spread: &Spread,
+        values: &Histogram,
         bounds: &[u64],
         per_unit: f64,
     ) {
         let bucket = |&bound: &u64| {
             let mut bucket = proto::Bucket::default();
             bucket.set_upper_bound(bound as f64 / per_unit);
-            bucket.set_cumulative_count(spread.count_up_to(bound));
+            bucket.set_cumulative_count(values.count_up_to(bound));
             bucket
         };
         let mut histogram = proto::Histogram::default();
         histogram.set_bucket(bounds.iter().map(bucket).collect());
-        histogram.set_sample_count(spread.count());
-        histogram.set_sample_sum(spread.sum as f64 / per_unit);
+        histogram.set_sample_count(values.count());
+        histogram.set_sample_sum(values.sum as f64 / per_unit);
         self.add(name, help, MetricType::HISTOGRAM, &[], |metric| metric.set_histogram(histogram));
     }
 

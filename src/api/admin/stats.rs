@@ -32,7 +32,7 @@ impl Exchange<'_> {
             })
             .collect();
         self.send_json(&json!({
-            "now_ms": self.call.now,
+            "now_ms": self.context.now,
             "outcomes": outcomes,
             "latency": buckets.collect::<Value>(),
             "refunds_due": catalog.sales().iter().map(|sale| sale.refunds_due()).sum::<u64>(),

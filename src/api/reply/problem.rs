@@ -155,7 +155,7 @@ impl From<Refusal> for Problem {
 impl From<EditError> for Problem {
     fn from(error: EditError) -> Self {
         match error {
-            EditError::Invalid(mistake) => Outcome::BadRequest.because(mistake.to_string()),
+            EditError::Invalid(invalid) => Outcome::BadRequest.because(invalid.to_string()),
             EditError::Refused(refusal) => refusal.into(),
         }
     }

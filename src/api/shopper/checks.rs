@@ -21,7 +21,7 @@ impl<'a> Exchange<'a> {
         route: LimitedRoute,
         sale: Option<&str>,
     ) -> Result<Shopper<'a>, Problem> {
-        let (node, request, now) = (self.node, self.request, self.call.now);
+        let (node, request, now) = (self.node, self.request, self.context.now);
         let shopper = self.claims.as_ref().map(Claims::shopper).map_err(|&cause| cause);
         let Some(limiter) = &node.limiter else { return Ok(shopper?) };
         let client = node.client_address(self.peer, request);
@@ -55,7 +55,7 @@ impl<'a> Exchange<'a> {
 }
 
 /// The checks for a purchase that is not a repeat.
-pub struct Doorman<'a> {
+pub struct PurchaseChecks<'a> {
     pub node: &'a Node,
     pub catalog: &'a Catalog,
     pub request: &'a Request<'a>,
@@ -63,7 +63,7 @@ pub struct Doorman<'a> {
     pub now: Millis,
 }
 
-impl Admission for Doorman<'_> {
+impl Admission for PurchaseChecks<'_> {
     fn screen(&self, terms: &SaleTerms) -> Result<(), Refusal> {
         let Self { request, shopper, now, .. } = *self;
         let is_signed = |header| {

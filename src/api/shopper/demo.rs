@@ -41,7 +41,7 @@ impl DemoShop {
         if !(1..=MAX_USER_BYTES).contains(&user.len()) {
             return Err(Outcome::BadRequest.because("a name is 1 to 128 bytes"));
         }
-        let expiry = exchange.call.now / 1000 + TOKEN_LIFE_S;
+        let expiry = exchange.context.now / 1000 + TOKEN_LIFE_S;
         let token = self.signer.sign(&json!({ "sub": user, "name": user, "exp": expiry }));
         exchange.send_json(&json!({ "token": token }))
     }
@@ -52,13 +52,13 @@ fn pay(exchange: &mut Exchange<'_>, id: &str) -> Answer {
     let Exchange { node, role, request, .. } = *exchange;
     let claims = node.verifier.verify(
         request.bearer.unwrap_or_default(),
-        exchange.call.now,
+        exchange.context.now,
         &mut TokenScratch::default(),
     )?;
     let (user, id) = (claims.shopper().user, order_id(id)?);
     let sale = role.catalog.sale_of(id)?;
-    sale.order(id, Some(user), &mut exchange.call, |_| ())?;
-    sale.pay(id, &format!("demo-{id}"), &mut exchange.call, |order| {
+    sale.order(id, Some(user), &mut exchange.context, |_| ())?;
+    sale.pay(id, &format!("demo-{id}"), &mut exchange.context, |order| {
         exchange.orders.write(order, exchange.body);
     })?;
     exchange.send(Outcome::Ok)

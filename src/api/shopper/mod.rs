@@ -21,7 +21,7 @@ use crate::guard::LimitedRoute;
 use crate::http::{Method, Status};
 use crate::sale::{Bought, OrderView, Purchase, Refusal, Switch};
 use crate::terms::MAX_QUANTITY;
-use checks::Doorman;
+use checks::PurchaseChecks;
 use cors::PREFLIGHT_HEADERS;
 
 #[derive(Clone, Copy)]
@@ -101,7 +101,7 @@ pub fn answer(exchange: &mut Exchange<'_>, route: Option<(Route<'_>, Methods)>) 
         Route::Order { id } => exchange.own_order(id, LimitedRoute::Lookup),
         Route::Cancel { id } => exchange.own_order(id, LimitedRoute::Cancel),
         Route::Time => {
-            exchange.send_json(&json!({ "now_ms": exchange.call.now })).map(Served::Here)
+            exchange.send_json(&json!({ "now_ms": exchange.context.now })).map(Served::Here)
         }
         Route::Health => exchange.health().map(Served::Here),
         Route::Page => {
@@ -141,17 +141,17 @@ impl Exchange<'_> {
         }
         let sku = body.sku.as_ref().map(|sku| &*sku.0);
         let purchase = Purchase { user: shopper.user, sku, quantity, key: self.idempotency_key()? };
-        let (catalog, now) = (&*self.role.catalog, self.call.now);
+        let (catalog, now) = (&*self.role.catalog, self.context.now);
         let (node, request) = (self.node, self.request);
-        let doorman = Doorman { node, catalog, request, shopper, now };
-        let question = Question::Purchase { sale, purchase: &purchase, checks: &doorman };
+        let checks = PurchaseChecks { node, catalog, request, shopper, now };
+        let question = Question::Purchase { sale, purchase: &purchase, checks: &checks };
         match cluster::route(self.view, catalog, question, now) {
             Destination::Here => {}
             Destination::Refused(refusal) => return Err(refusal.into()),
             Destination::Elsewhere => return Ok(Served::Elsewhere),
         }
         let bought = catalog.with_sale(sale, |sale| {
-            sale.purchase(&purchase, &doorman, &mut self.call, |bought, order| {
+            sale.purchase(&purchase, &checks, &mut self.context, |bought, order| {
                 self.orders.write(order, self.body);
                 match (bought, order.record.state.waiting_for()) {
                     (Bought::Repeat, _) => Outcome::Repeat,
@@ -177,7 +177,7 @@ impl Exchange<'_> {
         }
         self.role.catalog.with_sale(sale, |sale| {
             write_list(self.body, |list| {
-                sale.orders_of(shopper.user, &mut self.call, |order| {
+                sale.orders_of(shopper.user, &mut self.context, |order| {
                     self.orders.write(order, next_in_list(list));
                 });
             });
@@ -199,8 +199,8 @@ impl Exchange<'_> {
         let sale = self.role.catalog.sale_of(id)?;
         let show = |order: &OrderView<'_>| self.orders.write(order, self.body);
         match route {
-            LimitedRoute::Cancel => sale.cancel(id, owner, &mut self.call, show)?,
-            _ => sale.order(id, owner, &mut self.call, show)?,
+            LimitedRoute::Cancel => sale.cancel(id, owner, &mut self.context, show)?,
+            _ => sale.order(id, owner, &mut self.context, show)?,
         }
         self.send(Outcome::Ok).map(Served::Here)
     }
@@ -211,7 +211,7 @@ impl Exchange<'_> {
             return Ok(Served::Elsewhere);
         }
         let (rules, now) =
-            (self.role.catalog.with_sale(sale, |sale| Ok(sale.rules()))?, self.call.now);
+            (self.role.catalog.with_sale(sale, |sale| Ok(sale.rules()))?, self.context.now);
         if rules.has_ended(now) {
             return Err(Outcome::Ended.into());
         } else if now < rules.terms.starts_at.ms() {
@@ -229,9 +229,9 @@ impl Exchange<'_> {
         if sale.is_none() {
             self.require(Switch::SaleList)?;
         }
-        let (request, view, now) = (self.request, self.view, self.call.now);
+        let (request, view, now) = (self.request, self.view, self.context.now);
         let (catalog, reply) = (&self.role.catalog, &mut self.reply);
-        Ok(self.node.statuses.read(catalog, sale, &mut self.call, |status, seq| {
+        Ok(self.node.statuses.read(catalog, sale, &mut self.context, |status, seq| {
             if cluster::route(view, catalog, Question::Showing { seq }, now)
                 == Destination::Elsewhere
             {
@@ -243,10 +243,10 @@ impl Exchange<'_> {
     }
 
     fn health(&mut self) -> Answer {
-        if let Some(trouble) = self.role.trouble(self.call.now) {
+        if let Some(trouble) = self.role.trouble(self.context.now) {
             return Err(Outcome::Unavailable.because(trouble));
         }
-        if !self.role.catalog.journal().admits_purchases(self.call.now) {
+        if !self.role.catalog.journal().admits_purchases(self.context.now) {
             return Err(Outcome::Overloaded.into());
         }
         self.send_json(&json!({ "status": "ok", "role": self.role.name() }))

@@ -16,7 +16,7 @@ use crate::api::reply::sale_json::{Counts, SaleJson, sale_list};
 use crate::clock::Millis;
 use crate::event::Seq;
 use crate::page::gzip;
-use crate::sale::{Call, Catalog, Refusal, SaleStatus, Switch};
+use crate::sale::{Catalog, Refusal, RequestContext, SaleStatus, Switch};
 
 const HEADERS: &str = "Content-Type: application/json\r\nCache-Control: public, max-age=1\r\n";
 const REFRESH_MS: u64 = 250;
@@ -68,14 +68,14 @@ impl StatusCache {
         &self,
         catalog: &Arc<Catalog>,
         sale: Option<&str>,
-        call: &mut Call,
+        context: &mut RequestContext,
         send: impl FnOnce(&Cacheable, Seq) -> T,
     ) -> Result<T, Refusal> {
         let counts =
             if catalog.is_on(Switch::StockCounts) { Counts::Public } else { Counts::Hidden };
-        let source = Source { catalog, sale, counts, now: call.now };
+        let source = Source { catalog, sale, counts, now: context.now };
         let send = |built: &Built| {
-            call.gate = call.gate.max(built.gate);
+            context.gate = context.gate.max(built.gate);
             send(&built.reply, built.gate)
         };
         let Some(sale) = sale else { return self.list.read(source, send) };
@@ -123,10 +123,10 @@ impl Built {
         let Source { catalog, sale, counts, now } = source;
         // Read first, so that a change made during the build counts as unseen.
         let durable = catalog.journal().durable();
-        let (mut call, mut body) = (Call::new(now, 0), Vec::new());
+        let (mut context, mut body) = (RequestContext::new(now, 0), Vec::new());
         let statuses = match sale {
-            Some(sale) => vec![catalog.with_sale(sale, |sale| Ok(sale.status(&mut call)))?],
-            None => catalog.statuses(&mut call),
+            Some(sale) => vec![catalog.with_sale(sale, |sale| Ok(sale.status(&mut context)))?],
+            None => catalog.statuses(&mut context),
         };
         match sale {
             Some(_) => push_json(&SaleJson::new(&statuses[0], counts), &mut body),
@@ -145,7 +145,7 @@ impl Built {
         let is_early = previous.is_some_and(|previous| now < previous.expires_at);
         Ok(Self {
             reply,
-            gate: call.gate,
+            gate: context.gate,
             catalog: Arc::downgrade(catalog),
             counts,
             durable,

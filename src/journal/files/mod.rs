@@ -4,9 +4,9 @@ mod disk;
 mod draft;
 #[cfg(any(test, fuzzing))]
 mod faulty;
+mod readable;
 mod reader;
 mod recover;
-mod remains;
 mod segment;
 mod store;
 
@@ -16,8 +16,8 @@ pub use draft::Draft;
 pub use faulty::Fault;
 #[cfg(any(test, fuzzing))]
 pub use faulty::FaultyDisk;
+pub use readable::copy_readable_events;
 pub use reader::{FileHistory, replay_file};
 pub use recover::{recover, recover_frames};
-pub use remains::copy_remains;
 pub use segment::FORMAT_VERSION;
-pub use store::{FileStore, Spare};
+pub use store::{FileStore, ZeroedFile};

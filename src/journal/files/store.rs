@@ -14,14 +14,14 @@ const FILL_STEP_BYTES: u64 = 256 << 10;
 
 /// A file of zeros, ready to become a segment. Overwriting zeros changes no file system metadata,
 /// which makes a sync much cheaper than one after an append.
-pub struct Spare {
+pub struct ZeroedFile {
     name: String,
     file: Box<dyn DiskFile>,
     length: u64,
 }
 
-impl Spare {
-    /// The size of the `count`th spare. Early ones are small, to be ready soon after start-up.
+impl ZeroedFile {
+    /// The size of the `count`th such file. Early ones are small, to be ready soon after start-up.
     pub fn usual_length(count: u64) -> u64 {
         SEGMENT_BYTES >> 3_u64.saturating_sub(count)
     }
@@ -34,7 +34,7 @@ impl Spare {
             file.write_all_at(&zeros, offset)?;
             file.sync()
         });
-        // A half-made spare would hold on to the last of a full disk.
+        // A half-made one would hold on to the last of a full disk.
         filled.or_else(|error| disk.remove(&name).and(Err(error)))?;
         Ok(Self { name, file, length })
     }
@@ -46,7 +46,7 @@ pub struct FileStore {
     offset: u64,
     /// The segment is zeros from `offset` up to here.
     length: u64,
-    spares: Option<Receiver<Spare>>,
+    zeroed_files: Option<Receiver<ZeroedFile>>,
     end: Position,
 }
 
@@ -58,7 +58,7 @@ impl FileStore {
         length: u64,
         end: Position,
     ) -> Self {
-        Self { disk, segment, offset, length, spares: None, end }
+        Self { disk, segment, offset, length, zeroed_files: None, end }
     }
 
     pub fn id(&self) -> JournalId {
@@ -70,23 +70,26 @@ impl FileStore {
         self.end
     }
 
-    /// Where to hand in spares, `waiting` of which may queue before a send blocks.
+    /// Where to hand in zeroed files, `waiting` of which may queue before a send blocks.
     /// Without any the store still works, only with slower syncs.
-    pub fn take_spares(&mut self, waiting: usize) -> SyncSender<Spare> {
+    pub fn accept_zeroed_files(&mut self, waiting: usize) -> SyncSender<ZeroedFile> {
         let (sender, receiver) = mpsc::sync_channel(waiting);
-        self.spares = Some(receiver);
+        self.zeroed_files = Some(receiver);
         sender
     }
 
     fn start_next_segment(&mut self) -> Result<(), JournalError> {
         let (disk, id) = (&*self.disk, self.id());
-        (self.segment, self.length) = match self.spares.as_ref().and_then(|s| s.try_recv().ok()) {
-            Some(Spare { name, file, length }) => {
-                (Segment::publish(disk, &name, file, id, self.end)?, length)
-            }
-            None if self.offset >= 2 * SEGMENT_BYTES => (Segment::create(disk, id, self.end)?, 0),
-            None => return Ok(()),
-        };
+        (self.segment, self.length) =
+            match self.zeroed_files.as_ref().and_then(|s| s.try_recv().ok()) {
+                Some(ZeroedFile { name, file, length }) => {
+                    (Segment::publish(disk, &name, file, id, self.end)?, length)
+                }
+                None if self.offset >= 2 * SEGMENT_BYTES => {
+                    (Segment::create(disk, id, self.end)?, 0)
+                }
+                None => return Ok(()),
+            };
         self.offset = HEADER_BYTES;
         Ok(())
     }

@@ -7,7 +7,7 @@ use crate::event::{OrderRecord, PaymentRecord, State};
 use crate::id::OrderId;
 use crate::sale::ledger::{HeldLocks, has_place};
 use crate::sale::line::draw::entry_name;
-use crate::sale::{Call, Refusal, Sale};
+use crate::sale::{Refusal, RequestContext, Sale};
 
 /// An order, borrowed from under its lock.
 pub struct OrderView<'a> {
@@ -55,20 +55,29 @@ impl Sale {
         &self,
         id: OrderId,
         owner: Option<&str>,
-        call: &mut Call,
+        context: &mut RequestContext,
         show: impl FnOnce(&OrderView<'_>) -> T,
     ) -> Result<T, Refusal> {
         let waits = |_: &Stripe| self.rows.get(id.number).is_some_and(|o| has_place(o.state));
         let (mut line, stripe) = self.lock_with_line_if(self.stripe_of(id)?, waits);
-        let order = self.find_order(&stripe, id, owner, call)?;
-        Ok(show(&self.view(HeldLocks { line: line.as_deref_mut(), stripe: &stripe }, &order, call)))
+        let order = self.find_order(&stripe, id, owner, context)?;
+        Ok(show(&self.view(
+            HeldLocks { line: line.as_deref_mut(), stripe: &stripe },
+            &order,
+            context,
+        )))
     }
 
     /// Shows a shopper's orders, oldest first.
-    pub fn orders_of(&self, user: &str, call: &mut Call, mut show: impl FnMut(&OrderView<'_>)) {
+    pub fn orders_of(
+        &self,
+        user: &str,
+        context: &mut RequestContext,
+        mut show: impl FnMut(&OrderView<'_>),
+    ) {
         let shopper = self.book.key(user);
         // Most who ask have none, and they need no lock.
-        if self.book.glance(shopper).is_some_and(|glance| glance.stands()) {
+        if self.book.look_up_unlocked(shopper).is_some_and(|lookup| lookup.is_valid()) {
             return;
         }
         let waits =
@@ -76,7 +85,11 @@ impl Sale {
         let (mut line, stripe) = self.lock_with_line_if(shopper.stripe, waits);
         let newest_first: Vec<Order> = stripe.orders_of(shopper, &self.rows).collect();
         for order in newest_first.iter().rev() {
-            show(&self.view(HeldLocks { line: line.as_deref_mut(), stripe: &stripe }, order, call));
+            show(&self.view(
+                HeldLocks { line: line.as_deref_mut(), stripe: &stripe },
+                order,
+                context,
+            ));
         }
     }
 
@@ -111,13 +124,13 @@ impl Sale {
         stripe: &Stripe,
         id: OrderId,
         owner: Option<&str>,
-        call: &mut Call,
+        context: &mut RequestContext,
     ) -> Result<Order, Refusal> {
         let is_it = |order: &Order| {
             order.tag == id.tag && owner.is_none_or(|owner| stripe.user(order) == owner)
         };
         let order = self.rows.get(id.number).filter(is_it).ok_or(Refusal::NotFound)?;
-        call.reveal(order.seq);
+        context.wait_until_durable(order.seq);
         Ok(order)
     }
 
@@ -125,9 +138,9 @@ impl Sale {
         &self,
         HeldLocks { line, stripe }: HeldLocks<'_, &'a Stripe>,
         order: &'a Order,
-        call: &mut Call,
+        context: &mut RequestContext,
     ) -> OrderView<'a> {
-        call.reveal(order.seq);
-        OrderView::new(HeldLocks { line, stripe }, order, self.record(stripe, order), call.now)
+        context.wait_until_durable(order.seq);
+        OrderView::new(HeldLocks { line, stripe }, order, self.record(stripe, order), context.now)
     }
 }

@@ -1,7 +1,7 @@
 //! The order book's index by shopper, striped so that one shopper's requests meet at one lock
 //! whichever cores they land on. Nothing is stored for a shopper who has no order.
 //!
-//! A shopper with no order can also be looked for without the lock: see [`Book::glance`].
+//! A shopper with no order can also be looked for without the lock: see [`Book::look_up_unlocked`].
 
 pub(super) mod caps;
 pub(super) mod lookup;
@@ -67,7 +67,7 @@ pub struct StripeGuard<'a> {
 
 /// A look at a stripe, without its lock, that found no order of a shopper's. What is decided from
 /// it stands only if the stripe has not been locked meanwhile.
-pub struct Glance<'a> {
+pub struct UnlockedLookup<'a> {
     version: &'a Version,
     seen: Seen,
     published: Guard<Arc<Published>>,
@@ -134,13 +134,13 @@ impl Book {
 
     /// `None` if the shopper may have an order, or their stripe is locked.
     #[inline(always)]
-    pub fn glance(&self, shopper: ShopperKey<'_>) -> Option<Glance<'_>> {
+    pub fn look_up_unlocked(&self, shopper: ShopperKey<'_>) -> Option<UnlockedLookup<'_>> {
         let index = usize::from(shopper.stripe);
         let version = &self.stripes[index].version;
         let seen = version.begin_read()?;
         let published = self.published.load();
         let is_unknown = published.tables[index].find(shopper.hash).next().is_none();
-        is_unknown.then_some(Glance { version, seen, published })
+        is_unknown.then_some(UnlockedLookup { version, seen, published })
     }
 
     #[inline]
@@ -189,18 +189,18 @@ impl Book {
     }
 }
 
-impl Glance<'_> {
+impl UnlockedLookup<'_> {
     pub fn rules(&self) -> &Rules {
         &self.published.rules
     }
 
     /// Whether nobody has locked the stripe since.
-    pub fn stands(&self) -> bool {
+    pub fn is_valid(&self) -> bool {
         self.version.is_still(self.seen)
     }
 
     /// Whether nobody locked the stripe before the caller, who now holds it.
-    pub fn stands_under(&self, _stripe: &StripeGuard<'_>) -> bool {
+    pub fn is_valid_under(&self, _stripe: &StripeGuard<'_>) -> bool {
         self.version.is_first_write_since(self.seen)
     }
 }
@@ -256,7 +256,12 @@ impl Stripe {
 
     /// Records order `number` as the shopper's newest. `latest` is the one before it.
     #[inline(always)]
-    pub fn enrol(&mut self, shopper: ShopperKey<'_>, latest: Option<&Order>, number: u32) -> Owner {
+    pub fn add_order(
+        &mut self,
+        shopper: ShopperKey<'_>,
+        latest: Option<&Order>,
+        number: u32,
+    ) -> Owner {
         self.shoppers.put(shopper.hash, latest.map(|latest| latest.number), number);
         if let Some(latest) = latest {
             return Owner { previous_order: Some(latest.number), ..latest.owner };

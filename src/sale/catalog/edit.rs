@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use crate::event::{Control, DrawSecret, Event, Seq};
 use crate::sale::line::queues::{Line, Tickets};
-use crate::sale::{Call, DrawPhase, Refusal, Rules, Sale, Setup};
-use crate::terms::{MAX_STOCK, Mistake, SaleTerms};
+use crate::sale::{DrawPhase, Refusal, RequestContext, Rules, Sale, Setup};
+use crate::terms::{InvalidValue, MAX_STOCK, SaleTerms};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum EditError {
-    Invalid(Mistake),
+    Invalid(InvalidValue),
     Refused(Refusal),
 }
 
-impl From<Mistake> for EditError {
-    fn from(mistake: Mistake) -> Self {
-        Self::Invalid(mistake)
+impl From<InvalidValue> for EditError {
+    fn from(invalid: InvalidValue) -> Self {
+        Self::Invalid(invalid)
     }
 }
 
@@ -36,9 +36,9 @@ pub(in crate::sale) fn new_draw_secret(
 }
 
 impl Sale {
-    pub fn control(&self, control: Control, call: &mut Call) -> Result<(), Refusal> {
+    pub fn control(&self, control: Control, context: &mut RequestContext) -> Result<(), Refusal> {
         let (mut line, rules) = (self.lock_line(), self.rules());
-        call.reveal(rules.seq);
+        context.wait_until_durable(rules.seq);
         let changes = match control {
             Control::Pause => !rules.paused,
             Control::Resume => rules.paused,
@@ -46,9 +46,9 @@ impl Sale {
         };
         if changes && !rules.closed {
             self.check_room()?;
-            let event = Event::SaleControlled { at: call.now, sale: &rules.terms.id, control };
-            self.log_and_apply(&mut line, &event, call);
-            self.serve_all_lines(&mut line, call);
+            let event = Event::SaleControlled { at: context.now, sale: &rules.terms.id, control };
+            self.log_and_apply(&mut line, &event, context);
+            self.serve_all_lines(&mut line, context);
         }
         Ok(())
     }
@@ -59,7 +59,7 @@ impl Sale {
         sku: &str,
         delta: i64,
         key: &str,
-        call: &mut Call,
+        context: &mut RequestContext,
     ) -> Result<(), EditError> {
         let (mut line, rules) = (self.lock_line(), self.rules());
         let item = rules.find_item(Some(sku))?;
@@ -68,26 +68,26 @@ impl Sale {
         let stock =
             rules.item(item).stock.checked_add_signed(delta).ok_or(Refusal::InsufficientStock)?;
         let fix = "would take the item past 1,000,000,000 units";
-        Mistake::unless(stock <= MAX_STOCK, "delta", fix)?;
+        InvalidValue::unless(stock <= MAX_STOCK, "delta", fix)?;
         let units = delta.unsigned_abs();
         if delta < 0
-            && rules.item(item).counters.free.take(call.shard, units).is_err()
+            && rules.item(item).counters.free.take(context.shard, units).is_err()
             && !self.cooling.lock().take(item, units)
         {
             return Err(Refusal::InsufficientStock.into());
         }
         let event =
-            Event::StockChanged { at: call.now, sale: &rules.terms.id, sku, delta, stock, key };
+            Event::StockChanged { at: context.now, sale: &rules.terms.id, sku, delta, stock, key };
         self.rewrite(&mut line, |rules| {
             rules.seq = self.setup.journal.append(&event);
             rules.set_stock(item, stock);
             // Under every stripe's lock, so that no refusal sees the total without the units.
             if delta > 0 {
-                self.give_back(rules, item, units, rules.seq, call.shard);
+                self.give_back(rules, item, units, rules.seq, context.shard);
             }
-            call.reveal(rules.seq);
+            context.wait_until_durable(rules.seq);
         });
-        self.serve_line(&mut line, item, call);
+        self.serve_line(&mut line, item, context);
         Ok(())
     }
 
@@ -96,7 +96,7 @@ impl Sale {
         &self,
         mut terms: SaleTerms,
         file: Option<&str>,
-        call: &mut Call,
+        context: &mut RequestContext,
     ) -> Result<(), EditError> {
         let mut line = self.lock_line();
         self.rewrite(&mut line, |rules| {
@@ -106,15 +106,15 @@ impl Sale {
                 self.check_room()?;
                 let draw = self.draw_secret(rules, &terms, has_orders);
                 let (at, sale, number, json) =
-                    (call.now, &terms.id, self.number, &terms.to_stored());
+                    (context.now, &terms.id, self.number, &terms.to_stored());
                 let event = Event::SaleDefined { at, sale, number, terms: json, file, draw };
                 rules.seq = self.setup.journal.append(&event);
                 rules.redefine(terms, draw, self.setup.shards);
             }
-            call.reveal(rules.seq);
+            context.wait_until_durable(rules.seq);
             Ok::<_, EditError>(())
         })?;
-        self.serve_all_lines(&mut line, call);
+        self.serve_all_lines(&mut line, context);
         Ok(())
     }
 
@@ -138,9 +138,11 @@ impl Sale {
         &self,
         line: &mut Line,
         event: &Event<'_>,
-        call: &mut Call,
+        context: &mut RequestContext,
     ) {
-        call.reveal(self.apply_to_rules(line, event, || self.setup.journal.append(event)));
+        context.wait_until_durable(
+            self.apply_to_rules(line, event, || self.setup.journal.append(event)),
+        );
     }
 
     /// Applies a control or a draw's event, whose sequence number `seq` makes or knows.
@@ -177,9 +179,9 @@ impl Sale {
         outcome
     }
 
-    pub(in crate::sale) fn serve_all_lines(&self, line: &mut Line, call: &mut Call) {
+    pub(in crate::sale) fn serve_all_lines(&self, line: &mut Line, context: &mut RequestContext) {
         for item in 0..self.rules.load().items.len() {
-            self.serve_line(line, item as u16, call);
+            self.serve_line(line, item as u16, context);
         }
     }
 }
@@ -189,7 +191,7 @@ fn keep_what_is_fixed(
     rules: &Rules,
     terms: &mut SaleTerms,
     has_orders: bool,
-) -> Result<(), Mistake> {
+) -> Result<(), InvalidValue> {
     let old = &rules.terms;
     for ((new, first), now) in terms.items.iter_mut().zip(&old.items).zip(&rules.items) {
         if new.stock != first.stock && new.stock != now.stock {
@@ -198,11 +200,11 @@ fn keep_what_is_fixed(
                 "an edit cannot change the stock of \"{sku}\"; put it back to {was}, and use \
                  `doorbuster restock` to add or withdraw units"
             );
-            return Err(Mistake::new("stock", problem));
+            return Err(InvalidValue::new("stock", problem));
         }
         new.stock = first.stock;
     }
     let fixed = "cannot change once the sale has an order; put it back, or start a new sale";
-    Mistake::unless(!has_orders || terms.deduct == old.deduct, "deduct", fixed)?;
-    Mistake::unless(!has_orders || terms.draw == old.draw, "draw", fixed)
+    InvalidValue::unless(!has_orders || terms.deduct == old.deduct, "deduct", fixed)?;
+    InvalidValue::unless(!has_orders || terms.draw == old.draw, "draw", fixed)
 }

@@ -17,12 +17,12 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
-use super::{Call, EditError, Refusal, Rules, Sale, SaleStatus, Setup, Switch};
+use super::{EditError, Refusal, RequestContext, Rules, Sale, SaleStatus, Setup, Switch};
 use crate::clock::Millis;
 use crate::event::Event;
 use crate::id::OrderId;
 use crate::journal::Journal;
-use crate::terms::{Mistake, SaleTerms};
+use crate::terms::{InvalidValue, SaleTerms};
 use blocklist::Blocklist;
 use edit::new_draw_secret;
 
@@ -91,36 +91,40 @@ impl Catalog {
         self.index.load().by_number.values().flatten().cloned().collect()
     }
 
-    pub fn statuses(&self, call: &mut Call) -> Vec<SaleStatus> {
-        self.sales().iter().map(|sale| sale.status(call)).collect()
+    pub fn statuses(&self, context: &mut RequestContext) -> Vec<SaleStatus> {
+        self.sales().iter().map(|sale| sale.status(context)).collect()
     }
 
     /// Call it once replay is done and before the first request.
-    pub fn resume(&self, call: &mut Call) {
-        self.sales().iter().for_each(|sale| sale.resume(call));
+    pub fn resume(&self, context: &mut RequestContext) {
+        self.sales().iter().for_each(|sale| sale.resume(context));
     }
 
     /// Does a bounded share of whatever time has made due. Returns whether to call again soon.
     pub fn tick(&self, now: Millis) -> bool {
         let mut more = false;
         for sale in self.index.load().by_number.values().flatten() {
-            more |= !self.journal().is_keeping_up() || sale.tick(&mut Call::new(now, 0));
+            more |= !self.journal().is_keeping_up() || sale.tick(&mut RequestContext::new(now, 0));
         }
         more
     }
 
     /// Creates the sale, or applies the fields that changed in the file since it was last seen.
-    pub fn define_from_file(&self, terms: &SaleTerms, call: &mut Call) -> Result<(), EditError> {
+    pub fn define_from_file(
+        &self,
+        terms: &SaleTerms,
+        context: &mut RequestContext,
+    ) -> Result<(), EditError> {
         let mut edits = self.edits.lock();
         let (seen, file) = (edits.files.get(&terms.id), terms.to_stored());
         match live(self.index.load().by_id.get(&terms.id)) {
-            Err(Refusal::NotFound) => self.create(terms.clone(), Some(&file), call)?,
+            Err(Refusal::NotFound) => self.create(terms.clone(), Some(&file), context)?,
             Ok(sale) if seen != Some(terms) => {
                 // A sale made through the API keeps its terms when the file first names it.
                 let edit =
                     seen.map_or_else(|| terms.items_only(), |seen| terms.changes_since(seen));
                 let edited = SaleTerms::edited(Some(&sale.rules().terms), edit)?;
-                sale.redefine(edited, Some(&file), call)?;
+                sale.redefine(edited, Some(&file), context)?;
             }
             _ => return Ok(()),
         }
@@ -129,11 +133,15 @@ impl Catalog {
     }
 
     /// In a cluster, where nodes' files may differ, this is all that a file does.
-    pub fn create_unless_known(&self, terms: &SaleTerms, call: &mut Call) -> Result<(), EditError> {
+    pub fn create_unless_known(
+        &self,
+        terms: &SaleTerms,
+        context: &mut RequestContext,
+    ) -> Result<(), EditError> {
         let _edits = self.edits.lock();
         if !self.index.load().by_id.contains_key(&terms.id) {
-            self.create(terms.clone(), None, call)?;
-            live(self.index.load().by_id.get(&terms.id))?.warm(call.now);
+            self.create(terms.clone(), None, context)?;
+            live(self.index.load().by_id.get(&terms.id))?.warm(context.now);
         }
         Ok(())
     }
@@ -143,23 +151,23 @@ impl Catalog {
         &self,
         id: &str,
         mut edit: Map<String, Value>,
-        call: &mut Call,
+        context: &mut RequestContext,
     ) -> Result<bool, EditError> {
         let named = edit.insert("id".into(), id.into());
-        Mistake::unless(named.is_none_or(|named| named == id), "id", "must match the path")?;
+        InvalidValue::unless(named.is_none_or(|named| named == id), "id", "must match the path")?;
         let _edits = self.edits.lock();
         let is_new = match live(self.index.load().by_id.get(id)) {
             Err(Refusal::NotFound) => {
-                self.create(SaleTerms::edited(None, edit)?, None, call)?;
+                self.create(SaleTerms::edited(None, edit)?, None, context)?;
                 true
             }
             found => {
                 let sale = found?;
-                sale.redefine(SaleTerms::edited(Some(&sale.rules().terms), edit)?, None, call)?;
+                sale.redefine(SaleTerms::edited(Some(&sale.rules().terms), edit)?, None, context)?;
                 false
             }
         };
-        live(self.index.load().by_id.get(id))?.warm(call.now);
+        live(self.index.load().by_id.get(id))?.warm(context.now);
         Ok(is_new)
     }
 
@@ -167,15 +175,21 @@ impl Catalog {
         &self,
         terms: SaleTerms,
         file: Option<&str>,
-        call: &mut Call,
+        context: &mut RequestContext,
     ) -> Result<(), EditError> {
         let fix = "would make more than 1000 sales; archive finished ones first";
-        Mistake::unless(self.sales().len() < MAX_SALES, "id", fix)?;
+        InvalidValue::unless(self.sales().len() < MAX_SALES, "id", fix)?;
         let number = self.index.load().by_number.last_key_value().map_or(1, |(last, _)| last + 1);
         let (draw, json) = (new_draw_secret(&self.setup, &terms, 0), &terms.to_stored());
-        let event =
-            Event::SaleDefined { at: call.now, sale: &terms.id, number, terms: json, file, draw };
-        let seq = self.log(&event, call)?;
+        let event = Event::SaleDefined {
+            at: context.now,
+            sale: &terms.id,
+            number,
+            terms: json,
+            file,
+            draw,
+        };
+        let seq = self.log(&event, context)?;
         let mut rules = Rules::new(terms, draw, self.setup.shards);
         rules.seq = seq;
         self.add_sale(number, rules);
@@ -201,17 +215,17 @@ impl Catalog {
         sku: &str,
         delta: i64,
         key: &str,
-        call: &mut Call,
+        context: &mut RequestContext,
     ) -> Result<(), EditError> {
         let mut edits = self.edits.lock();
         let sale = live(self.index.load().by_id.get(id))?.clone();
         let (key_in_sale, use_of_key) = ((id.to_owned(), key.to_owned()), (sku.to_owned(), delta));
-        call.reveal(sale.rules().seq);
+        context.wait_until_durable(sale.rules().seq);
         match edits.restocks.get(&key_in_sale) {
             Some(earlier) if *earlier == use_of_key => return Ok(()),
             Some(_) => return Err(Refusal::KeyReused.into()),
             None if edits.restocks.len() >= MAX_RESTOCKS => return Err(Refusal::ListFull.into()),
-            None => sale.restock(sku, delta, key, call)?,
+            None => sale.restock(sku, delta, key, context)?,
         }
         edits.restocks.insert(key_in_sale, use_of_key);
         Ok(())
@@ -221,17 +235,22 @@ impl Catalog {
         self.blocked.contains(user)
     }
 
-    pub fn block(&self, user: &str, blocked: bool, call: &mut Call) -> Result<(), Refusal> {
+    pub fn block(
+        &self,
+        user: &str,
+        blocked: bool,
+        context: &mut RequestContext,
+    ) -> Result<(), Refusal> {
         let _edits = self.edits.lock();
         if self.blocked.contains(user) != blocked {
             if blocked && self.blocked.is_full() {
                 return Err(Refusal::ListFull);
             }
-            self.log(&Event::Blocked { at: call.now, user, blocked }, call)?;
+            self.log(&Event::Blocked { at: context.now, user, blocked }, context)?;
             self.blocked.set(user, blocked);
         }
         // A repeat must not be confirmed before the first is durable.
-        call.reveal(self.journal().last_seq());
+        context.wait_until_durable(self.journal().last_seq());
         Ok(())
     }
 
@@ -239,22 +258,27 @@ impl Catalog {
         self.switches[switch as usize].load(Relaxed)
     }
 
-    pub fn switch(&self, switch: Switch, on: bool, call: &mut Call) -> Result<(), Refusal> {
+    pub fn switch(
+        &self,
+        switch: Switch,
+        on: bool,
+        context: &mut RequestContext,
+    ) -> Result<(), Refusal> {
         let _edits = self.edits.lock();
         if self.is_on(switch) != on {
-            self.log(&Event::Switched { at: call.now, name: switch.name(), on }, call)?;
+            self.log(&Event::Switched { at: context.now, name: switch.name(), on }, context)?;
             self.switches[switch as usize].store(on, Relaxed);
         }
-        call.reveal(self.journal().last_seq());
+        context.wait_until_durable(self.journal().last_seq());
         Ok(())
     }
 
-    fn log(&self, event: &Event<'_>, call: &mut Call) -> Result<u64, Refusal> {
+    fn log(&self, event: &Event<'_>, context: &mut RequestContext) -> Result<u64, Refusal> {
         if !self.journal().admits_changes() {
             return Err(Refusal::Overloaded);
         }
         let seq = self.journal().append(event);
-        call.reveal(seq);
+        context.wait_until_durable(seq);
         Ok(seq)
     }
 }

@@ -119,7 +119,7 @@ fn are_orders_of_one_sale(a: &Event<'_>, b: &Event<'_>) -> bool {
 
 fn read_terms(json: &str) -> Result<SaleTerms, String> {
     let terms = SaleTerms::from_stored(json).map_err(|error| error.to_string())?;
-    terms.check().map_err(|mistake| mistake.to_string())?;
+    terms.check().map_err(|invalid| invalid.to_string())?;
     Ok(terms)
 }
 
@@ -153,7 +153,7 @@ impl Sale {
                     quantity: record.quantity,
                     item,
                     state: record.state,
-                    owner: stripe.enrol(shopper, latest.as_ref(), number),
+                    owner: stripe.add_order(shopper, latest.as_ref(), number),
                     turn: 0,
                 }
             }

@@ -23,7 +23,7 @@ pub struct Rules {
     pub(in crate::sale) closed: bool,
     /// Whether changes to existing orders take the line's lock.
     /// It stays set, so that a line switched off still drains.
-    pub(in crate::sale) lined: bool,
+    pub(in crate::sale) uses_line: bool,
     pub(in crate::sale) order_cap: u32,
     /// The event that made these rules.
     pub(in crate::sale) seq: Seq,
@@ -77,7 +77,7 @@ impl Rules {
             skus: Arc::default(),
             paused: false,
             closed: false,
-            lined: false,
+            uses_line: false,
             order_cap: 0,
             seq: 0,
         };
@@ -103,7 +103,7 @@ impl Rules {
             let new = Draw { secret, phase: DrawPhase::Open, entries: 0, places: 0 };
             self.draw.filter(|draw| draw.secret == secret).unwrap_or(new)
         });
-        self.lined |= terms.waitlist > 0 || terms.release_rate.is_some() || secret.is_some();
+        self.uses_line |= terms.waitlist > 0 || terms.release_rate.is_some() || secret.is_some();
         self.terms = Arc::new(terms);
         self.recount();
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::sale::{Call, Refusal, Rules, Sale};
+use crate::sale::{Refusal, RequestContext, Rules, Sale};
 
 pub struct SaleStatus {
     pub rules: Arc<Rules>,
@@ -25,9 +25,9 @@ pub struct ItemCounts {
 }
 
 impl Sale {
-    pub fn status(&self, call: &mut Call) -> SaleStatus {
+    pub fn status(&self, context: &mut RequestContext) -> SaleStatus {
         let rules = self.rules();
-        call.reveal(rules.seq);
+        context.wait_until_durable(rules.seq);
         let items: Vec<ItemCounts> = (rules.items.iter())
             .map(|item| {
                 let (counters, stock) = (&item.counters, item.stock);
@@ -38,7 +38,7 @@ impl Sale {
                 ItemCounts { stock, available, held, paid, waiting, steals }
             })
             .collect();
-        let state = match rules.check_open(call.now) {
+        let state = match rules.check_open(context.now) {
             Err(Refusal::NotStarted) => "scheduled",
             Err(Refusal::Paused) => "paused",
             Err(_) => "ended",

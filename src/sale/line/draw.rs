@@ -7,7 +7,7 @@ use super::queues::{Line, Ticket, Tickets};
 use crate::event::{Cause, DrawSecret, Event, State};
 use crate::sale::book::rows::Order;
 use crate::sale::ledger::Change;
-use crate::sale::{Call, DrawPhase, Rules, Sale};
+use crate::sale::{DrawPhase, RequestContext, Rules, Sale};
 use crate::sha256::digest;
 
 /// What is published before the opening, to bind the server to `seed`.
@@ -34,9 +34,9 @@ impl Sale {
     pub(in crate::sale) fn run_draw(
         &self,
         line: &mut MutexGuard<'_, Line>,
-        call: &mut Call,
+        context: &mut RequestContext,
     ) -> bool {
-        let (rules, at) = (self.rules(), call.now);
+        let (rules, at) = (self.rules(), context.now);
         let (Some(draw), sale) = (rules.draw, &*rules.terms.id) else { return false };
         match draw.phase {
             DrawPhase::Open => {
@@ -48,7 +48,7 @@ impl Sale {
                         let event = Event::DrawClosed { at, sale, seed, entries };
                         rules.apply(&event);
                         rules.seq = self.setup.journal.append(&event);
-                        call.reveal(rules.seq);
+                        context.wait_until_durable(rules.seq);
                     });
                 }
                 due
@@ -58,8 +58,8 @@ impl Sale {
                 true
             }
             DrawPhase::Settling if line.tickets.list.is_empty() => {
-                self.log_and_apply(line, &Event::DrawSettled { at, sale }, call);
-                self.serve_all_lines(line, call);
+                self.log_and_apply(line, &Event::DrawSettled { at, sale }, context);
+                self.serve_all_lines(line, context);
                 false
             }
             DrawPhase::Settling if !line.tickets.is_sorted => {
@@ -72,7 +72,7 @@ impl Sale {
             DrawPhase::Settling => {
                 for _ in 0..SLICE {
                     let Some(ticket) = line.tickets.list.pop() else { break };
-                    self.place_entry(line, &rules, ticket.order, draw.places, call);
+                    self.place_entry(line, &rules, ticket.order, draw.places, context);
                 }
                 true
             }
@@ -93,7 +93,11 @@ impl Sale {
     }
 
     /// Lets a slice of the entries go, in a draw whose sale ended first. Returns whether any are left.
-    pub(in crate::sale) fn dismiss_entries(&self, line: &mut Line, call: &mut Call) -> bool {
+    pub(in crate::sale) fn dismiss_entries(
+        &self,
+        line: &mut Line,
+        context: &mut RequestContext,
+    ) -> bool {
         for _ in 0..SLICE {
             if self.caps.entries() == 0 {
                 return false;
@@ -102,7 +106,7 @@ impl Sale {
             let number =
                 Some(line.next_to_dismiss).filter(|&n| n < self.numbers.end()).unwrap_or(0);
             line.next_to_dismiss = number + 1;
-            self.give_up(line, number, call);
+            self.give_up(line, number, context);
         }
         true
     }
@@ -113,10 +117,10 @@ impl Sale {
         rules: &Rules,
         number: u32,
         places: u64,
-        call: &mut Call,
+        context: &mut RequestContext,
     ) {
-        let Call { now, shard, .. } = *call;
-        self.change_waiter(line, number, call, |line, order| {
+        let RequestContext { now, shard, .. } = *context;
+        self.change_waiter(line, number, context, |line, order| {
             debug_assert_eq!(order.state, State::Entered, "only the draw changes a listed entry");
             let (item, quantity) = (rules.item(order.item), u64::from(order.quantity));
             Some(if item.counters.free.take(shard, quantity).is_ok() {

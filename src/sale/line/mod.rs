@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::book::rows::Order;
 use super::ledger::{Change, HeldLocks};
-use super::{Call, DrawPhase, Rules, Sale};
+use super::{DrawPhase, RequestContext, Rules, Sale};
 use crate::clock::Millis;
 use crate::event::{Cause, State};
 use queues::Line;
@@ -51,7 +51,7 @@ impl Sale {
         &self,
         line: &mut Line,
         number: u32,
-        call: &mut Call,
+        context: &mut RequestContext,
         decide: impl FnOnce(&mut Line, &Order) -> Option<Change<'static>>,
     ) {
         let Some(mut stripe) = self.rows.stripe_of(number).map(|at| self.book.lock(at)) else {
@@ -64,7 +64,7 @@ impl Sale {
                 HeldLocks { line: Some(line), stripe: &mut stripe },
                 &mut order,
                 change,
-                call,
+                context,
             );
         }
     }
@@ -72,20 +72,20 @@ impl Sale {
     /// Hands an item's free units to its earliest waiters, and lets go of those who wait for more
     /// than can return. Called before the line is unlocked whenever either may have changed, so a
     /// newcomer only ever finds units that no waiter can use.
-    pub(super) fn serve_line(&self, line: &mut Line, item: u16, call: &mut Call) {
+    pub(super) fn serve_line(&self, line: &mut Line, item: u16, context: &mut RequestContext) {
         let rules = self.rules.load();
         if line.for_stock(item).len() == 0 || rules.draw_phase() != DrawPhase::Settled {
             return;
         }
-        if !rules.paused && !rules.has_ended(call.now) {
-            self.promote(line, &rules, item, call);
+        if !rules.paused && !rules.has_ended(context.now) {
+            self.promote(line, &rules, item, context);
         }
         let possible = rules.item(item).unpaid();
         if u64::from(line.for_stock(item).largest) > possible {
             let mut index = 0;
             while let Some(waiter) = line.for_stock(item).get(index) {
                 if u64::from(waiter.quantity) > possible {
-                    self.give_up(line, waiter.order, call);
+                    self.give_up(line, waiter.order, context);
                 } else {
                     index += 1;
                 }
@@ -94,15 +94,15 @@ impl Sale {
         }
     }
 
-    fn promote(&self, line: &mut Line, rules: &Rules, item: u16, call: &mut Call) {
-        let (free, now, shard) = (&rules.item(item).counters.free, call.now, call.shard);
+    fn promote(&self, line: &mut Line, rules: &Rules, item: u16, context: &mut RequestContext) {
+        let (free, now, shard) = (&rules.item(item).counters.free, context.now, context.shard);
         let (mut available, mut index) = (free.count(), 0);
         while let Some(waiter) = line.for_stock(item).get(index).filter(|_| available > 0) {
             if u64::from(waiter.quantity) > available {
                 index += 1;
                 continue;
             }
-            self.change_waiter(line, waiter.order, call, |line, order| {
+            self.change_waiter(line, waiter.order, context, |line, order| {
                 if order.expires_at <= Some(now) {
                     return Some(Change::to(State::Lost, Cause::TimedOut));
                 }
@@ -113,32 +113,42 @@ impl Sale {
         }
     }
 
-    pub(super) fn give_up(&self, line: &mut Line, number: u32, call: &mut Call) {
-        self.change_waiter(line, number, call, |_, order| {
+    pub(super) fn give_up(&self, line: &mut Line, number: u32, context: &mut RequestContext) {
+        self.change_waiter(line, number, context, |_, order| {
             let waits = matches!(order.state, State::Entered | State::Queued);
             waits.then(|| Change::to(State::Lost, Cause::GivenUp))
         });
     }
 
     /// Lets a slice of the waiters of an ended sale go. Returns whether more may be left.
-    pub(super) fn dismiss_waiters(&self, line: &mut Line, rules: &Rules, call: &mut Call) -> bool {
+    pub(super) fn dismiss_waiters(
+        &self,
+        line: &mut Line,
+        rules: &Rules,
+        context: &mut RequestContext,
+    ) -> bool {
         let mut item = 0;
         for _ in 0..SLICE {
             while usize::from(item) + 1 < rules.items.len() && line.for_stock(item).len() == 0 {
                 item += 1;
             }
             let Some(waiter) = line.for_stock(item).get(0) else {
-                return self.dismiss_entries(line, call);
+                return self.dismiss_entries(line, context);
             };
-            self.give_up(line, waiter.order, call);
+            self.give_up(line, waiter.order, context);
         }
         true
     }
 
     /// Lets through the winners whose turn has come. Returns whether more may be due.
     /// They keep their units whatever happens, so the pace goes on after the sale has ended.
-    pub(super) fn release_winners(&self, line: &mut Line, rules: &Rules, call: &mut Call) -> bool {
-        let now = call.now;
+    pub(super) fn release_winners(
+        &self,
+        line: &mut Line,
+        rules: &Rules,
+        context: &mut RequestContext,
+    ) -> bool {
+        let now = context.now;
         if rules.paused && !rules.has_ended(now) {
             return false;
         }
@@ -148,7 +158,7 @@ impl Sale {
                 return false;
             }
             let held = Change::to(State::Held, Cause::Released).until(rules.pay_by(now));
-            self.change_waiter(line, waiter.order, call, |_, _| Some(held));
+            self.change_waiter(line, waiter.order, context, |_, _| Some(held));
         }
         true
     }

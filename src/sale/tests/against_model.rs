@@ -99,7 +99,7 @@ impl Run {
         let purchase =
             Purchase { user, sku: Some(SKUS[item]), quantity, key: key.map(str::as_bytes) };
         let show = |bought, order: &OrderView<'_>| (bought, order.record.id);
-        let real = self.rig.sale().purchase(&purchase, &Anyone, &mut self.rig.call(), show);
+        let real = self.rig.sale().purchase(&purchase, &Anyone, &mut self.rig.context(), show);
         if let Ok((Bought::New, id)) = real {
             self.ids.push(id);
         }
@@ -112,15 +112,15 @@ impl Run {
         let Some(index) = self.random.choice(0..self.ids.len()) else { return };
         let (id, payment, restock) =
             (self.ids[index], self.pick(&["p", "p", "q"]), self.random.bool());
-        let (sale, call) = (self.rig.sale(), &mut self.rig.call());
+        let (sale, context) = (self.rig.sale(), &mut self.rig.context());
         match self.random.u32(0..3) {
             0 => {
-                sale.pay(id, payment, call, |_| ()).unwrap();
+                sale.pay(id, payment, context, |_| ()).unwrap();
                 self.model.pay(index, payment);
             }
             1 => assert_eq!(self.rig.cancel(id), self.model.cancel(index)),
             _ => assert_eq!(
-                sale.refund(id, payment, restock, call, |_| ()),
+                sale.refund(id, payment, restock, context, |_| ()),
                 self.model.refund(index, payment, restock)
             ),
         }
@@ -129,7 +129,7 @@ impl Run {
     fn restock(&mut self, step: usize) {
         let (item, delta, key) = (self.pick(&[0, 1]), self.random.i64(-2..4), step.to_string());
         let restock =
-            || self.rig.catalog.restock("drop", SKUS[item], delta, &key, &mut self.rig.call());
+            || self.rig.catalog.restock("drop", SKUS[item], delta, &key, &mut self.rig.context());
         let expected = self.model.restock(item, delta).map_err(EditError::from);
         assert_eq!(restock(), expected);
         assert_eq!(restock(), expected);
@@ -159,7 +159,7 @@ impl Run {
     }
 
     fn compare(&self) {
-        let (sale, model, call) = (self.rig.sale(), &self.model, &mut self.rig.call());
+        let (sale, model, context) = (self.rig.sale(), &self.model, &mut self.rig.context());
         for (index, (&id, order)) in self.ids.iter().zip(&model.orders).enumerate() {
             let compare = |real: &OrderView<'_>| {
                 let decisive = order.payments.iter().find(|p| p.decisive).map(|p| p.id);
@@ -171,9 +171,9 @@ impl Run {
                 let payments = order.payments.iter().map(|p| (p.id, p.accepted, p.refunded));
                 assert!(real.payments().map(|p| (p.id, p.accepted, p.refunded)).eq(payments));
             };
-            sale.order(id, Some(order.wish.user), call, compare).unwrap();
+            sale.order(id, Some(order.wish.user), context, compare).unwrap();
         }
-        for (item, real) in sale.status(call).items.iter().enumerate() {
+        for (item, real) in sale.status(context).items.iter().enumerate() {
             let expected = [model.stock[item], model.free(item), model.paid(item)];
             assert_eq!([real.stock, real.available, real.paid], expected, "item {item}");
         }
@@ -188,7 +188,7 @@ impl Run {
         rig.pass(0);
         USERS.iter().for_each(|user| {
             let purchase = Purchase { user, sku: Some("a"), quantity: 1, key: None };
-            let _ = rig.sale().purchase(&purchase, &Anyone, &mut rig.call(), |_, _| ());
+            let _ = rig.sale().purchase(&purchase, &Anyone, &mut rig.context(), |_, _| ());
         });
         rig.pass(5000);
         rig.audit();

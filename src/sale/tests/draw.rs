@@ -60,13 +60,13 @@ fn the_seed_waits_for_the_closed_list_and_nothing_moves_units_meanwhile() {
     rig.now += 30_000;
     assert_eq!(rig.buy("late"), Err(Refusal::Drawing));
     rig.catalog.tick(rig.now);
-    let mut reading = rig.call();
+    let mut reading = rig.context();
     assert_eq!(rig.sale().status(&mut reading).rules.draw.unwrap().phase, DrawPhase::Settling);
     assert_eq!(reading.gate, rig.catalog.journal().durable() + 1);
     assert_eq!(rig.buy("late"), Err(Refusal::Drawing));
     assert_eq!(rig.buy("u0"), Ok(orders[0]));
     assert_eq!(rig.cancel(orders[0]), Err(Refusal::Drawing));
-    let restock = rig.catalog.restock("drop", "a", 1, "k", &mut rig.call());
+    let restock = rig.catalog.restock("drop", "a", 1, "k", &mut rig.context());
     assert_eq!(restock, Err(Refusal::Drawing.into()));
 }
 

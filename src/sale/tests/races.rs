@@ -12,7 +12,7 @@ use serde_json::json;
 use super::rig::{Anyone, Rig, START, terms};
 use crate::event::{Event, Seq, State};
 use crate::id::OrderId;
-use crate::sale::{Admission, Bought, Call, Purchase, Refusal};
+use crate::sale::{Admission, Bought, Purchase, Refusal, RequestContext};
 use crate::terms::SaleTerms;
 
 const THREADS: usize = 3;
@@ -56,7 +56,7 @@ fn a_retry_that_its_own_purchase_overtakes_is_a_repeat() {
         let rig = Rig::new(terms(stock, options));
         let first = Interrupted(Cell::new(Some(|| _ = rig.buy("ann").unwrap())));
         let retry = Purchase { user: "ann", sku: None, quantity: 1, key: None };
-        let bought = rig.sale().purchase(&retry, &first, &mut rig.call(), |bought, _| bought);
+        let bought = rig.sale().purchase(&retry, &first, &mut rig.context(), |bought, _| bought);
         assert_eq!(bought, Ok(Bought::Repeat));
     }
 }
@@ -114,7 +114,7 @@ fn the_first_waiter_joins_only_after_the_purchases_under_way() {
     let joined_early = std::thread::scope(|scope| {
         let purchase = Purchase { user: "bo", sku: None, quantity: 1, key: None };
         scope.spawn(move || {
-            rig.sale().purchase(&purchase, &Stalled(stall), &mut rig.call(), |_, _| ()).unwrap();
+            rig.sale().purchase(&purchase, &Stalled(stall), &mut rig.context(), |_, _| ()).unwrap();
         });
         stall.wait();
         scope.spawn(move || done.send(rig.buy("cy").unwrap()).unwrap());
@@ -132,13 +132,14 @@ fn nobody_passes_a_waiter_as_the_line_forms_and_empties() {
     let sale = rig.sale();
     together(|thread| {
         for n in 0..4000 {
-            let (user, call) = (&format!("{thread} {n}"), &mut Call::new(START, thread));
+            let (user, context) =
+                (&format!("{thread} {n}"), &mut RequestContext::new(START, thread));
             let purchase = Purchase { user, sku: None, quantity: 1, key: None };
-            let order = sale.purchase(&purchase, &Anyone, call, |_, order| order.record.id);
+            let order = sale.purchase(&purchase, &Anyone, context, |_, order| order.record.id);
             if n % 64 == 0 {
                 rig.commit();
             }
-            sale.cancel(order.unwrap(), None, call, |_| ()).unwrap();
+            sale.cancel(order.unwrap(), None, context, |_| ()).unwrap();
         }
         Vec::<()>::new()
     });

@@ -12,7 +12,7 @@ use crate::id::OrderId;
 use crate::journal::{
     Frame, Journal, JournalError, JournalId, Position, QueueLimits, Store, Writer,
 };
-use crate::sale::{Admission, Call, Catalog, Purchase, Refusal, Sale, Setup};
+use crate::sale::{Admission, Catalog, Purchase, Refusal, RequestContext, Sale, Setup};
 use crate::terms::SaleTerms;
 
 pub const START: Millis = 1_800_000_000_000;
@@ -91,7 +91,7 @@ impl Rig {
         let writer = Writer::new(Box::new(log.clone()), JournalId([0; 16]), end).into();
         let rig = Self { catalog, now, writer, log, entropy: random.u64(..) };
         rig.each_event(|seq, event| rig.catalog.replay(seq, event).unwrap());
-        rig.catalog.resume(&mut rig.call());
+        rig.catalog.resume(&mut rig.context());
         rig
     }
 
@@ -163,8 +163,8 @@ impl Rig {
         }
     }
 
-    pub fn call(&self) -> Call {
-        Call::new(self.now, self.catalog.journal().last_seq() as usize % 4)
+    pub fn context(&self) -> RequestContext {
+        RequestContext::new(self.now, self.catalog.journal().last_seq() as usize % 4)
     }
 
     pub fn sale(&self) -> Arc<Sale> {
@@ -172,28 +172,30 @@ impl Rig {
     }
 
     pub fn edit(&self, edit: Value) {
-        self.catalog.define("drop", edit.as_object().unwrap().clone(), &mut self.call()).unwrap();
+        self.catalog
+            .define("drop", edit.as_object().unwrap().clone(), &mut self.context())
+            .unwrap();
     }
 
     pub fn control(&self, control: Control) {
-        self.sale().control(control, &mut self.call()).unwrap();
+        self.sale().control(control, &mut self.context()).unwrap();
     }
 
     pub fn buy(&self, user: &str) -> Result<OrderId, Refusal> {
         let purchase = Purchase { user, sku: None, quantity: 1, key: None };
-        self.sale().purchase(&purchase, &Anyone, &mut self.call(), |_, order| order.record.id)
+        self.sale().purchase(&purchase, &Anyone, &mut self.context(), |_, order| order.record.id)
     }
 
     pub fn pay(&self, order: OrderId) -> State {
-        self.sale().pay(order, "p", &mut self.call(), |order| order.record.state).unwrap()
+        self.sale().pay(order, "p", &mut self.context(), |order| order.record.state).unwrap()
     }
 
     pub fn cancel(&self, order: OrderId) -> Result<(), Refusal> {
-        self.sale().cancel(order, None, &mut self.call(), |_| ())
+        self.sale().cancel(order, None, &mut self.context(), |_| ())
     }
 
     pub fn state(&self, order: OrderId) -> State {
-        self.sale().order(order, None, &mut self.call(), |order| order.record.state).unwrap()
+        self.sale().order(order, None, &mut self.context(), |order| order.record.state).unwrap()
     }
 
     /// A crowd of `count` new shoppers, with the journal keeping up.

@@ -7,26 +7,26 @@ use serde_json::json;
 
 use super::rig::{Anyone, Rig, START, terms};
 use crate::event::Control;
-use crate::sale::{Call, OrderView, Purchase};
+use crate::sale::{OrderView, Purchase, RequestContext};
 
 fn shop_at_random(rig: &Rig, clock: &AtomicU64, shard: usize) {
     let (sale, mut random) = (rig.sale(), fastrand::Rng::with_seed(shard as u64));
     for step in 0..1500 {
-        let call = &mut Call::new(clock.fetch_add(1, Relaxed), shard);
+        let context = &mut RequestContext::new(clock.fetch_add(1, Relaxed), shard);
         let (user, quantity) = (&format!("u{}", random.u32(..300)), random.u32(1..=2));
         let purchase = Purchase { user, sku: None, quantity, key: None };
         let show = |_, order: &OrderView<'_>| order.record.id;
-        let order = sale.purchase(&purchase, &Anyone, call, show);
+        let order = sale.purchase(&purchase, &Anyone, context, show);
         let _ = match (order, random.u32(..20)) {
-            (Ok(order), 0..6) => sale.cancel(order, None, call, |_| ()),
-            (Ok(order), 6..12) => (sale.pay(order, "p", call, |_| ()))
-                .and_then(|()| sale.refund(order, "p", true, call, |_| ())),
+            (Ok(order), 0..6) => sale.cancel(order, None, context, |_| ()),
+            (Ok(order), 6..12) => (sale.pay(order, "p", context, |_| ()))
+                .and_then(|()| sale.refund(order, "p", true, context, |_| ())),
             (_, 12) if step % 10 == 0 => {
-                sale.control(Control::Pause, call).and(sale.control(Control::Resume, call))
+                sale.control(Control::Pause, context).and(sale.control(Control::Resume, context))
             }
             (_, 13) if step % 10 == 0 => {
                 let (delta, key) = (random.i64(-1..=1), format!("{shard} {step}"));
-                let _ = rig.catalog.restock("drop", "a", delta, &key, call);
+                let _ = rig.catalog.restock("drop", "a", delta, &key, context);
                 Ok(())
             }
             _ => Ok(()),
@@ -54,7 +54,7 @@ fn threads_keep_every_rule_and_leak_no_unit() {
             }
         });
         let logged = rig.audit().summaries().remove(0);
-        let counts = rig.sale().status(&mut rig.call()).items[0];
+        let counts = rig.sale().status(&mut rig.context()).items[0];
         assert_eq!(
             [counts.stock, counts.held, counts.paid],
             [logged.stock, logged.held, logged.paid]

@@ -22,7 +22,7 @@ fn holds_expire_on_the_millisecond_across_a_restart() {
     rig.pass(499_999);
     assert_eq!(count_held(&rig, &orders), 40);
     rig.pass(1);
-    assert_eq!(rig.sale().status(&mut rig.call()).items[0].available, 40);
+    assert_eq!(rig.sale().status(&mut rig.context()).items[0].available, 40);
 }
 
 #[test]

@@ -14,7 +14,7 @@ use crate::clock::Millis;
 use crate::cluster::{Machine, PROBE_INTERVAL_MS, Probe, Query, Reply};
 use crate::journal::JournalError;
 use crate::journal::postgres::Database;
-use crate::net::Remote;
+use crate::net::WorkerHandle;
 use crate::server::threads::{Background, spawn};
 
 pub struct Driver {
@@ -22,7 +22,7 @@ pub struct Driver {
     /// Signalled when an input may have brought a query or a chore forward.
     changed: Condvar,
     node: Arc<Node>,
-    workers: Vec<Arc<Remote>>,
+    workers: Vec<Arc<WorkerHandle>>,
 }
 
 pub fn run_query(database: &mut Database, query: Query) -> Result<Reply, JournalError> {
@@ -42,7 +42,7 @@ pub fn run_query(database: &mut Database, query: Query) -> Result<Reply, Journal
 }
 
 impl Driver {
-    pub fn new(machine: Machine, node: Arc<Node>, workers: Vec<Arc<Remote>>) -> Self {
+    pub fn new(machine: Machine, node: Arc<Node>, workers: Vec<Arc<WorkerHandle>>) -> Self {
         Self { machine: Mutex::new(machine), changed: Condvar::new(), node, workers }
     }
 

@@ -20,7 +20,7 @@ use crate::config::Config;
 use crate::journal::files::FileHistory;
 use crate::journal::postgres::{Database, Identity, PostgresHistory, WriterId};
 use crate::journal::{History, JournalError, JournalId};
-use crate::net::Remote;
+use crate::net::WorkerHandle;
 use crate::server::threads::Background;
 pub use driver::Driver;
 
@@ -120,7 +120,7 @@ impl Joined {
     pub fn take_part(
         self,
         node: &Arc<Node>,
-        workers: Vec<Arc<Remote>>,
+        workers: Vec<Arc<WorkerHandle>>,
         listener: SocketAddr,
         tls: &TlsSettings,
     ) -> anyhow::Result<(Arc<Driver>, Background)> {

@@ -7,7 +7,7 @@ use super::shoppers::{self, Answer, Request};
 use super::world::{Event, Input, Statement, World};
 use crate::clock::Millis;
 use crate::cluster::{PROBE_INTERVAL_MS, PROBE_PATIENCE_MS, Probe, Reply, View};
-use crate::sale::{Call, Refusal};
+use crate::sale::{Refusal, RequestContext};
 use crate::simulation::Kept;
 
 const TICK_MS: u64 = 100;
@@ -107,7 +107,7 @@ impl Turn<'_> {
     }
 
     fn serve(&mut self, request: Request, asker: Asker) -> Kept {
-        let (role, mut call) = (&self.server.role, Call::new(self.now, 0));
+        let (role, mut context) = (&self.server.role, RequestContext::new(self.now, 0));
         if self.server.is_draining {
             if let Asker::Node { index, .. } = asker {
                 self.world.tell(index, 1, Input::LinkClosed { peer: self.index });
@@ -116,14 +116,14 @@ impl Turn<'_> {
         }
         self.server.requests_answered += 1;
         let view = role.view(self.now);
-        match shoppers::answer(request, &role.catalog, view, &mut call) {
+        match shoppers::answer(request, &role.catalog, view, &mut context) {
             Some(answer) => {
                 let skew_ms = self.now.abs_diff(self.world.now);
                 promise!(skew_ms < FAR_SKEW_MS, "a node answered with its clock {skew_ms} ms out");
                 if let (View::Replica, Answer::Refused(Refusal::SoldOut { .. })) = (view, &answer) {
                     self.world.note("a follower says sold_out");
                 }
-                self.server.gated.push(Gated { seq: call.gate, asker, request, answer });
+                self.server.gated.push(Gated { seq: context.gate, asker, request, answer });
             }
             None if matches!(asker, Asker::Client) && role.can_pass_on(self.now) => {
                 self.server.outbox.push(request, self.now);

@@ -9,7 +9,7 @@ use crate::audit::Auditor;
 use crate::cluster::{Destination, Question, View, route};
 use crate::event::{Event, State};
 use crate::id::OrderId;
-use crate::sale::{Admission, Call, Catalog, OrderView, Purchase, Refusal};
+use crate::sale::{Admission, Catalog, OrderView, Purchase, Refusal, RequestContext};
 use crate::simulation::Kept;
 use crate::terms::SaleTerms;
 
@@ -141,8 +141,13 @@ impl Admission for AdmitAll {
 }
 
 /// What the routes do with a request once they have read it. `None` if it is for the leader.
-pub fn answer(request: Request, catalog: &Catalog, view: View, call: &mut Call) -> Option<Answer> {
-    let now = call.now;
+pub fn answer(
+    request: Request,
+    catalog: &Catalog,
+    view: View,
+    context: &mut RequestContext,
+) -> Option<Answer> {
+    let now = context.now;
     let show = |order: &OrderView<'_>| Answer::Orders(vec![(order.record.id, order.record.state)]);
     let outcome = match request {
         Request::Buy { attempt, .. } => {
@@ -153,7 +158,7 @@ pub fn answer(request: Request, catalog: &Catalog, view: View, call: &mut Call) 
                 Question::Purchase { sale: SALE, purchase: &purchase, checks: &AdmitAll };
             match route(view, catalog, question, now) {
                 Destination::Here => catalog.with_sale(SALE, |sale| {
-                    sale.purchase(&purchase, &AdmitAll, call, |_, order| show(order))
+                    sale.purchase(&purchase, &AdmitAll, context, |_, order| show(order))
                 }),
                 Destination::Refused(refusal) => Err(refusal),
                 Destination::Elsewhere => return None,
@@ -162,13 +167,13 @@ pub fn answer(request: Request, catalog: &Catalog, view: View, call: &mut Call) 
         _ if route(view, catalog, Question::Orders, now) == Destination::Elsewhere => return None,
         Request::LookUp { user, .. } => catalog.with_sale(SALE, |sale| {
             let mut orders = Vec::new();
-            sale.orders_of(USERS[user], call, |o| orders.push((o.record.id, o.record.state)));
+            sale.orders_of(USERS[user], context, |o| orders.push((o.record.id, o.record.state)));
             Ok(Answer::Orders(orders))
         }),
-        Request::Cancel(id) => catalog.sale_of(id).and_then(|s| s.cancel(id, None, call, show)),
-        Request::Pay(id) => catalog.sale_of(id).and_then(|sale| sale.pay(id, "p", call, show)),
+        Request::Cancel(id) => catalog.sale_of(id).and_then(|s| s.cancel(id, None, context, show)),
+        Request::Pay(id) => catalog.sale_of(id).and_then(|sale| sale.pay(id, "p", context, show)),
         Request::Restock { key } => {
-            let restocked = catalog.restock(SALE, "a", 1, &key.to_string(), call);
+            let restocked = catalog.restock(SALE, "a", 1, &key.to_string(), context);
             restocked.map(|()| Answer::Restocked).map_err(|_| Refusal::Drawing)
         }
     };

@@ -6,7 +6,7 @@ use crate::journal::{Frame, JournalError, JournalId, Visitor};
 
 /// Copies every segment to `aside`, and hands `visit` the events after `kept` that are in valid
 /// frames. Returns a sequence number above any that the journal has used.
-pub fn copy_remains(
+pub fn copy_readable_events(
     disk: &dyn Disk,
     aside: &dyn Disk,
     id: JournalId,

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use mio::Waker;
 
-pub struct Remote {
+pub struct WorkerHandle {
     waker: Waker,
     /// Set while the worker sleeps with replies waiting for the journal.
     pub(super) awaits_journal: AtomicBool,
@@ -15,7 +15,7 @@ pub struct Remote {
     pub(super) should_accept: AtomicBool,
 }
 
-impl Remote {
+impl WorkerHandle {
     pub(super) fn new(waker: Waker) -> Self {
         let (awaits_journal, stopping, connections, should_accept) = Default::default();
         Self { waker, awaits_journal, stopping, connections, should_accept }
