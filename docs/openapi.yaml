@@ -1,7 +1,7 @@
 openapi: 3.1.0
 info:
   title: Doorbuster
-  version: 0.1.0
+  version: 0.2.0
   license: { name: MIT, identifier: MIT }
   description: |
     Both listeners of a Doorbuster server. An operation's tags say which of them serve it. Where both
