@@ -34,6 +34,8 @@ fn play(seed: u64, sabotage: Option<Sabotage>) -> Kept<Seen> {
         world.run_for(pause_ms)?;
         world.strike_at_random();
     }
+    // The last fault may have a second part that is due now.
+    world.run_for(1)?;
     world.repair_clocks();
     world.run_for(1500)?;
     world.run_until("every node can sell", is_whole)?;

@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::database::Database;
 use super::faults::Fault;
-use super::node::{Asker, Connection, Node};
+use super::node::{Asker, Connection, Node, Server};
 use super::shoppers::{Answer, Request, Shoppers};
 use super::{NODES, Sabotage};
 use crate::clock::Millis;
@@ -133,7 +133,8 @@ impl World {
     pub fn run_until(&mut self, what: &str, holds: impl Fn(&Self) -> bool) -> Kept<u64> {
         let started = self.now;
         while !holds(self) {
-            promise!(self.now < started + 20_000, "it never happens that {what}");
+            let troubles = || [0, 1, 2].map(|index| self.trouble_of(index));
+            promise!(self.now < started + 20_000, "it never happens that {what}: {:?}", troubles());
             self.run_for(10)?;
         }
         Ok(self.now - started)
@@ -149,8 +150,13 @@ impl World {
     }
 
     pub fn is_healthy(&self, index: usize) -> bool {
+        self.trouble_of(index).is_none()
+    }
+
+    fn trouble_of(&self, index: usize) -> Option<&'static str> {
         let Node { server, clock, .. } = &self.nodes[index];
-        server.as_ref().is_some_and(|server| server.role.can_sell(clock.read(self.now)))
+        let trouble = |server: &Server| server.role.trouble(clock.read(self.now));
+        server.as_deref().map_or(Some("it is not running"), trouble)
     }
 
     fn carry_out(&mut self, event: Event) -> Kept {
