@@ -35,6 +35,10 @@ pub enum Fault {
         index: usize,
         ms: u64,
     },
+    /// The database closes its end, so the node looks dead while it lives on.
+    ResetConnection {
+        index: usize,
+    },
     /// Nothing gets from one node to the other. The way back stays open.
     Cut {
         from: usize,
@@ -59,7 +63,7 @@ impl World {
         let index = leader.filter(|_| rng.u8(..3) > 0).unwrap_or(rng.usize(..NODES));
         let (other, ms) = ((index + rng.usize(1..NODES)) % NODES, rng.u64(50..3000));
         let (restart, lags) = (Fault::Start { index, skew_ms: 0 }, Fault::StandbyLags(true));
-        let (name, now, later) = match rng.u8(..14) {
+        let (name, now, later) = match rng.u8(..17) {
             0 | 1 => ("a crash", Fault::Kill { index }, Some((ms, restart))),
             2 | 3 => ("a hand-over", Fault::Terminate { index }, Some((ms, restart))),
             4 | 5 => ("a freeze", Fault::Freeze { index, ms }, None),
@@ -79,6 +83,21 @@ impl World {
             11 => {
                 let skew_ms = [rng.i64(-1200..1200), HOURS_OUT_MS, -HOURS_OUT_MS][rng.usize(..3)];
                 ("a start with a wrong clock", Fault::Start { index, skew_ms }, None)
+            }
+            14 | 15 => {
+                // The deaf follower still answers from its copy while the lead changes hands.
+                let after_ms = rng.u64(..500);
+                self.plan(after_ms + 1000, Event::Fault(restart));
+                let deafness = Fault::LoseReplies { index: other, ms: 1000 };
+                (
+                    "a hand-over that one misses",
+                    deafness,
+                    Some((after_ms, Fault::Terminate { index })),
+                )
+            }
+            16 => {
+                let cut = Fault::LoseStatements { index, ms };
+                ("a reset connection", cut, Some((5, Fault::ResetConnection { index })))
             }
             12 if rng.bool() => ("a slow standby", lags, Some((ms, Fault::StandbyLags(false)))),
             _ => ("a failover", lags, Some((ms / 4, Fault::FailOver { down_ms: rng.u64(..300) }))),
@@ -117,6 +136,7 @@ impl World {
             Fault::SlowDatabase { index, ms } => nodes[index].slow_until = now + ms,
             Fault::LoseStatements { index, ms } => nodes[index].statements_lost_until = now + ms,
             Fault::LoseReplies { index, ms } => nodes[index].replies_lost_until = now + ms,
+            Fault::ResetConnection { index } => self.database.locks[index] = None,
             Fault::Cut { from, to, ms } => nodes[from].cut_until[to] = now + ms,
             Fault::Slew { index, to_ms } => nodes[index].clock.slew_to(to_ms, now),
             Fault::StandbyLags(lags) => self.database.set_standby_lagging(lags),

@@ -81,6 +81,8 @@ fn three_nodes_keep_their_promises() {
     let must_happen = [
         "a crash",
         "a hand-over",
+        "a hand-over that one misses",
+        "a reset connection",
         "a freeze",
         "late replies",
         "lost statements",
