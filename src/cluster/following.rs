@@ -116,11 +116,11 @@ impl Follower {
         // Between two leaders the last address stays, so that requests wait for the next.
         // This node's own address is what it left there before a restart or a deposition.
         if let LeaderStatus::Selling(leader) = snapshot.leader
-            && ![node.address, node.standing.leader].contains(&Some(leader))
+            && ![node.address, node.status.leader].contains(&Some(leader))
             && node.address.is_some()
         {
             tracing::info!(%leader, "following");
-            (node.standing.leader, node.standing.cannot_reach_leader) = (Some(leader), false);
+            (node.status.leader, node.status.cannot_reach_leader) = (Some(leader), false);
             self.failed_probes = None;
         }
     }
@@ -136,7 +136,7 @@ impl Follower {
         let journal = replica.catalog.journal();
         journal.advance_to(snapshot.confirmed.clamp(journal.durable(), replica.end.seq));
         // Only while a leader writes to it, or a deposed primary could feed a stale view for ever.
-        if watch.is_alive && !node.standing.clock_is_wrong {
+        if watch.is_alive && !node.status.clock_is_wrong {
             replica.lease.set(watch.asked_at + FOLLOWER_LEASE_MS);
         }
 
@@ -161,7 +161,7 @@ impl Follower {
         let watch = self.watch.as_ref().expect("a claim is made only after a poll");
         node.replica.end = claim.sealed.frame().end;
         node.replica.catalog.journal().advance_to(node.replica.end.seq);
-        node.standing.cannot_reach_leader = false;
+        node.status.cannot_reach_leader = false;
         if node.is_stopping {
             return Transition::Stop;
         }
@@ -175,13 +175,13 @@ impl Follower {
         if before != probe.requests_answered {
             self.last_client_at = Some(now);
         }
-        if node.standing.leader != Some(probe.leader) {
+        if node.status.leader != Some(probe.leader) {
             return;
         }
         let failed = if probe.reached { 0 } else { self.failed_probes.unwrap_or(0) + 1 };
         self.failed_probes = Some(failed.min(FAILED_PROBES));
         let (leader, is_cut_off) = (probe.leader, failed >= FAILED_PROBES);
-        match (std::mem::replace(&mut node.standing.cannot_reach_leader, is_cut_off), is_cut_off) {
+        match (std::mem::replace(&mut node.status.cannot_reach_leader, is_cut_off), is_cut_off) {
             (false, true) => tracing::warn!(%leader, "cannot reach the leader; failing /healthz"),
             (true, false) => tracing::info!(%leader, "reaching the leader again"),
             _ => {}
@@ -191,7 +191,7 @@ impl Follower {
     /// A follower complains only if it might do better as the leader.
     fn report(&self, node: &NodeState, leader: WriterId, now: Millis) -> Option<Report> {
         let reaches_leader = self.failed_probes? == 0;
-        let complains = node.standing.cannot_reach_leader
+        let complains = node.status.cannot_reach_leader
             && node.may_lead()
             && self.last_client_at.is_some_and(|at| now < at + NO_CLIENTS_MS)
             && node.gave_way_at.is_none_or(|at| now >= at + NO_COMPLAINTS_MS);

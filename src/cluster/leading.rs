@@ -89,7 +89,7 @@ impl Leader {
             (_, Some(accepted)) => accepted,
             (_, None) => return step_down("another node has taken over"),
         };
-        if node.standing.clock_is_wrong {
+        if node.status.clock_is_wrong {
             return self.resign(node, trip.now);
         }
         if accepted.followers_reach_leader == Some(false) {
@@ -140,7 +140,7 @@ impl Leader {
         if matches!(self.stage, Stage::Preparing) {
             tracing::info!(events = node.replica.end.seq, "leading");
             self.stage = Stage::Selling;
-            (node.standing.leads, node.standing.leader) = (true, node.address);
+            (node.status.leads, node.status.leader) = (true, node.address);
             node.next_query_at = 0;
         }
     }
@@ -154,7 +154,7 @@ impl Leader {
             Stage::Preparing | Stage::Selling => {
                 tracing::info!("handing over");
                 node.replica.lease.end(now);
-                (node.standing.leader, node.next_query_at) = (None, 0);
+                (node.status.leader, node.next_query_at) = (None, 0);
                 (self.stage, self.chore) = (Stage::Finishing { until: now + LAST_APPEND_MS }, None);
             }
         }

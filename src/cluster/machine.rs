@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use super::following::Follower;
 use super::leading::Leader;
 use super::replica::Replica;
-use super::role::{Membership, PurchaseKind};
+use super::role::{Membership, NodeStatus};
 use super::timing::{MAX_SKEW_MS, POLL_MS};
 use super::{Append, Chore, Probe, Query, Reply, Role};
 use crate::auth::Secret;
@@ -33,7 +33,7 @@ pub struct Machine {
     /// When the query under way was sent. `None` too if its reply is no longer wanted.
     asked_at: Option<Millis>,
     /// What the workers were last given. `None` if that had another catalog.
-    published: Option<PurchaseKind>,
+    published: Option<NodeStatus>,
     database_is_failing: bool,
     warned_of_no_standby: bool,
 }
@@ -44,7 +44,7 @@ pub(super) struct NodeState {
     /// Where the others reach this node. It only reads the journal until it has one.
     pub address: Option<SocketAddr>,
     pub replica: Replica,
-    pub standing: PurchaseKind,
+    pub status: NodeStatus,
     pub next_query_at: Millis,
     pub is_stopping: bool,
     /// When it last gave up the lead because no follower could reach it.
@@ -79,7 +79,7 @@ impl Machine {
             replica: Replica::new((settings.empty_role)()),
             settings,
             address: None,
-            standing: PurchaseKind::default(),
+            status: NodeStatus::default(),
             next_query_at: 0,
             is_stopping: false,
             gave_way_at: None,
@@ -122,16 +122,16 @@ impl Machine {
     }
 
     pub fn role(&self) -> Role {
-        let NodeState { replica, standing, settings, .. } = &self.node;
+        let NodeState { replica, status, settings, .. } = &self.node;
         let (lease, link_secret) = (replica.lease.clone(), settings.link_secret.clone());
-        let cluster = Some(Membership { standing: *standing, lease, link_secret });
+        let cluster = Some(Membership { status: *status, lease, link_secret });
         Role { catalog: replica.catalog.clone(), history: replica.history.clone(), cluster }
     }
 
     /// The role, if it has changed since this was last called.
     pub fn take_new_role(&mut self) -> Option<Role> {
-        let standing = self.node.standing;
-        (self.published.replace(standing) != Some(standing)).then(|| self.role())
+        let status = self.node.status;
+        (self.published.replace(status) != Some(status)).then(|| self.role())
     }
 
     /// There is no query before this time, unless another input brings it forward.
@@ -211,7 +211,7 @@ impl Machine {
     }
 
     pub fn leader_to_probe(&self) -> Option<SocketAddr> {
-        self.node.standing.leader.filter(|_| matches!(self.phase, Phase::Following(_)))
+        self.node.status.leader.filter(|_| matches!(self.phase, Phase::Following(_)))
     }
 
     pub fn probe_done(&mut self, probe: &Probe, now: Millis) {
@@ -262,9 +262,9 @@ impl Machine {
         // The database read its clock at some time during the trip, so a slow one proves little.
         let is_wrong = database.now + MAX_SKEW_MS < asked_at || now + MAX_SKEW_MS < database.now;
         let is_right = now <= database.now + MAX_SKEW_MS && database.now <= asked_at + MAX_SKEW_MS;
-        let standing = &mut self.node.standing;
-        if is_wrong && !standing.clock_is_wrong {
-            standing.clock_is_wrong = true;
+        let status = &mut self.node.status;
+        if is_wrong && !status.clock_is_wrong {
+            status.clock_is_wrong = true;
             self.node.replica.lease.end(now);
             tracing::error!(
                 ahead_ms = now as i64 - database.now as i64,
@@ -272,7 +272,7 @@ impl Machine {
                  answer from its own state; correct the wrong clock, and restart this node if it \
                  was this one's"
             );
-        } else if is_right && std::mem::take(&mut standing.clock_is_wrong) {
+        } else if is_right && std::mem::take(&mut status.clock_is_wrong) {
             tracing::info!("this node's clock agrees with the database's again");
         }
     }
@@ -285,14 +285,14 @@ impl Machine {
             Transition::Rebuild => {
                 node.replica.lease.end(now);
                 node.replica = Replica::new((node.settings.empty_role)());
-                let clock_is_wrong = node.standing.clock_is_wrong;
-                node.standing = PurchaseKind { clock_is_wrong, ..PurchaseKind::default() };
+                let clock_is_wrong = node.status.clock_is_wrong;
+                node.status = NodeStatus { clock_is_wrong, ..NodeStatus::default() };
                 self.published = None;
                 Phase::Following(Follower::default())
             }
             Transition::Stop => {
                 node.replica.lease.end(now);
-                node.standing.leader = None;
+                node.status.leader = None;
                 Phase::Stopped
             }
         };
@@ -308,6 +308,6 @@ impl NodeState {
     }
 
     pub fn may_lead(&self) -> bool {
-        self.address.is_some() && !self.is_stopping && !self.standing.clock_is_wrong
+        self.address.is_some() && !self.is_stopping && !self.status.clock_is_wrong
     }
 }

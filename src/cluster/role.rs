@@ -22,14 +22,14 @@ pub struct Role {
 }
 
 pub(super) struct Membership {
-    pub standing: PurchaseKind,
+    pub status: NodeStatus,
     pub lease: Arc<Lease>,
     /// What the nodes know each other by.
     pub link_secret: Secret,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct PurchaseKind {
+pub(super) struct NodeStatus {
     pub leads: bool,
     /// Where requests are passed on to. A leader names itself, for those that waited for it.
     pub leader: Option<SocketAddr>,
@@ -75,16 +75,16 @@ impl Role {
     pub fn name(&self) -> &'static str {
         match &self.cluster {
             None => "single",
-            Some(cluster) if cluster.standing.leads => "leader",
+            Some(cluster) if cluster.status.leads => "leader",
             Some(_) => "follower",
         }
     }
 
     pub fn view(&self, now: Millis) -> View {
         match &self.cluster {
-            Some(cluster) if cluster.standing.clock_is_wrong => View::WrongClock,
+            Some(cluster) if cluster.status.clock_is_wrong => View::WrongClock,
             Some(cluster) if !cluster.lease.holds(now) => View::Stale,
-            Some(cluster) if !cluster.standing.leads => View::Replica,
+            Some(cluster) if !cluster.status.leads => View::Replica,
             _ => View::Own,
         }
     }
@@ -95,18 +95,18 @@ impl Role {
 
     /// Why this node should be sent no shoppers, if it should not.
     pub fn trouble(&self, now: Millis) -> Option<&'static str> {
-        let Membership { standing, lease, .. } = self.cluster.as_ref()?;
-        if standing.clock_is_wrong {
+        let Membership { status, lease, .. } = self.cluster.as_ref()?;
+        if status.clock_is_wrong {
             Some("this node's clock is over a second from the database's")
-        } else if !lease.holds(now) || standing.leader.is_none() {
+        } else if !lease.holds(now) || status.leader.is_none() {
             Some("this node has lost the database, or the cluster has no leader")
         } else {
-            standing.cannot_reach_leader.then_some("this node cannot reach the leader")
+            status.cannot_reach_leader.then_some("this node cannot reach the leader")
         }
     }
 
     pub fn leader_address(&self) -> Option<SocketAddr> {
-        self.cluster.as_ref()?.standing.leader
+        self.cluster.as_ref()?.status.leader
     }
 
     /// Whether a request that this node cannot answer is worth keeping until a leader does.
@@ -117,7 +117,7 @@ impl Role {
     /// Whether this node leads and has been without its lease for too long to keep clients waiting.
     pub fn has_lapsed(&self, now: Millis) -> bool {
         self.cluster.as_ref().is_some_and(|cluster| {
-            cluster.standing.leads && !cluster.lease.holds(now.saturating_sub(LAPSE_MS))
+            cluster.status.leads && !cluster.lease.holds(now.saturating_sub(LAPSE_MS))
         })
     }
 }

@@ -59,7 +59,7 @@ impl PostgresConnector {
 }
 
 impl PostgresConnection {
-    pub fn context<T>(
+    pub fn run<T>(
         &mut self,
         patience: Duration,
         work: impl AsyncFnOnce(&Client) -> Result<T, Error>,

@@ -3,7 +3,7 @@
 use crate::clock::Millis;
 use crate::event::Seq;
 
-/// One caller's context.
+/// When and where an operation runs, and what its answer must wait for.
 #[derive(Debug)]
 pub struct RequestContext {
     pub now: Millis,

@@ -32,7 +32,7 @@ impl Sale {
                 State::Held => (State::Paid, None),
                 State::Pending | State::Expired | State::Cancelled => {
                     let took = self.within_limit(stripe, order)
-                        && self.take_zeroed_file(line, stripe, order, context);
+                        && self.take_unclaimed_units(line, stripe, order, context);
                     (if took { State::Paid } else { State::RefundDue }, None)
                 }
                 unchanged => (unchanged, order.expires_at),
@@ -145,7 +145,7 @@ impl Sale {
     }
 
     /// Takes the order's units from those that neither the draw nor a waiter has a claim to.
-    fn take_zeroed_file(
+    fn take_unclaimed_units(
         &self,
         line: Option<&mut Line>,
         stripe: &Stripe,

@@ -46,11 +46,11 @@ pub struct Client(PostgresConnection);
 
 impl Client {
     fn script(&mut self, sql: &str) -> anyhow::Result<()> {
-        self.0.context(PATIENCE, async |client| client.batch_execute(sql).await)
+        self.0.run(PATIENCE, async |client| client.batch_execute(sql).await)
     }
 
     fn query(&mut self, sql: &str, values: Values<'_>) -> anyhow::Result<Vec<Row>> {
-        self.0.context(PATIENCE, async |client| client.query_typed(sql, values).await)
+        self.0.run(PATIENCE, async |client| client.query_typed(sql, values).await)
     }
 }
 

@@ -15,13 +15,13 @@ pub struct Delivery {
 #[derive(Default)]
 pub struct Survey {
     /// The sales that are not archived.
-    pub sales: BTreeMap<String, PurchaseKind>,
+    pub sales: BTreeMap<String, SaleSummary>,
     pub archived: HashSet<String>,
     pub last_seq: Seq,
 }
 
 #[derive(Default)]
-pub struct PurchaseKind {
+pub struct SaleSummary {
     pub number: u32,
     pub closed: bool,
     pub orders: u64,
@@ -59,7 +59,7 @@ impl Survey {
     }
 }
 
-impl PurchaseKind {
+impl SaleSummary {
     fn note_order(&mut self, change: &OrderEvent<'_>) {
         use State::{Entered, Held, Pending, Queued, Reserved};
         let number = change.order.id.number;

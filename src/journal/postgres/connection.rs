@@ -69,7 +69,7 @@ impl Database {
         parameters: Parameters<'_>,
         patience: Duration,
     ) -> Result<Vec<Row>, JournalError> {
-        self.context(patience, async |client, statements| {
+        self.run(patience, async |client, statements| {
             if !statements.contains_key(sql) {
                 statements.insert(sql, client.prepare(sql).await?);
             }
@@ -88,12 +88,12 @@ impl Database {
 
     /// Runs statements that take no parameters, in one transaction unless they say otherwise.
     pub(super) fn script(&mut self, sql: &str, patience: Duration) -> Result<(), JournalError> {
-        self.context(patience, async |client, _| client.batch_execute(sql).await)
+        self.run(patience, async |client, _| client.batch_execute(sql).await)
     }
 
     /// A commit whose wait for the standby is cancelled reports success, with only a warning to
     /// say that it may not be replicated. So any warning makes the outcome an error.
-    fn context<T>(
+    fn run<T>(
         &mut self,
         patience: Duration,
         work: impl AsyncFnOnce(
@@ -101,18 +101,18 @@ impl Database {
             &mut HashMap<&'static str, Statement>,
         ) -> Result<T, tokio_postgres::Error>,
     ) -> Result<T, JournalError> {
-        let context = || {
+        let attempt = || {
             let mut session = self.session.take().map_or_else(|| self.connect(), Ok)?;
             let Session { connection, statements } = &mut session;
             let outcome =
-                connection.context(patience, async |client| work(client, statements).await)?;
+                connection.run(patience, async |client| work(client, statements).await)?;
             if let Some(warning) = &connection.warning {
                 bail!("the database warned: {warning}");
             }
             self.session = Some(session);
             Ok(outcome)
         };
-        context().map_err(|error: anyhow::Error| JournalError::Io {
+        attempt().map_err(|error: anyhow::Error| JournalError::Io {
             action: "use",
             place: self.name.clone(),
             cause: io::Error::other(format!("{error:#}")),
@@ -121,7 +121,7 @@ impl Database {
 
     fn connect(&self) -> anyhow::Result<Session> {
         let mut connection = self.connector.connect(HANDSHAKE)?;
-        connection.context(PATIENCE, async |client| client.batch_execute(SESSION).await)?;
+        connection.run(PATIENCE, async |client| client.batch_execute(SESSION).await)?;
         Ok(Session { connection, statements: HashMap::new() })
     }
 }
