@@ -60,7 +60,7 @@ fn the_page_command_writes_what_the_server_serves() {
     let read = |name: &str| fs::read(shop.path().join("a/site").join(name)).unwrap();
     assert_eq!(read("index.html"), served.body);
     assert_eq!(gunzip(&read("index.html.gz")), served.body);
-    assert_eq!(headers.lines().count(), 4);
+    assert_eq!(headers.lines().count(), 6);
     for (name, value) in headers.lines().map(|line| line.split_once(": ").unwrap()) {
         assert_eq!(served.header(&name.to_lowercase()), Some(value));
     }
