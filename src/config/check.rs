@@ -14,6 +14,7 @@ impl Config {
     pub(super) fn check(&self) -> Result<(), InvalidValue> {
         self.check_secrets()?;
         self.check_listeners()?;
+        self.check_cores()?;
         InvalidValue::unless_within(1..=1024, "workers", self.workers)?;
         InvalidValue::unless_within(1..=10_000_000, "max_connections", self.max_connections)?;
         InvalidValue::unless_within(1..=100_000_000, "max_purchase_rate", self.max_purchase_rate)?;
@@ -60,6 +61,18 @@ impl Config {
             .map_err(|invalid| invalid.under(&format!("sale[{index}]")))?;
         }
         Ok(())
+    }
+
+    fn check_cores(&self) -> Result<(), InvalidValue> {
+        let Some(cores) = &self.cores else { return Ok(()) };
+        InvalidValue::unless(
+            !cores.is_empty(),
+            "cores",
+            "is empty; name a core or remove the key",
+        )?;
+        let distinct = HashSet::<&u64>::from_iter(cores).len();
+        InvalidValue::unless(distinct == cores.len(), "cores", "names a core twice; remove one")?;
+        InvalidValue::unless(self.pin_workers, "cores", "needs pin_workers = true; remove one")
     }
 
     fn check_listeners(&self) -> Result<(), InvalidValue> {

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod commit;
+mod cores;
 mod housekeeper;
 mod local;
 mod sinks;
@@ -45,8 +46,7 @@ impl Server {
     /// Returns once the listeners are answering.
     pub fn start(config: &Config) -> anyhow::Result<Self> {
         threads::exit_on_panic();
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let worker_count = config.workers.map_or(cores, |count| count as usize);
+        let (worker_count, cores) = (cores::worker_count(config), cores::for_workers(config)?);
         let clock = Arc::new(Clock::start());
         let tls = TlsSettings::read(config)?;
         tls.warnings(clock.now()).for_each(|warning| tracing::warn!("{warning}"));
@@ -70,7 +70,7 @@ impl Server {
         };
         let background = vec![journal, housekeeper::start(node.clone())?];
         let sinks = sinks::start(config, &node)?;
-        let workers = unstarted.start(config.pin_workers)?;
+        let workers = unstarted.start(cores)?;
         Ok(Self { addresses, workers, sinks, cluster, background })
     }
 

@@ -145,8 +145,8 @@ impl Unstarted {
         self.workers.iter().chain([&self.admin_worker]).map(Worker::handle).collect()
     }
 
-    pub fn start(self, pin: bool) -> anyhow::Result<Workers> {
-        let cores = core_affinity::get_core_ids().filter(|_| pin).unwrap_or_default();
+    /// Pins the workers to `cores` in turn, if there are any.
+    pub fn start(self, cores: Vec<core_affinity::CoreId>) -> anyhow::Result<Workers> {
         let mut cores = cores.into_iter().cycle();
         let named = self
             .workers
