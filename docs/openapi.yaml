@@ -7,11 +7,14 @@ info:
     Both listeners of a Doorbuster server. An operation's tags say which of them serve it. Where both
     do, the admin listener takes the admin token, reaches every shopper's orders and shows more fields.
 
-    Tolerate fields, states, error codes and event types that are not listed here. After a 503 or no
+    Give a generated client the address of the listener that you call, and that listener's token.
+
+    Tolerate fields, states, error codes and event types that are not listed here. So that a generated
+    client does, they are plain strings, and `x-extensible-enum` lists today's values. After a 503 or no
     reply the change may have happened, and sending the same request again is safe.
 servers:
-  - &public { url: "http://127.0.0.1:8080", description: The public listener }
-  - &admin { url: "http://127.0.0.1:8081", description: The admin listener }
+  - { url: "http://127.0.0.1:8080", description: The public listener }
+  - { url: "http://127.0.0.1:8081", description: The admin listener }
 tags:
   - { name: public, description: For shoppers }
   - { name: admin, description: For the shop }
@@ -28,13 +31,12 @@ paths:
       responses:
         "200": { description: The page, content: { text/html: { schema: { type: string } } } }
         "304": { description: Unchanged since the `If-None-Match` tag }
-        default: &error { $ref: "#/components/responses/Error" }
+        default: { $ref: "#/components/responses/Error" }
 
   /healthz:
     get:
       operationId: getHealth
       tags: [public]
-      servers: [*public]
       summary: Whether this node can answer purchases
       security: []
       responses:
@@ -46,15 +48,14 @@ paths:
                 type: object
                 required: [status, role]
                 properties:
-                  status: { const: ok }
-                  role: { enum: [single, leader, follower] }
-        default: *error
+                  status: { type: string, x-extensible-enum: [ok] }
+                  role: { type: string, x-extensible-enum: [single, leader, follower] }
+        default: { $ref: "#/components/responses/Error" }
 
   /v1/time:
     get:
       operationId: getTime
       tags: [public]
-      servers: [*public]
       summary: The server's clock
       security: []
       responses:
@@ -62,8 +63,8 @@ paths:
           description: Milliseconds since 1970
           content:
             application/json:
-              schema: { type: object, required: [now_ms], properties: { now_ms: { type: integer } } }
-        default: *error
+              schema: { type: object, required: [now_ms], properties: { now_ms: { type: integer, format: int64 } } }
+        default: { $ref: "#/components/responses/Error" }
 
   /v1/sales:
     get:
@@ -81,23 +82,22 @@ paths:
                 required: [sales]
                 properties:
                   sales: { type: array, items: { $ref: "#/components/schemas/Sale" } }
-        default: *error
+        default: { $ref: "#/components/responses/Error" }
 
   /v1/sales/{sale}:
     parameters:
-      - &sale { $ref: "#/components/parameters/Sale" }
+      - { $ref: "#/components/parameters/Sale" }
     get:
       operationId: getSale
       tags: [public, admin]
       summary: One sale. On the public listener, cacheable for one second
       security: [{}, { adminToken: [] }]
-      responses: &saleReply
+      responses:
         "200": { $ref: "#/components/responses/Sale" }
-        default: *error
+        default: { $ref: "#/components/responses/Error" }
     put:
       operationId: defineSale
       tags: [admin]
-      servers: [*admin]
       summary: Create a sale, or change the fields that the body names
       description: A new sale needs `starts_at`, `ends_at` and an item with `sku` and `stock`.
       requestBody:
@@ -106,21 +106,20 @@ paths:
       responses:
         "200": { $ref: "#/components/responses/Sale" }
         "201": { $ref: "#/components/responses/Sale", description: The sale is new }
-        default: *error
+        default: { $ref: "#/components/responses/Error" }
 
   /v1/sales/{sale}/orders:
-    parameters: [*sale]
+    parameters: [{ $ref: "#/components/parameters/Sale" }]
     post:
       operationId: purchase
       tags: [public]
-      servers: [*public]
       summary: Buy
       security: [{ shopperToken: [] }]
       parameters:
         - name: Idempotency-Key
           in: header
           description: The same shopper and key always get the same order
-          schema: &key { type: string, minLength: 1, maxLength: 255 }
+          schema: { $ref: "#/components/schemas/Key" }
         - name: Doorbuster-Signature
           in: header
           description: |
@@ -139,24 +138,23 @@ paths:
         "200": { $ref: "#/components/responses/Order", description: A repeat }
         "201": { $ref: "#/components/responses/Order", description: A new order }
         "202": { $ref: "#/components/responses/Order", description: A new order that is waiting }
-        default: *error
+        default: { $ref: "#/components/responses/Error" }
     get:
       operationId: listOrders
       tags: [public, admin]
       summary: One shopper's orders, oldest first
-      security: &eitherToken [{ shopperToken: [] }, { adminToken: [] }]
+      security: [{ shopperToken: [] }, { adminToken: [] }]
       parameters:
         - { name: user, in: query, description: Required on the admin listener, schema: { type: string } }
-      responses: &ordersReply
+      responses:
         "200": { $ref: "#/components/responses/Orders" }
-        default: *error
+        default: { $ref: "#/components/responses/Error" }
 
   /v1/sales/{sale}/pass:
-    parameters: [*sale]
+    parameters: [{ $ref: "#/components/parameters/Sale" }]
     get:
       operationId: getPass
       tags: [public]
-      servers: [*public]
       summary: The key that signs this shopper's purchases, from the opening on
       security: [{ shopperToken: [] }]
       responses:
@@ -167,45 +165,47 @@ paths:
               schema:
                 type: object
                 required: [pass, now_ms]
-                properties: { pass: { type: string }, now_ms: { type: integer } }
-        default: *error
+                properties: { pass: { type: string }, now_ms: { type: integer, format: int64 } }
+        default: { $ref: "#/components/responses/Error" }
 
   /v1/sales/{sale}/pause:
-    parameters: [*sale]
+    parameters: [{ $ref: "#/components/parameters/Sale" }]
     post:
       operationId: pauseSale
       tags: [admin]
-      servers: [*admin]
       summary: Refuse new purchases. Payments go on
-      responses: *saleReply
+      responses:
+        "200": { $ref: "#/components/responses/Sale" }
+        default: { $ref: "#/components/responses/Error" }
 
   /v1/sales/{sale}/resume:
-    parameters: [*sale]
+    parameters: [{ $ref: "#/components/parameters/Sale" }]
     post:
       operationId: resumeSale
       tags: [admin]
-      servers: [*admin]
       summary: Undo a pause
-      responses: *saleReply
+      responses:
+        "200": { $ref: "#/components/responses/Sale" }
+        default: { $ref: "#/components/responses/Error" }
 
   /v1/sales/{sale}/close:
-    parameters: [*sale]
+    parameters: [{ $ref: "#/components/parameters/Sale" }]
     post:
       operationId: closeSale
       tags: [admin]
-      servers: [*admin]
       summary: End the sale for good. Payments go on
-      responses: *saleReply
+      responses:
+        "200": { $ref: "#/components/responses/Sale" }
+        default: { $ref: "#/components/responses/Error" }
 
   /v1/sales/{sale}/stock:
-    parameters: [*sale]
+    parameters: [{ $ref: "#/components/parameters/Sale" }]
     post:
       operationId: restock
       tags: [admin]
-      servers: [*admin]
       summary: Add units, or withdraw available ones
       parameters:
-        - { name: Idempotency-Key, in: header, required: true, schema: *key }
+        - { name: Idempotency-Key, in: header, required: true, schema: { $ref: "#/components/schemas/Key" } }
       requestBody:
         required: true
         content:
@@ -213,50 +213,54 @@ paths:
             schema:
               type: object
               required: [sku, delta]
-              properties: { sku: { $ref: "#/components/schemas/Name" }, delta: { type: integer } }
-      responses: *saleReply
+              properties: { sku: { $ref: "#/components/schemas/Name" }, delta: { type: integer, format: int64 } }
+      responses:
+        "200": { $ref: "#/components/responses/Sale" }
+        default: { $ref: "#/components/responses/Error" }
 
   /v1/orders/{id}:
     parameters:
-      - &order { $ref: "#/components/parameters/Order" }
+      - { $ref: "#/components/parameters/Order" }
     get:
       operationId: getOrder
       tags: [public, admin]
       summary: One order. To a shopper, somebody else's is `not_found`
-      security: *eitherToken
-      responses: &orderReply
+      security: [{ shopperToken: [] }, { adminToken: [] }]
+      responses:
         "200": { $ref: "#/components/responses/Order" }
-        default: *error
+        default: { $ref: "#/components/responses/Error" }
 
   /v1/orders/{id}/cancel:
-    parameters: [*order]
+    parameters: [{ $ref: "#/components/parameters/Order" }]
     post:
       operationId: cancelOrder
       tags: [public, admin]
       summary: Cancel an order. A paid one is refused with `already_paid`
-      security: *eitherToken
-      responses: *orderReply
+      security: [{ shopperToken: [] }, { adminToken: [] }]
+      responses:
+        "200": { $ref: "#/components/responses/Order" }
+        default: { $ref: "#/components/responses/Error" }
 
   /v1/orders/{id}/pay:
-    parameters: [*order]
+    parameters: [{ $ref: "#/components/parameters/Order" }]
     post:
       operationId: payOrder
       tags: [admin]
-      servers: [*admin]
       summary: Report a captured payment. One that cannot be accepted gets `refund_due`
       requestBody:
         required: true
         content:
           application/json:
-            schema: { type: object, required: [payment_id], properties: { payment_id: *key } }
-      responses: *orderReply
+            schema: { type: object, required: [payment_id], properties: { payment_id: { $ref: "#/components/schemas/Key" } } }
+      responses:
+        "200": { $ref: "#/components/responses/Order" }
+        default: { $ref: "#/components/responses/Error" }
 
   /v1/orders/{id}/refund:
-    parameters: [*order]
+    parameters: [{ $ref: "#/components/parameters/Order" }]
     post:
       operationId: refundOrder
       tags: [admin]
-      servers: [*admin]
       summary: Record that a payment was refunded
       requestBody:
         required: true
@@ -266,23 +270,26 @@ paths:
               type: object
               required: [payment_id]
               properties:
-                payment_id: *key
+                payment_id: { $ref: "#/components/schemas/Key" }
                 restock:
                   type: boolean
                   default: false
                   description: Put the units on sale again, if this is the accepted payment
-      responses: *orderReply
+      responses:
+        "200": { $ref: "#/components/responses/Order" }
+        default: { $ref: "#/components/responses/Error" }
 
   /v1/refunds-due:
     get:
       operationId: listRefundsDue
       tags: [admin]
-      servers: [*admin]
       summary: Orders with a payment still to refund, by id
       parameters:
         - { name: after, in: query, description: The last id of the page before, schema: { type: string } }
         - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 10000, default: 100 } }
-      responses: *ordersReply
+      responses:
+        "200": { $ref: "#/components/responses/Orders" }
+        default: { $ref: "#/components/responses/Error" }
 
   /v1/blocked/{user}:
     parameters:
@@ -290,69 +297,50 @@ paths:
     put:
       operationId: blockUser
       tags: [admin]
-      servers: [*admin]
       summary: Refuse this shopper's new purchases in every sale
-      responses: &blockedReply
-        "200":
-          description: The shopper's standing
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [user, blocked]
-                properties: { user: { type: string }, blocked: { type: boolean } }
-        default: *error
+      responses:
+        "200": { $ref: "#/components/responses/Standing" }
+        default: { $ref: "#/components/responses/Error" }
     delete:
       operationId: unblockUser
       tags: [admin]
-      servers: [*admin]
       summary: Undo a block
-      responses: *blockedReply
+      responses:
+        "200": { $ref: "#/components/responses/Standing" }
+        default: { $ref: "#/components/responses/Error" }
 
   /v1/switches:
     get:
       operationId: listSwitches
       tags: [admin]
-      servers: [*admin]
       summary: The degrade switches
-      responses: &switchesReply
-        "200":
-          description: Whether each is on
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [switches]
-                properties:
-                  switches:
-                    type: object
-                    propertyNames: &switch { enum: [lookups, stock_counts, sale_list, page] }
-                    additionalProperties: { type: boolean }
-        default: *error
+      responses:
+        "200": { $ref: "#/components/responses/Switches" }
+        default: { $ref: "#/components/responses/Error" }
 
   /v1/switches/{name}:
     parameters:
-      - { name: name, in: path, required: true, schema: *switch }
+      - { name: name, in: path, required: true, schema: { $ref: "#/components/schemas/Switch" } }
     put:
       operationId: setSwitch
       tags: [admin]
-      servers: [*admin]
       summary: Turn a switch on or off
       requestBody:
         required: true
         content:
           application/json:
             schema: { type: object, required: ["on"], properties: { "on": { type: boolean } } }
-      responses: *switchesReply
+      responses:
+        "200": { $ref: "#/components/responses/Switches" }
+        default: { $ref: "#/components/responses/Error" }
 
   /v1/events:
     get:
       operationId: listEvents
       tags: [admin]
-      servers: [*admin]
       summary: Durable events after a cursor, in order
       parameters:
-        - { name: after, in: query, schema: { type: integer, minimum: 0, default: 0 } }
+        - { name: after, in: query, schema: { type: integer, format: int64, minimum: 0, default: 0 } }
         - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 10000, default: 1000 } }
       responses:
         "200":
@@ -364,32 +352,30 @@ paths:
                 required: [events, next, latest, journal]
                 properties:
                   events: { type: array, items: { $ref: "#/components/schemas/Event" } }
-                  next: { type: integer, description: The next page's `after` }
-                  latest: { type: integer, description: The end of the journal }
+                  next: { type: integer, format: int64, description: The next page's `after` }
+                  latest: { type: integer, format: int64, description: The end of the journal }
                   journal: { type: string, description: The journal that these numbers belong to }
-        default: *error
+        default: { $ref: "#/components/responses/Error" }
 
   /v1/stats:
     get:
       operationId: getStats
       tags: [admin]
-      servers: [*admin]
       summary: This node's counters, as the dashboard reads them
       responses:
         "200":
           description: Totals since the process started
           content: { application/json: { schema: { $ref: "#/components/schemas/Stats" } } }
-        default: *error
+        default: { $ref: "#/components/responses/Error" }
 
   /metrics:
     get:
       operationId: getMetrics
       tags: [admin]
-      servers: [*admin]
       summary: Metrics for Prometheus
       responses:
         "200": { description: The text format, content: { text/plain: { schema: { type: string } } } }
-        default: *error
+        default: { $ref: "#/components/responses/Error" }
 
 components:
   securitySchemes:
@@ -416,15 +402,37 @@ components:
             required: [orders]
             properties:
               orders: { type: array, items: { $ref: "#/components/schemas/Order" } }
+    Standing:
+      description: The shopper's standing
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [user, blocked]
+            properties: { user: { type: string }, blocked: { type: boolean } }
+    Switches:
+      description: Whether each is on
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [switches]
+            properties:
+              switches:
+                type: object
+                propertyNames: { $ref: "#/components/schemas/Switch" }
+                additionalProperties: { type: boolean }
     Error:
       description: A refusal. The schema lists each status's codes
       headers:
-        Retry-After: { description: "Seconds to wait, with a 429 or a 503", schema: { type: integer } }
+        Retry-After: { description: "Seconds to wait, with a 429 or a 503", schema: { type: integer, format: int64 } }
       content: { application/json: { schema: { $ref: "#/components/schemas/Error" } } }
 
   schemas:
     Name: { type: string, pattern: "^[A-Za-z0-9._-]{1,64}$" }
+    Key: { type: string, minLength: 1, maxLength: 255 }
     Time: { type: string, format: date-time }
+    Switch: { type: string, x-extensible-enum: [lookups, stock_counts, sale_list, page] }
 
     Error:
       type: object
@@ -432,22 +440,21 @@ components:
       properties:
         error:
           type: string
-          anyOf:
-            - { title: "400", enum: [bad_request] }
-            - { title: "401", enum: [unauthorized] }
-            - { title: "403", enum: [not_eligible, bad_signature, challenge_required] }
-            - { title: "404", enum: [not_found] }
-            - { title: "405", enum: [method_not_allowed] }
-            - { title: "408", enum: [timeout] }
-            - title: "409"
-              enum: [not_started, paused, ended, limit_reached, insufficient_stock, sold_out,
-                     already_paid, refund_due, sale_full]
-            - { title: "410", enum: [archived] }
-            - { title: "413, 414, 431", enum: [too_large] }
-            - { title: "422", enum: [key_reused] }
-            - { title: "429", enum: [rate_limited] }
-            - { title: "501, 505", enum: [not_implemented] }
-            - { title: "503", enum: [overloaded, unavailable] }
+          x-codes-by-status:
+            "400": [bad_request]
+            "401": [unauthorized]
+            "403": [not_eligible, bad_signature, challenge_required]
+            "404": [not_found]
+            "405": [method_not_allowed]
+            "408": [timeout]
+            "409": [not_started, paused, ended, limit_reached, insufficient_stock, sold_out,
+                    already_paid, refund_due, sale_full]
+            "410": [archived]
+            "413, 414, 431": [too_large]
+            "422": [key_reused]
+            "429": [rate_limited]
+            "501, 505": [not_implemented]
+            "503": [overloaded, unavailable]
         message: { type: string, description: What the caller can mend }
         may_return: { type: boolean, description: "With `sold_out`: whether unpaid holds exist" }
         challenge_url: { type: string, description: With `challenge_required` }
@@ -457,103 +464,113 @@ components:
       type: object
       required: [id, title, state, starts_at, ends_at, per_user, deduct, hold_ms, waitlist, min_level, signed, items]
       properties:
-        id: &name { $ref: "#/components/schemas/Name" }
+        id: { $ref: "#/components/schemas/Name" }
         title: { type: string }
-        state: { enum: [scheduled, open, paused, all_held, sold_out, ended] }
+        state:
+          type: string
+          description: "`full`: units are free, and `max_orders` refuses new shoppers"
+          x-extensible-enum: [scheduled, open, paused, all_held, sold_out, full, ended]
         paused: { type: boolean, description: Admin listener only. Also true of a pause before the opening }
-        starts_at: &time { $ref: "#/components/schemas/Time" }
-        ends_at: *time
-        per_user: { type: integer }
-        deduct: { enum: [hold, order, payment] }
-        hold_ms: { type: integer }
-        waitlist: { type: integer }
-        min_level: { type: integer }
+        starts_at: { $ref: "#/components/schemas/Time" }
+        ends_at: { $ref: "#/components/schemas/Time" }
+        per_user: { type: integer, format: int64 }
+        deduct: { type: string, x-extensible-enum: [hold, order, payment] }
+        hold_ms: { type: integer, format: int64 }
+        waitlist: { type: integer, format: int64 }
+        min_level: { type: integer, format: int64 }
         signed: { type: boolean }
         currency: { type: string }
-        release_rate: { type: integer }
-        challenge_ms: { type: integer }
+        release_rate: { type: integer, format: int64 }
+        challenge_ms: { type: integer, format: int64 }
         challenge_url: { type: string }
         sign_in_url: { type: string }
         checkout_url: { type: string }
+        orders_at_old_price:
+          type: integer
+          format: int64
+          description: Only in the reply to a `PUT` of an existing sale. Live orders whose price differs from their item's present one
         draw:
           type: object
           required: [closes_at, commitment, state]
           properties:
-            closes_at: *time
+            closes_at: { $ref: "#/components/schemas/Time" }
             commitment: { type: string }
-            state: { enum: [open, settling, settled] }
+            state: { type: string, x-extensible-enum: [open, settling, settled] }
             seed: { type: string, description: Once the draw has closed }
-            entries: { type: integer, description: Once the draw has closed }
+            entries: { type: integer, format: int64, description: Once the draw has closed }
         items:
           type: array
           items:
             type: object
             required: [sku, price, stock]
             properties:
-              sku: *name
+              sku: { $ref: "#/components/schemas/Name" }
               title: { type: string }
-              price: { type: [integer, "null"], description: "Per unit, in minor units" }
-              stock: { type: integer }
-              available: { type: integer, description: Hidden from shoppers while `stock_counts` is off }
-              held: &adminCount { type: integer, description: Admin listener only }
-              paid: *adminCount
-              waiting: *adminCount
+              price: { type: [integer, "null"], format: int64, description: "Per unit, in minor units" }
+              stock: { type: integer, format: int64 }
+              available: { type: integer, format: int64, description: Hidden from shoppers while `stock_counts` is off }
+              held: { type: integer, format: int64, description: Admin listener only }
+              paid: { type: integer, format: int64, description: Admin listener only }
+              waiting: { type: integer, format: int64, description: Admin listener only }
 
     Terms:
       type: object
       description: The fields of the config's `[[sale]]`. `null` puts one back to its default.
       properties:
-        id: *name
-        title: &text { type: [string, "null"] }
-        starts_at: &moment { type: string, description: With an offset or a zone }
-        ends_at: *moment
-        per_user: &number { type: [integer, "null"] }
-        hold: &period { type: [string, "null"], examples: [10m] }
-        deduct: { enum: [hold, order, payment, null] }
-        min_level: *number
-        waitlist: *number
-        waitlist_timeout: *period
-        release_rate: *number
-        draw: *period
-        max_entries: *number
-        max_orders: *number
-        max_pending: *number
-        max_reorders: *number
+        id: { $ref: "#/components/schemas/Name" }
+        title: { type: [string, "null"] }
+        starts_at: { type: string, description: With an offset or a zone }
+        ends_at: { type: string, description: With an offset or a zone }
+        per_user: { type: [integer, "null"], format: int64 }
+        hold: { type: [string, "null"], examples: [10m] }
+        deduct: { type: [string, "null"], x-extensible-enum: [hold, order, payment, null] }
+        min_level: { type: [integer, "null"], format: int64 }
+        waitlist: { type: [integer, "null"], format: int64 }
+        waitlist_timeout: { type: [string, "null"], examples: [10m] }
+        release_rate: { type: [integer, "null"], format: int64 }
+        draw: { type: [string, "null"], examples: [10m] }
+        max_entries: { type: [integer, "null"], format: int64 }
+        max_orders: { type: [integer, "null"], format: int64 }
+        max_pending: { type: [integer, "null"], format: int64 }
+        max_reorders: { type: [integer, "null"], format: int64 }
         signed: { type: [boolean, "null"] }
-        challenge: *period
-        challenge_url: *text
-        sign_in_url: *text
-        checkout_url: *text
-        currency: *text
+        challenge: { type: [string, "null"], examples: [10m] }
+        challenge_url: { type: [string, "null"] }
+        sign_in_url: { type: [string, "null"] }
+        checkout_url: { type: [string, "null"] }
+        currency: { type: [string, "null"] }
         items:
           type: array
           description: Matched by `sku`. Items that are left out stay as they are.
           items:
+            title: ItemTerms
             type: object
             required: [sku]
             properties:
-              sku: *name
-              title: *text
-              stock: { type: integer, description: A known item's changes only by a restock }
-              price: *number
+              sku: { $ref: "#/components/schemas/Name" }
+              title: { type: [string, "null"] }
+              stock: { type: integer, format: int64, description: A known item's changes only by a restock }
+              price: { type: [integer, "null"], format: int64 }
 
     Order:
       type: object
       required: [id, sale, sku, user, quantity, state, created_at, updated_at]
       properties:
         id: { type: string }
-        sale: *name
-        sku: *name
+        sale: { $ref: "#/components/schemas/Name" }
+        sku: { $ref: "#/components/schemas/Name" }
         user: { type: string }
-        quantity: { type: integer }
-        price: { type: integer, description: "Per unit, fixed at purchase" }
-        state: { enum: [waiting, pending, held, paid, cancelled, expired, lost, refund_due, refunded] }
-        created_at: *time
-        updated_at: *time
-        expires_at: *time
+        quantity: { type: integer, format: int64 }
+        price: { type: integer, format: int64, description: "Per unit, fixed at purchase" }
+        state:
+          type: string
+          x-extensible-enum: [waiting, pending, held, paid, cancelled, expired, lost, refund_due, refunded]
+        created_at: { $ref: "#/components/schemas/Time" }
+        updated_at: { $ref: "#/components/schemas/Time" }
+        expires_at: { $ref: "#/components/schemas/Time" }
         payment_id: { type: string }
-        waiting_for: { enum: [draw, stock, release] }
-        place: { type: integer, description: "In its line, from 1" }
+        waiting_for: { type: string, x-extensible-enum: [draw, stock, release] }
+        place: { type: integer, format: int64, description: "In its line, from 1" }
         estimated_at: { $ref: "#/components/schemas/Time", description: When the pace should release it }
         entry: { type: string, description: The shopper's name in the draw's public record }
         payments:
@@ -566,7 +583,7 @@ components:
       required: [payment_id, verdict, refunded]
       properties:
         payment_id: { type: string }
-        verdict: { enum: [accepted, refund_due] }
+        verdict: { type: string, x-extensible-enum: [accepted, refund_due] }
         refunded: { type: boolean }
 
     Event:
@@ -574,42 +591,44 @@ components:
       description: docs/operations.md says which fields each type has.
       required: [seq, type, at]
       properties:
-        seq: { type: integer }
+        seq: { type: integer, format: int64 }
         type:
-          enum: [order_created, payment_received, payment_refunded, order_cancelled, order_timed_out,
-                 order_promoted, order_released, order_drawn, order_given_up, sale_defined, sale_paused,
-                 sale_resumed, sale_closed, sale_archived, stock_changed, draw_closed, draw_settled,
-                 user_blocked, user_unblocked, switch_changed]
-        at: *time
+          type: string
+          x-extensible-enum:
+            [order_created, payment_received, payment_refunded, order_cancelled, order_timed_out,
+             order_promoted, order_released, order_drawn, order_given_up, sale_defined, sale_paused,
+             sale_resumed, sale_closed, sale_archived, stock_changed, draw_closed, draw_settled,
+             user_blocked, user_unblocked, switch_changed]
+        at: { $ref: "#/components/schemas/Time" }
         order: { $ref: "#/components/schemas/Order" }
         payment: { $ref: "#/components/schemas/Payment" }
-        sale: *name
+        sale: { $ref: "#/components/schemas/Name" }
         terms: { $ref: "#/components/schemas/Terms" }
         commitment: { type: string }
-        sku: *name
-        delta: { type: integer }
-        stock: { type: integer }
+        sku: { $ref: "#/components/schemas/Name" }
+        delta: { type: integer, format: int64 }
+        stock: { type: integer, format: int64 }
         seed: { type: string }
-        entries: { type: integer }
+        entries: { type: integer, format: int64 }
         user: { type: string }
-        name: *switch
+        name: { $ref: "#/components/schemas/Switch" }
         "on": { type: boolean }
 
     Stats:
       type: object
       required: [now_ms, outcomes, latency, refunds_due, sinks]
       properties:
-        now_ms: { type: integer }
-        outcomes: { type: object, additionalProperties: { type: integer } }
+        now_ms: { type: integer, format: int64 }
+        outcomes: { type: object, additionalProperties: { type: integer, format: int64 } }
         latency:
           type: array
           description: Requests in each band. The last band has no upper bound.
           items:
             type: object
-            properties: { le_us: { type: [integer, "null"] }, count: { type: integer } }
-        refunds_due: { type: integer }
+            properties: { le_us: { type: [integer, "null"], format: int64 }, count: { type: integer, format: int64 } }
+        refunds_due: { type: integer, format: int64 }
         sinks:
           type: array
           items:
             type: object
-            properties: { name: { type: string }, lag: { type: integer }, connected: { type: boolean } }
+            properties: { name: { type: string }, lag: { type: integer, format: int64 }, connected: { type: boolean } }

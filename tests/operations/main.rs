@@ -8,6 +8,7 @@ mod commands;
 mod cors;
 mod example;
 mod feed;
+mod generated_client;
 mod metrics;
 mod nginx;
 mod openapi;

@@ -21,12 +21,15 @@ struct Witness {
     unseen: BTreeSet<[String; 3]>,
 }
 
-/// Clients must tolerate unknown fields, but the description must not lack any.
-fn forbid_unlisted_fields(value: &mut Value) {
+/// Clients must tolerate unknown fields and values, but the description must not lack any.
+fn forbid_the_unlisted(value: &mut Value) {
     if let Some(object) = value.as_object_mut() {
-        object.values_mut().for_each(forbid_unlisted_fields);
+        object.values_mut().for_each(forbid_the_unlisted);
         if object.contains_key("properties") {
             object.insert("additionalProperties".into(), false.into());
+        }
+        if let Some(known) = object.remove("x-extensible-enum") {
+            object.insert("enum".into(), known);
         }
     }
 }
@@ -41,7 +44,7 @@ impl Witness {
     fn new(server: Server) -> Self {
         let text = std::fs::read_to_string(shipped("docs/openapi.yaml")).unwrap();
         let mut description: Value = serde_norway::from_str(&text).unwrap();
-        forbid_unlisted_fields(&mut description);
+        forbid_the_unlisted(&mut description);
         let mut unseen = BTreeSet::new();
         for (path, item) in description["paths"].as_object().unwrap() {
             for method in METHODS {
@@ -112,16 +115,30 @@ impl Witness {
     }
 
     fn statuses_of(&self, code: &Value) -> &str {
-        let groups =
-            &self.description["components"]["schemas"]["Error"]["properties"]["error"]["anyOf"];
-        let has_code = |group: &&Value| group["enum"].as_array().unwrap().contains(code);
-        groups
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(has_code)
-            .map_or("", |group| group["title"].as_str().unwrap())
+        let error = &self.description["components"]["schemas"]["Error"]["properties"]["error"];
+        let mut groups = error["x-codes-by-status"].as_object().unwrap().iter();
+        let group = groups.find(|(_, codes)| codes.as_array().unwrap().contains(code));
+        group.map_or("", |(statuses, _)| statuses)
     }
+}
+
+#[test]
+fn the_description_has_nothing_that_trips_a_generated_client() {
+    fn inspect(value: &Value) {
+        if value["type"] == "integer" || value["type"][0] == "integer" {
+            let is_small = value["maximum"].as_i64().is_some_and(|most| most < 1 << 31);
+            assert!(is_small || value["format"] == "int64", "it would get 32 bits: {value}");
+        }
+        assert!(value.get("enum").or(value.get("const")).is_none(), "it is closed: {value}");
+        let members = value.as_object().into_iter().flat_map(|object| object.values());
+        members.chain(value.as_array().into_iter().flatten()).for_each(inspect);
+    }
+    let text = std::fs::read_to_string(shipped("docs/openapi.yaml")).unwrap();
+    assert_eq!(text.split_whitespace().find(|word| word.starts_with('&')), None, "a YAML anchor");
+    let description: Value = serde_norway::from_str(&text).unwrap();
+    inspect(&description);
+    // An operation's own servers would win over the address that the client was given.
+    assert!(!description["paths"].to_string().contains(r#""servers""#));
 }
 
 #[test]
