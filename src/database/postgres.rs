@@ -4,6 +4,7 @@
 //! asynchronous driver is run here, on the caller's thread, under a timer.
 
 use std::future::poll_fn;
+use std::io;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -11,11 +12,13 @@ use std::time::Duration;
 
 use anyhow::{Context as _, anyhow};
 use tokio::runtime::{Builder, Runtime};
-use tokio_postgres::config::TargetSessionAttrs;
+use tokio_postgres::config::{SslMode, TargetSessionAttrs};
+use tokio_postgres::error::SqlState;
 use tokio_postgres::{AsyncMessage, Client, Config, Error};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::postgres_settings;
+use super::advice::{Dialect, advise};
+use super::postgres_url::{PostgresSettings, Target};
 use crate::auth::Secret;
 
 /// The socket's side of a client, which does nothing unless it is polled.
@@ -40,22 +43,57 @@ pub struct PostgresConnection {
 impl PostgresConnector {
     /// `connect_timeout` applies to each host, unless the URL has its own.
     pub fn new(url: &Secret, connect_timeout: Duration) -> anyhow::Result<Self> {
-        let (mut settings, tls) = postgres_settings(url, connect_timeout)?;
+        let settings = PostgresSettings::read(url, connect_timeout)?;
+        Self::to(&settings, &settings.targets)
+    }
+
+    pub(super) fn to(all: &PostgresSettings, targets: &[Target]) -> anyhow::Result<Self> {
+        let mut settings = all.for_targets(targets);
         settings.target_session_attrs(TargetSessionAttrs::ReadWrite);
         let runtime = Arc::new(Builder::new_current_thread().enable_all().build()?);
-        Ok(Self { settings, tls: MakeRustlsConnect::new(tls), runtime })
+        Ok(Self { settings, tls: MakeRustlsConnect::new(all.tls.clone()), runtime })
     }
 
     /// Waits for one host's timeout, and then `extra` for a handshake or for other hosts.
     pub fn connect(&self, extra: Duration) -> anyhow::Result<PostgresConnection> {
         let patience = self.settings.get_connect_timeout().map_or(extra, |&host| host + extra);
-        let connecting =
-            async { tokio::time::timeout(patience, self.settings.connect(self.tls.clone())).await };
-        let (client, mut socket) =
-            self.runtime.block_on(connecting).context("no host answered")??;
+        let connecting = async {
+            let error = match self.settings.connect(self.tls.clone()).await {
+                Err(error)
+                    if self.settings.get_ssl_mode() == SslMode::Prefer
+                        && may_be_about_tls(&error) =>
+                {
+                    error
+                }
+                outcome => return outcome,
+            };
+            // As libpq does. Nothing is given away: whoever could fake the refusal could as well
+            // say that the server has no TLS.
+            let mut plain = self.settings.clone();
+            match plain.ssl_mode(SslMode::Disable).connect(self.tls.clone()).await {
+                Ok(connected) => {
+                    let error = format!("{:#}", advise(error.into(), Dialect::Postgres));
+                    tracing::warn!(error, "connected to PostgreSQL without TLS, as sslmode allows");
+                    Ok(connected)
+                }
+                Err(_) => Err(error),
+            }
+        };
+        let outcome =
+            self.runtime.block_on(async { tokio::time::timeout(patience, connecting).await });
+        let (client, mut socket) = outcome
+            .with_context(|| format!("no answer within {patience:?}"))?
+            .map_err(|error| advise(error.into(), Dialect::Postgres))?;
         let wire = Box::new(move |context: &mut Context<'_>| socket.poll_message(context));
         Ok(PostgresConnection { client, wire, warning: None, runtime: self.runtime.clone() })
     }
+}
+
+/// Whether the handshake failed, or pg_hba.conf has no line that lets this connection in.
+fn may_be_about_tls(error: &Error) -> bool {
+    let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref());
+    cause.and_then(io::Error::get_ref).is_some_and(|cause| cause.is::<rustls::Error>())
+        || error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION)
 }
 
 impl PostgresConnection {

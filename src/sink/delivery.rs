@@ -65,7 +65,8 @@ impl Delivery {
 
     fn write(&mut self, batch: Batch) -> anyhow::Result<()> {
         let earlier = self.tables.counted_as(&batch.older_orders())?;
-        let writes = batch.into_writes(earlier.into_iter().collect())?;
+        let counted = earlier.into_iter().filter_map(|(id, column)| Some((id, column?)));
+        let writes = batch.into_writes(counted.collect())?;
         self.tables.write_orders(&writes.orders)?;
         let mut changes = writes.stock.iter();
         changes.try_for_each(|((sale, sku), change)| self.tables.change_stock(sale, sku, change))

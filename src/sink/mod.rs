@@ -18,7 +18,7 @@ use anyhow::Context;
 
 use crate::auth::Secret;
 use crate::config::Config;
-use crate::database::display_name;
+use crate::database::{display_name, is_postgres};
 use crate::event::Seq;
 use crate::journal::JournalId;
 use crate::metrics::{Metrics, SinkMetrics};
@@ -94,7 +94,7 @@ pub fn delivered_up_to(url: &Secret, id: JournalId) -> anyhow::Result<Seq> {
 }
 
 fn open(url: &Secret, id: JournalId) -> anyhow::Result<Box<dyn Tables>> {
-    Ok(if url.expose().starts_with("postgres") {
+    Ok(if is_postgres(url) {
         Box::new(postgres::open(url, id)?)
     } else {
         Box::new(mysql::open(url, id)?)

@@ -1,27 +1,25 @@
 //! The tables in MySQL or MariaDB.
 
-use std::time::Duration;
-
 use anyhow::Context;
 use jiff::Timestamp;
 use jiff::tz::Offset;
 use mysql::prelude::Queryable;
-use mysql::{Conn, Value, from_row_opt};
+use mysql::{Conn, Params, Row, Value, from_row_opt};
 
 use super::batch::{OrderRow, StockChange};
 use super::tables::{Cursor, LOCK_CURSOR, NO_CURSOR, Tables};
 use crate::auth::Secret;
 use crate::clock::Millis;
-use crate::database::connect_mysql;
+use crate::database::{connect_mysql, mysql_error};
 use crate::journal::JournalId;
 
-const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
 const ROWS_PER_STATEMENT: usize = 512;
 
 /// Strict, so that nothing is cut short in silence. The idle limit frees the cursor from a node
-/// that froze while holding it.
+/// that froze while holding it. The lock timeouts come before the sink's own, so no abandoned
+/// statement goes on waiting.
 const SET_UP: &str = "SET NAMES utf8mb4, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION',
-    autocommit = 1, wait_timeout = 30";
+    autocommit = 1, wait_timeout = 30, lock_wait_timeout = 15, innodb_lock_wait_timeout = 15";
 
 /// The collation that ignores neither case nor trailing spaces has a name in each dialect.
 const MARIADB_EXACT: &str = "utf8mb4_nopad_bin";
@@ -39,44 +37,51 @@ const CHANGE_STOCK: &str = "
     ON DUPLICATE KEY UPDATE
     stock = IF(?, VALUES(stock), stock), held = held + VALUES(held), paid = paid + VALUES(paid)";
 
-pub fn open(url: &Secret, id: JournalId) -> anyhow::Result<Conn> {
-    let mut connection = connect_mysql(url, REPLY_TIMEOUT)?;
-    connection.query_drop(SET_UP)?;
+pub struct Client(Conn);
+
+impl Client {
+    fn query(&mut self, sql: &str) -> anyhow::Result<Vec<Row>> {
+        self.0.query(sql).map_err(mysql_error)
+    }
+
+    fn execute(&mut self, sql: &str, values: impl Into<Params>) -> anyhow::Result<Vec<Row>> {
+        self.0.exec(sql, values).map_err(mysql_error)
+    }
+}
+
+pub fn open(url: &Secret, id: JournalId) -> anyhow::Result<Client> {
+    let mut client = Client(connect_mysql(url)?);
+    client.query(SET_UP)?;
     // Asked first, so that an account which may not create tables can use ready-made ones.
-    if !finds(&mut connection, r"SHOW TABLES LIKE 'doorbuster\_cursor'")? {
-        let is_mariadb = finds(&mut connection, &format!("SHOW COLLATION LIKE '{MARIADB_EXACT}'"))?;
-        let exact = if is_mariadb { MARIADB_EXACT } else { MYSQL_EXACT };
+    if client.query(r"SHOW TABLES LIKE 'doorbuster\_cursor'")?.is_empty() {
+        let is_mysql = client.query(&format!("SHOW COLLATION LIKE '{MARIADB_EXACT}'"))?.is_empty();
+        let exact = if is_mysql { MYSQL_EXACT } else { MARIADB_EXACT };
         let schema = include_str!("mysql.sql").replace(MARIADB_EXACT, exact);
-        schema
-            .trim_end()
-            .split_terminator(';')
-            .try_for_each(|table| connection.query_drop(table))?;
+        for table in schema.trim_end().split_terminator(';') {
+            client.query(table)?;
+        }
     }
     let claim = "INSERT INTO doorbuster_cursor (id, journal, seq) VALUES (1, ?, 0) ON DUPLICATE KEY UPDATE id = 1";
-    connection.exec_drop(claim, (id.to_string(),))?;
-    Ok(connection)
+    client.execute(claim, (id.to_string(),))?;
+    Ok(client)
 }
 
-fn finds(connection: &mut Conn, query: &str) -> mysql::Result<bool> {
-    Ok(connection.query_first::<mysql::Row, _>(query)?.is_some())
-}
-
-impl Tables for Conn {
+impl Tables for Client {
     fn lock_cursor(&mut self) -> anyhow::Result<Cursor> {
-        self.query_drop("START TRANSACTION")?;
-        let row = self.query_first(LOCK_CURSOR)?.context(NO_CURSOR)?;
+        self.query("START TRANSACTION")?;
+        let row = self.query(LOCK_CURSOR)?.pop().context(NO_CURSOR)?;
         let (journal, seq, last_order, last_order_seq) = from_row_opt(row)?;
         Ok(Cursor { journal, seq, last_order, last_order_seq })
     }
 
-    fn counted_as(&mut self, ids: &[String]) -> anyhow::Result<Vec<(String, String)>> {
+    fn counted_as(&mut self, ids: &[String]) -> anyhow::Result<Vec<(String, Option<String>)>> {
         let mut found = Vec::new();
         for ids in in_few_sizes(ids) {
             let query = format!(
-                "SELECT id, counted_as FROM doorbuster_orders WHERE id IN ({}) AND counted_as IS NOT NULL",
+                "SELECT id, counted_as FROM doorbuster_orders FORCE INDEX (PRIMARY) WHERE id IN ({})",
                 vec!["?"; ids.len()].join(", ")
             );
-            for row in self.exec(query, ids.to_vec())? {
+            for row in self.execute(&query, ids.to_vec())? {
                 found.push(from_row_opt(row)?);
             }
         }
@@ -87,7 +92,7 @@ impl Tables for Conn {
         for orders in in_few_sizes(orders) {
             let rows = vec![ORDER_VALUES; orders.len()].join(", ");
             let values: Vec<Value> = orders.iter().flat_map(order_values).collect();
-            self.exec_drop(format!("{WRITE_ORDERS} {rows} {OR_UPDATE_ORDERS}"), values)?;
+            self.execute(&format!("{WRITE_ORDERS} {rows} {OR_UPDATE_ORDERS}"), values)?;
         }
         Ok(())
     }
@@ -95,17 +100,17 @@ impl Tables for Conn {
     fn change_stock(&mut self, sale: &str, sku: &str, change: &StockChange) -> anyhow::Result<()> {
         let stock = change.new_stock.unwrap_or(change.first_stock);
         let values = (sale, sku, stock, change.held, change.paid, change.new_stock.is_some());
-        Ok(self.exec_drop(CHANGE_STOCK, values)?)
+        self.execute(CHANGE_STOCK, values).map(drop)
     }
 
     fn move_cursor(&mut self, cursor: &Cursor) -> anyhow::Result<()> {
         let update =
             "UPDATE doorbuster_cursor SET seq = ?, last_order = ?, last_order_seq = ? WHERE id = 1";
-        Ok(self.exec_drop(update, (cursor.seq, &cursor.last_order, cursor.last_order_seq))?)
+        self.execute(update, (cursor.seq, &cursor.last_order, cursor.last_order_seq)).map(drop)
     }
 
     fn commit(&mut self) -> anyhow::Result<()> {
-        Ok(self.query_drop("COMMIT")?)
+        self.query("COMMIT").map(drop)
     }
 }
 

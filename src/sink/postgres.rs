@@ -10,21 +10,27 @@ use super::batch::{OrderRow, StockChange};
 use super::tables::{Cursor, LOCK_CURSOR, NO_CURSOR, Tables};
 use crate::auth::Secret;
 use crate::clock::Millis;
-use crate::database::{PostgresConnection, connect_postgres};
+use crate::database::{PostgresConnection, REPLY_TIMEOUT, connect_postgres};
 use crate::journal::JournalId;
 
-/// Longer than the server's own limit below, whose error says more.
-const PATIENCE: Duration = Duration::from_secs(90);
+/// Few enough for a slow database to take within the statement timeout.
+const ROWS_PER_STATEMENT: usize = 2048;
 
-/// The idle limit frees the cursor from a node that froze while holding it.
+/// The statement timeout comes before the sink's own, so its error is seen and no abandoned
+/// statement goes on waiting for a lock. The idle limit frees the cursor from a node that froze while holding it.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
-    SET LOCAL statement_timeout = '60s'; SET LOCAL idle_in_transaction_session_timeout = '30s'";
+    SET LOCAL statement_timeout = '15s'; SET LOCAL idle_in_transaction_session_timeout = '30s'";
 
 const INSPECT: &str =
     "SELECT current_setting('server_encoding'), to_regclass('doorbuster_cursor') IS NOT NULL";
 
 /// Two nodes that create one table at once would collide, even with IF NOT EXISTS.
 const TAKE_TURNS: &str = "SELECT pg_advisory_xact_lock(hashtext('doorbuster_cursor'))";
+
+/// A look-up for each id. Given them all in one condition, the planner would scan the table.
+const COUNTED_AS: &str = "
+    SELECT wanted, (SELECT counted_as FROM doorbuster_orders WHERE id = wanted)
+    FROM unnest($1) AS wanted";
 
 const WRITE_ORDERS: &str = "
     INSERT INTO doorbuster_orders (id, sale, sku, user_id, user_id_bytes, quantity, price, state,
@@ -46,11 +52,11 @@ pub struct Client(PostgresConnection);
 
 impl Client {
     fn script(&mut self, sql: &str) -> anyhow::Result<()> {
-        self.0.run(PATIENCE, async |client| client.batch_execute(sql).await)
+        self.0.run(REPLY_TIMEOUT, async |client| client.batch_execute(sql).await)
     }
 
     fn query(&mut self, sql: &str, values: Values<'_>) -> anyhow::Result<Vec<Row>> {
-        self.0.run(PATIENCE, async |client| client.query_typed(sql, values).await)
+        self.0.run(REPLY_TIMEOUT, async |client| client.query_typed(sql, values).await)
     }
 }
 
@@ -86,30 +92,36 @@ impl Tables for Client {
         })
     }
 
-    fn counted_as(&mut self, ids: &[String]) -> anyhow::Result<Vec<(String, String)>> {
-        let query = "SELECT id, counted_as FROM doorbuster_orders WHERE id = ANY ($1) AND counted_as IS NOT NULL";
-        let rows = self.query(query, &[(&ids, Type::TEXT_ARRAY)])?;
-        rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
+    fn counted_as(&mut self, ids: &[String]) -> anyhow::Result<Vec<(String, Option<String>)>> {
+        let mut found = Vec::new();
+        for ids in ids.chunks(ROWS_PER_STATEMENT) {
+            for row in self.query(COUNTED_AS, &[(&ids, Type::TEXT_ARRAY)])? {
+                found.push((row.try_get(0)?, row.try_get(1)?));
+            }
+        }
+        Ok(found)
     }
 
     fn write_orders(&mut self, orders: &[OrderRow]) -> anyhow::Result<()> {
-        let columns: Values<'_> = &[
-            (&column(orders, |row| &row.id), Type::TEXT_ARRAY),
-            (&column(orders, |row| &row.sale), Type::TEXT_ARRAY),
-            (&column(orders, |row| &row.sku), Type::TEXT_ARRAY),
-            (&column(orders, |row| as_text(&row.user)), Type::TEXT_ARRAY),
-            (&column(orders, |row| as_bytes(&row.user)), Type::BYTEA_ARRAY),
-            (&column(orders, |row| row.quantity), Type::INT8_ARRAY),
-            (&column(orders, |row| row.price), Type::INT8_ARRAY),
-            (&column(orders, |row| row.state), Type::TEXT_ARRAY),
-            (&column(orders, |row| as_text(row.payment_id.as_ref()?)), Type::TEXT_ARRAY),
-            (&column(orders, |row| as_bytes(row.payment_id.as_ref()?)), Type::BYTEA_ARRAY),
-            (&column(orders, |row| time(row.created_at)), Type::TIMESTAMPTZ_ARRAY),
-            (&column(orders, |row| time(row.updated_at)), Type::TIMESTAMPTZ_ARRAY),
-            (&column(orders, |row| row.expires_at.map(time)), Type::TIMESTAMPTZ_ARRAY),
-            (&column(orders, |row| row.counted_as), Type::TEXT_ARRAY),
-        ];
-        self.query(WRITE_ORDERS, columns)?;
+        for orders in orders.chunks(ROWS_PER_STATEMENT) {
+            let columns: Values<'_> = &[
+                (&column(orders, |row| &row.id), Type::TEXT_ARRAY),
+                (&column(orders, |row| &row.sale), Type::TEXT_ARRAY),
+                (&column(orders, |row| &row.sku), Type::TEXT_ARRAY),
+                (&column(orders, |row| as_text(&row.user)), Type::TEXT_ARRAY),
+                (&column(orders, |row| as_bytes(&row.user)), Type::BYTEA_ARRAY),
+                (&column(orders, |row| row.quantity), Type::INT8_ARRAY),
+                (&column(orders, |row| row.price), Type::INT8_ARRAY),
+                (&column(orders, |row| row.state), Type::TEXT_ARRAY),
+                (&column(orders, |row| as_text(row.payment_id.as_ref()?)), Type::TEXT_ARRAY),
+                (&column(orders, |row| as_bytes(row.payment_id.as_ref()?)), Type::BYTEA_ARRAY),
+                (&column(orders, |row| time(row.created_at)), Type::TIMESTAMPTZ_ARRAY),
+                (&column(orders, |row| time(row.updated_at)), Type::TIMESTAMPTZ_ARRAY),
+                (&column(orders, |row| row.expires_at.map(time)), Type::TIMESTAMPTZ_ARRAY),
+                (&column(orders, |row| row.counted_as), Type::TEXT_ARRAY),
+            ];
+            self.query(WRITE_ORDERS, columns)?;
+        }
         Ok(())
     }
 

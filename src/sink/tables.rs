@@ -14,8 +14,9 @@ pub trait Tables {
     /// Begins a transaction. The lock keeps other nodes out until it ends.
     fn lock_cursor(&mut self) -> anyhow::Result<Cursor>;
 
-    /// `id` and `counted_as` for those of the orders that have units out.
-    fn counted_as(&mut self, ids: &[String]) -> anyhow::Result<Vec<(String, String)>>;
+    /// `id` and `counted_as` for each order. They are found by the primary key, whatever the
+    /// statistics say: those may date from when the table was all but empty.
+    fn counted_as(&mut self, ids: &[String]) -> anyhow::Result<Vec<(String, Option<String>)>>;
 
     fn write_orders(&mut self, orders: &[OrderRow]) -> anyhow::Result<()>;
 
