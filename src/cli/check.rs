@@ -2,14 +2,18 @@
 
 use std::io::Write;
 
+use anyhow::Context;
+
 use crate::clock::{LATEST, wall_ms};
 use crate::config::Config;
+use crate::database::check_url;
 use crate::page::read_folder;
 use crate::server::TlsSettings;
 
 pub fn run(config: &Config) -> anyhow::Result<()> {
     config.page_dir.as_deref().map(read_folder).transpose()?;
     let tls = TlsSettings::read(config)?;
+    check_database_urls(config)?;
     let mut out = std::io::stdout().lock();
     for certificate in &tls.certificates {
         let until = jiff::Timestamp::from_millisecond(certificate.until.min(LATEST) as i64)?;
@@ -33,4 +37,15 @@ pub fn run(config: &Config) -> anyhow::Result<()> {
         }
     }
     Ok(writeln!(out, "The config is valid.")?)
+}
+
+fn check_database_urls(config: &Config) -> anyhow::Result<()> {
+    let journal = config.journal.url.iter().map(|url| ("journal.url".to_owned(), url));
+    let sinks = config.sinks.iter().enumerate();
+    for (key, url) in journal.chain(sinks.map(|(n, sink)| (format!("sink[{n}].url"), &sink.url))) {
+        for option in check_url(url).with_context(|| key.clone())? {
+            eprintln!("warning: {key}: `{option}` has no effect");
+        }
+    }
+    Ok(())
 }

@@ -33,6 +33,18 @@ impl Database {
         }
     }
 
+    pub fn port(&self) -> u16 {
+        match self {
+            Self::Postgres(database) => database.port,
+            Self::MariaDb(database) => database.port,
+        }
+    }
+
+    /// The one of two texts that is in this database's dialect.
+    pub fn pick<'a>(&self, postgres: &'a str, mariadb: &'a str) -> &'a str {
+        if matches!(self, Self::Postgres(_)) { postgres } else { mariadb }
+    }
+
     pub fn kill(&mut self) {
         match self {
             Self::Postgres(database) => database.kill(),

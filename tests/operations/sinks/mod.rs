@@ -1,7 +1,10 @@
 mod crowd;
 mod database;
+mod growth;
 mod mariadb;
+mod stalls;
 mod tls;
+mod urls;
 
 use std::fs;
 use std::process::Command;
@@ -12,6 +15,9 @@ use crate::admin::restock;
 use crate::support::{Server, Shop, run, sale, wait_until};
 use crowd::Crowd;
 use database::Database;
+use growth::a_batch_reads_only_its_own_rows_of_a_table_that_was_analysed_while_small;
+use stalls::silence_is_noticed_and_holds_nothing_up;
+use urls::urls_as_others_print_them_deliver;
 
 macro_rules! on_both_databases {
     ($($scenario:ident,)*) => {$(
@@ -35,6 +41,9 @@ on_both_databases! {
     the_tables_match_the_journal_after_both_sides_are_killed_in_mid_sale,
     any_id_survives_and_a_stuck_database_holds_nothing_up,
     tables_filled_from_another_history_are_left_alone,
+    silence_is_noticed_and_holds_nothing_up,
+    a_batch_reads_only_its_own_rows_of_a_table_that_was_analysed_while_small,
+    urls_as_others_print_them_deliver,
 }
 
 fn sink(url: &str) -> String {
