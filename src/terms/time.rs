@@ -13,21 +13,35 @@ use crate::clock::{LATEST, Millis};
 const TEN_YEARS_MS: u64 = 3650 * 86_400_000;
 
 /// An instant, with the UTC offset it was written in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Eq)]
 pub struct Moment {
     ms: Millis,
+    /// In whole minutes.
     offset: Offset,
+    /// Only for a warning. It is neither stored nor compared.
+    written_as_date: bool,
+}
+
+impl PartialEq for Moment {
+    fn eq(&self, other: &Self) -> bool {
+        (self.ms, self.offset) == (other.ms, other.offset)
+    }
 }
 
 impl Moment {
     /// The instant `ms` milliseconds after the Unix epoch, in UTC.
     pub fn from_ms(ms: u64) -> Self {
-        Self { ms: ms.min(LATEST), offset: Offset::UTC }
+        Self { ms: ms.min(LATEST), offset: Offset::UTC, written_as_date: false }
     }
 
     /// Milliseconds since the Unix epoch.
     pub fn ms(self) -> u64 {
         self.ms
+    }
+
+    /// Whether it was written with no time of day, and so is the start of its day.
+    pub(crate) fn was_written_as_date(self) -> bool {
+        self.written_as_date
     }
 
     pub(super) fn parse(text: &str) -> Result<Self, String> {
@@ -48,8 +62,11 @@ impl Moment {
                  \"{local}Z\" or \"{local}[Asia/Shanghai]\""
             ));
         };
+        // The stored text has no room for an offset's seconds, and would name another instant.
+        let offset = Offset::from_seconds(offset.seconds() / 60 * 60).map_err(unreadable)?;
+        let written_as_date = pieces.time().is_none();
         match u64::try_from(instant.as_millisecond()) {
-            Ok(ms) if ms <= LATEST => Ok(Self { ms, offset }),
+            Ok(ms) if ms <= LATEST => Ok(Self { ms, offset, written_as_date }),
             _ => Err(format!("\"{text}\" is out of range; use a year from 1970 to 8000")),
         }
     }
@@ -156,5 +173,26 @@ impl<'de> Deserialize<'de> for Period {
             }
         }
         deserializer.deserialize_str(Text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_time_and_period_reads_back_from_its_own_text() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let ms = [0, LATEST, random.u64(..LATEST)][random.usize(..3)];
+            let offset = Offset::from_seconds(random.i32(-93_599..=93_599)).unwrap();
+            let local = offset.to_datetime(Timestamp::from_millisecond(ms as i64).unwrap());
+            let written = format!("{local}{offset}");
+            let moment = Moment::parse(&written).unwrap();
+            assert_eq!((moment.ms, Moment::parse(&moment.to_string())), (ms, Ok(moment)));
+
+            let period = Period::from_ms(random.u64(..) >> random.u32(20..64));
+            assert_eq!(period.to_string().parse(), Ok(period));
+        }
     }
 }
