@@ -1,14 +1,14 @@
 //! `doorbuster export`.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 
 use super::archive::replay_with_archive;
+use super::spreadsheet::as_text;
 use crate::api::OrderJson;
 use crate::clock::rfc3339;
 use crate::config::Config;
-use crate::event::{Event, OrderRecord};
+use crate::event::{Event, OrderEvent, OrderRecord};
 
 const COLUMNS: [&str; 11] = [
     "id",
@@ -39,25 +39,52 @@ pub struct Options {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
-    /// For a spreadsheet: text that it would read as a formula or a number gets a leading '
+    /// For a spreadsheet: text that it would read as a formula, number or date gets a leading '
     Csv,
     /// One JSON object a line, with every value exact
     Jsonl,
 }
 
+/// A sale's order numbers have few gaps, so one entry of the map serves this many.
+const GROUP: u32 = 32;
+
+/// Each order is kept encoded, which is its most compact form.
+#[derive(Default)]
+struct LatestOrders {
+    /// By the sale's number, and the order's divided by `GROUP`.
+    groups: BTreeMap<(u32, u32), Box<Group>>,
+    scratch: Vec<u8>,
+}
+
+type Group = [Option<Box<[u8]>>; GROUP as usize];
+
+impl LatestOrders {
+    fn put(&mut self, change: &OrderEvent<'_>) {
+        self.scratch.clear();
+        Event::Order(OrderEvent { key_hash: None, payment: None, ..*change })
+            .encode(&mut self.scratch);
+        let id = change.order.id;
+        let group = self.groups.entry((id.sale, id.number / GROUP)).or_default();
+        group[(id.number % GROUP) as usize] = Some(self.scratch[..].into());
+    }
+
+    fn by_id(&self) -> impl Iterator<Item = OrderRecord<'_>> {
+        let encoded = self.groups.values().flat_map(|group| group.iter().flatten());
+        encoded.filter_map(|bytes| match Event::decode(&mut &bytes[..]) {
+            Some(Event::Order(change)) => Some(change.order),
+            _ => None,
+        })
+    }
+}
+
 pub fn run(config: &Config, options: &Options) -> anyhow::Result<()> {
     let is_csv = matches!(options.format, Format::Csv);
     anyhow::ensure!(is_csv || !options.bom, "--bom is only for --format csv");
-    // Each order's latest event is kept encoded, which is its most compact form.
-    let (mut latest, mut encoded, mut found_sale) = (BTreeMap::new(), Vec::new(), false);
+    let (mut latest, mut found_sale) = (LatestOrders::default(), false);
     let wanted = |sale: &str| options.sale.as_ref().is_none_or(|wanted| wanted == sale);
     replay_with_archive(config, wanted, &mut |_, event| {
         match event {
-            Event::Order(change) if wanted(change.order.sale) => {
-                encoded.clear();
-                event.encode(&mut encoded);
-                latest.insert(change.order.id, Box::<[u8]>::from(&encoded[..]));
-            }
+            Event::Order(change) if wanted(change.order.sale) => latest.put(change),
             Event::SaleDefined { sale, .. } => found_sale |= wanted(sale),
             _ => {}
         }
@@ -66,10 +93,7 @@ pub fn run(config: &Config, options: &Options) -> anyhow::Result<()> {
     if let Some(sale) = options.sale.as_ref().filter(|_| !found_sale) {
         anyhow::bail!("the journal has no sale \"{sale}\"");
     }
-    let orders = latest.values().filter_map(|bytes| match Event::decode(&mut &bytes[..]) {
-        Some(Event::Order(change)) => Some(change.order),
-        _ => None,
-    });
+    let orders = latest.by_id();
     let mut out = BufWriter::new(io::stdout().lock());
     if options.bom {
         out.write_all("\u{feff}".as_bytes())?;
@@ -119,21 +143,4 @@ fn write_csv<'a>(
         csv.serialize(row).map_err(as_io)?;
     }
     csv.flush()
-}
-
-/// Marks text that a spreadsheet would run as a formula, or turn into a number or a date. Text that
-/// starts with the mark gets one too, so dropping one leading `'` always restores the original.
-fn as_text(text: &str) -> Cow<'_, str> {
-    let formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    let is_value = if text.contains(|c: char| c.is_ascii_digit()) {
-        !text.contains(char::is_alphabetic) || text.trim().parse::<f64>().is_ok()
-    } else {
-        text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false")
-    };
-    let survives = text.len() < 12 && text.parse::<u64>().is_ok_and(|n| n.to_string() == text);
-    if formula || text.starts_with(['\t', '\r', '\n', '\'']) || (is_value && !survives) {
-        format!("'{text}").into()
-    } else {
-        text.into()
-    }
 }

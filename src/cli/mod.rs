@@ -12,6 +12,7 @@ mod init;
 mod move_journal;
 mod page;
 mod serve;
+mod spreadsheet;
 mod token;
 
 use std::io::ErrorKind;
