@@ -4,7 +4,7 @@ use std::io::Write;
 use std::net::SocketAddr;
 use std::path::Path;
 
-use super::init::{new_secret, write_private};
+use super::init::{new_admin_token, new_secret, write_private};
 use super::{serve, token};
 use crate::clock::wall_ms;
 use crate::config::Config;
@@ -32,7 +32,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     let text = include_str!("demo.toml")
         .replace("{listen}", &options.listen.to_string())
         .replace("{admin_listen}", &options.admin_listen.to_string())
-        .replace("{admin_token}", &new_secret()?)
+        .replace("{admin_token}", &new_admin_token()?)
         .replace("{secret}", &new_secret()?)
         .replace("{starts_at}", &Moment::from_ms(opening).to_string())
         .replace("{ends_at}", &Moment::from_ms(opening + SALE_MS).to_string());

@@ -16,7 +16,7 @@ const DAY_MS: u64 = 86_400_000;
 pub fn run(path: &Path) -> anyhow::Result<()> {
     let this_minute = wall_ms() / 60_000 * 60_000;
     let text = include_str!("init.toml")
-        .replace("{admin_token}", &new_secret()?)
+        .replace("{admin_token}", &new_admin_token()?)
         .replace("{auth_secret}", &new_secret()?)
         .replace("{starts_at}", &Moment::from_ms(this_minute).to_string())
         .replace("{ends_at}", &Moment::from_ms(this_minute + DAY_MS).to_string());
@@ -25,8 +25,13 @@ pub fn run(path: &Path) -> anyhow::Result<()> {
     Ok(writeln!(std::io::stdout(), "Wrote {}. {next}", path.display())?)
 }
 
-pub fn new_secret() -> anyhow::Result<String> {
+pub fn new_admin_token() -> anyhow::Result<String> {
     Ok(hex::encode(random::<32>()?))
+}
+
+/// 256 bits in 43 bytes. From 48 bytes on, Java's jjwt would sign with HS384 or HS512.
+pub fn new_secret() -> anyhow::Result<String> {
+    Ok(base64_simd::URL_SAFE_NO_PAD.encode_to_string(random::<32>()?))
 }
 
 /// Writes a new file that only its owner can read.

@@ -17,6 +17,8 @@ fn init_writes_a_private_config_that_sells_and_never_overwrites() {
     assert_eq!(shop.config_path().metadata().unwrap().permissions().mode() & 0o777, 0o600);
     let load = |name| doorbuster::Config::load(&shop.path().join(name)).unwrap().auth.secrets;
     assert_ne!(load("doorbuster.toml")[0].expose(), load("second.toml")[0].expose());
+    // Java's jjwt signs with HS384 or HS512 from 48 bytes on. 43 of base64 hold 256 bits.
+    assert!((43..48).contains(&load("doorbuster.toml")[0].expose().len()));
 
     let text = fs::read_to_string(shop.config_path()).unwrap();
     let text =
@@ -60,6 +62,8 @@ fn audit_sums_up_each_sale() {
 #[test]
 fn csv_keeps_text_as_text_and_jsonl_keeps_it_exact() {
     let plain = ["ann", "42", "安娜", "a,\"b\"\nc", "7f3a-11", "ann@shop.example"];
+    let names = ["p1", "1a", "e5", "may", "mary1", "eu-42", "pay_123", "mar_1", "jan123456", "#a"];
+    let plain = [&plain[..], &names].concat();
     let marked = [
         "=1+1",
         "+86",
@@ -81,6 +85,22 @@ fn csv_keeps_text_as_text_and_jsonl_keeps_it_exact() {
         "$5",
         "1,000",
         "TRUE",
+        " false ",
+        "1-2",
+        "SEPT2",
+        "march1",
+        "1-Mar",
+        "2DEC2020",
+        "Oct 4, 2027 10:00 PM",
+        "2027-01-15T10:00:00",
+        "1月2日",
+        "9am",
+        "1:30 p",
+        "1E5%",
+        "$1,000e3",
+        "１２３",
+        "#N/A",
+        "#DIV/0!",
     ];
     let (shop, server) = open(&sale(99, ""));
     for text in plain.iter().chain(&marked) {
@@ -90,12 +110,19 @@ fn csv_keeps_text_as_text_and_jsonl_keeps_it_exact() {
     let mut reader = csv::Reader::from_reader(csv.as_bytes());
     let header = reader.headers().unwrap().clone();
     let rows: Vec<_> = reader.records().map(Result::unwrap).collect();
-    let cells =
-        [plain.map(String::from).to_vec(), marked.map(|text| format!("'{text}")).to_vec()].concat();
+    let cells = plain.iter().map(|&text| text.to_owned());
+    let cells: Vec<_> = cells.chain(marked.map(|text| format!("'{text}"))).collect();
     for name in ["user", "payment_id"] {
         let column = header.iter().position(|found| found == name).unwrap();
         assert_eq!(rows.iter().map(|row| &row[column]).collect::<Vec<_>>(), cells);
         let exact: Vec<_> = shop.export().iter().map(|order| order[name].clone()).collect();
         assert_eq!(exact, [&plain[..], &marked].concat());
     }
+}
+
+#[test]
+fn csv_keeps_a_sales_id_and_a_sku_as_text() {
+    let (shop, server) = open(&sale(1, "").replace("'drop'", "'DEC1'").replace("'a'", "'SEPT2'"));
+    server.as_shopper("ann", "POST", "/v1/sales/DEC1/orders", "").expect(201);
+    assert_mentions(&shop.succeeds(&["export"]), &[",'DEC1,'SEPT2,ann,"]);
 }
