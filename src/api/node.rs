@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use arc_swap::ArcSwap;
 
@@ -18,6 +20,9 @@ use crate::guard::{AddressRange, ConnectionCap, Limiter, Peer, RateCap, client_a
 use crate::http::Request;
 use crate::metrics::Metrics;
 
+const WARNING_INTERVAL_MS: u64 = 60_000;
+const LOGGED_BYTES: usize = 64;
+
 pub struct Node {
     pub role: ArcSwap<Role>,
     pub clock: Arc<Clock>,
@@ -27,6 +32,8 @@ pub struct Node {
     pub(super) verifier: Verifier,
     pub(super) admin_token: Secret,
     client_address_header: String,
+    pub(super) unreadable_addresses: AtomicU64,
+    next_address_warning_at: AtomicU64,
     pub(super) limiter: Option<Limiter>,
     pub(super) purchase_cap: Option<RateCap>,
     pub(super) cors: Cors,
@@ -51,18 +58,39 @@ impl Node {
             admin_token: config.admin.token.clone(),
             trusted_proxies: config.trusted_proxies.clone(),
             client_address_header: config.client_address_header.clone(),
+            unreadable_addresses: 0.into(),
+            next_address_warning_at: 0.into(),
             connection_cap: config.max_connections_per_address.map(ConnectionCap::new),
             limiter: Limiter::new(&config.rate_limits, config.rate_limit_capacity),
             purchase_cap: config.max_purchase_rate.map(RateCap::per_second),
             bookmarks: Bookmarks::default(),
             statuses: StatusCache::default(),
-            cors: Cors::new(&config.cors_origins),
+            cors: Cors::new(config.allowed_origins()),
             assets: Assets::new(config)?,
             demo_shop: DemoShop::new(config),
         })
     }
 
     pub(super) fn client_address(&self, peer: Peer, request: &Request<'_>) -> IpAddr {
-        client_address(peer, request.all(&self.client_address_header), &self.trusted_proxies)
+        let values = request.all(&self.client_address_header);
+        client_address(peer, values, &self.trusted_proxies, |proxy, entry| {
+            self.note_unreadable_address(proxy, entry);
+        })
+    }
+
+    #[cold]
+    fn note_unreadable_address(&self, proxy: IpAddr, entry: &[u8]) {
+        self.unreadable_addresses.fetch_add(1, Relaxed);
+        let now = self.clock.now();
+        let postpone = |at| (now >= at).then_some(now + WARNING_INTERVAL_MS);
+        if self.next_address_warning_at.fetch_update(Relaxed, Relaxed, postpone).is_ok() {
+            tracing::warn!(
+                %proxy,
+                header = self.client_address_header,
+                entry = ?String::from_utf8_lossy(&entry[..entry.len().min(LOGGED_BYTES)]),
+                "a trusted proxy named a client by something that is not an address, so such \
+                 clients share the proxy's rate limits"
+            );
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::net::SocketAddr;
 
-use super::{ADMIN_TOKEN_VAR, AUTH_SECRETS_VAR, Config};
+use super::{ADMIN_TOKEN_VAR, AUTH_SECRETS_VAR, Config, origin};
 use crate::auth::Secret;
 use crate::terms::InvalidValue;
 
@@ -38,13 +38,11 @@ impl Config {
             let key = format!("sink[{index}].url");
             InvalidValue::unless(known, &key, "must start with mysql:// or postgres://")?;
         }
-        for (index, origin) in self.cors_origins.iter().enumerate() {
-            let host = origin.strip_prefix("https://").or(origin.strip_prefix("http://"));
-            let in_host = |byte: u8| byte.is_ascii_alphanumeric() || b".-_:[]".contains(&byte);
+        for (index, text) in self.cors_origins.iter().enumerate() {
             InvalidValue::unless(
-                host.is_some_and(|host| !host.is_empty() && host.bytes().all(in_host)),
+                origin::as_sent(text).is_some() || origin::has_the_form(text),
                 &format!("cors_origins[{index}]"),
-                "write an origin with no path or final slash, like \"https://shop.example\"",
+                "write one origin with no path or wildcard, like \"https://shop.example\"",
             )?;
         }
         for (index, rule) in self.rate_limits.iter().enumerate() {
@@ -63,6 +61,28 @@ impl Config {
         Ok(())
     }
 
+    /// What is valid, and probably not what was meant.
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for (index, text) in self.cors_origins.iter().enumerate() {
+            if origin::as_sent(text).is_none() {
+                warnings.push(format!("cors_origins[{index}]: no page has the origin {text}"));
+            }
+        }
+        for sale in &self.sales {
+            for (key, moment) in [("starts_at", sale.starts_at), ("ends_at", sale.ends_at)] {
+                if moment.was_written_as_date() {
+                    warnings.push(format!(
+                        "in the sale {}, {key} has no time of day, so it is the start of that \
+                         day, {moment}; add the time that you mean",
+                        sale.id
+                    ));
+                }
+            }
+        }
+        warnings
+    }
+
     fn check_cores(&self) -> Result<(), InvalidValue> {
         let Some(cores) = &self.cores else { return Ok(()) };
         InvalidValue::unless(
@@ -77,12 +97,7 @@ impl Config {
 
     fn check_listeners(&self) -> Result<(), InvalidValue> {
         let link_listen = self.journal.tls.as_ref().map(|tls| tls.listen);
-        let listeners = [
-            ("listen", self.endpoint.tcp()),
-            ("admin.listen", Some(self.admin.listen)),
-            ("tls.listen", self.tls_listen()),
-            ("journal.tls.listen", link_listen),
-        ];
+        let listeners = self.tcp_listeners();
         for (index, &(key, address)) in listeners.iter().enumerate() {
             let Some(address) = address.filter(|address| address.port() != 0) else { continue };
             let mut earlier = listeners[..index].iter();
@@ -140,7 +155,7 @@ impl Config {
         InvalidValue::unless(!self.auth.secrets.is_empty(), "auth.secrets", &fix)?;
         for (index, secret) in self.auth.secrets.iter().enumerate() {
             let key = format!("auth.secrets[{index}]");
-            let fix = "must be 32 bytes or more; `openssl rand -hex 32` makes a good one";
+            let fix = "must be 32 bytes or more; `openssl rand -base64 32` makes a good one";
             InvalidValue::unless(secret.expose().len() >= 32, &key, fix)?;
         }
         Ok(())

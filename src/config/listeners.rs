@@ -89,6 +89,16 @@ impl super::Config {
         self.tls.as_ref().map(|tls| tls.listen)
     }
 
+    /// Each key that can name a TCP listener, and its address if it does.
+    pub(crate) fn tcp_listeners(&self) -> [(&'static str, Option<SocketAddr>); 4] {
+        [
+            ("listen", self.endpoint.tcp()),
+            ("admin.listen", Some(self.admin.listen)),
+            ("tls.listen", self.tls_listen()),
+            ("journal.tls.listen", self.journal.tls.as_ref().map(|tls| tls.listen)),
+        ]
+    }
+
     pub(super) fn listener_paths(&mut self) -> Vec<&mut PathBuf> {
         let mut paths = Vec::new();
         if let Endpoint::Unix(path) = &mut self.endpoint {

@@ -3,6 +3,7 @@
 mod check;
 mod listeners;
 mod locate;
+mod origin;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -175,6 +176,11 @@ impl Config {
         config.page_dir = config.page_dir.map(|page_dir| folder.join(page_dir));
         config.listener_paths().into_iter().for_each(|path| *path = folder.join(&*path));
         Ok(config)
+    }
+
+    /// The origins in `cors_origins`, as browsers send them.
+    pub(crate) fn allowed_origins(&self) -> impl Iterator<Item = String> {
+        self.cors_origins.iter().filter_map(|text| origin::as_sent(text))
     }
 
     pub(crate) fn parse(text: &str, env: impl Fn(&str) -> Option<String>) -> Result<Self, String> {

@@ -1,6 +1,6 @@
 //! Whose request this is, when proxies stand in between.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr};
 
 use ipnet::IpNet;
 
@@ -19,11 +19,44 @@ impl TryFrom<String> for AddressRange {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let range = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
-        range.map(Self).map_err(|_| {
+        let range = text.parse().ok().or_else(|| parse_range(text.trim()));
+        range.map(as_ipv4_if_mapped).map(Self).ok_or_else(|| {
             format!("\"{text}\" is not an address range; write one like \"10.0.0.0/8\" or \"::1\"")
         })
     }
+}
+
+/// An address, perhaps with a prefix length or a netmask after a slash.
+fn parse_range(text: &str) -> Option<IpNet> {
+    let Some((address, size)) = text.split_once('/') else {
+        return parse_address(text).map(IpNet::from);
+    };
+    let address = parse_address(address)?;
+    match size.parse() {
+        Ok(prefix) => IpNet::new(address, prefix).ok(),
+        Err(_) => IpNet::with_netmask(address, size.parse().ok()?).ok(),
+    }
+}
+
+/// Clients' addresses are compared in that form.
+fn as_ipv4_if_mapped(range: IpNet) -> IpNet {
+    match (range.addr().to_canonical(), range.prefix_len().checked_sub(96)) {
+        (address @ IpAddr::V4(_), Some(prefix)) => IpNet::new(address, prefix).unwrap_or(range),
+        _ => range,
+    }
+}
+
+/// Proxies and people add quotes, brackets, a zone or a port, none of which changes the address.
+fn parse_address(text: &str) -> Option<IpAddr> {
+    let bare = |text: &str| {
+        let text = text.trim_matches(['[', ']']);
+        text.split_once('%').map_or(text, |(address, _zone)| address).parse().ok()
+    };
+    text.parse().ok().or_else(|| {
+        let text = text.trim_matches('"');
+        let without_port = text.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
+        bare(text).or_else(|| bare(without_port?.0))
+    })
 }
 
 /// The other end of a connection.
@@ -48,25 +81,24 @@ impl Peer {
 
 /// The first address that is not a trusted proxy, reading from the peer leftwards through the
 /// values of the header that names clients. Whatever stands left of it is the client's own invention.
+/// An entry that is no address goes to `on_unreadable`, and its proxy stands in for the client.
 pub fn client_address<'a>(
     peer: Peer,
     forwarded_for: impl DoubleEndedIterator<Item = &'a [u8]>,
     trusted: &[AddressRange],
+    on_unreadable: impl FnOnce(IpAddr, &[u8]),
 ) -> IpAddr {
     let hops = forwarded_for.rev().flat_map(|value| value.rsplit(|&byte| byte == b','));
     let mut hops = hops.map(<[u8]>::trim_ascii).filter(|hop| !hop.is_empty());
     let mut client = peer;
     while client.is_proxy
-        && let Some(hop) = hops.next().and_then(parse_hop)
+        && let Some(hop) = hops.next()
     {
-        client = Peer::at(hop, trusted);
+        let Some(address) = str::from_utf8(hop).ok().and_then(parse_address) else {
+            on_unreadable(client.address, hop);
+            break;
+        };
+        client = Peer::at(address, trusted);
     }
     client.address
-}
-
-/// Some balancers write the port too, or brackets around an IPv6 address.
-fn parse_hop(hop: &[u8]) -> Option<IpAddr> {
-    let text = str::from_utf8(hop).ok()?;
-    let bare = text.trim_matches(['[', ']']).parse().ok();
-    bare.or_else(|| text.parse().ok().map(|address: SocketAddr| address.ip()))
 }

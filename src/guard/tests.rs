@@ -85,7 +85,8 @@ fn the_client_is_the_first_untrusted_address_from_the_right() {
         ("::1", "[2001:db8::1]", "2001:db8::1"),
     ] {
         let connected = super::Peer::at(peer.parse().unwrap(), &trusted);
-        let found = super::client_address(connected, [header.as_bytes()].into_iter(), &trusted);
+        let values = [header.as_bytes()].into_iter();
+        let found = super::client_address(connected, values, &trusted, |_, _| {});
         assert_eq!(found.to_string(), client, "{peer} with {header:?}");
     }
 }

@@ -35,9 +35,7 @@ impl Chromium {
             .args(["--disable-background-networking", "--disable-component-update"])
             .args(["--disable-sync", "--remote-debugging-pipe", "--no-proxy-server"])
             .args(["--no-startup-window", "--accept-lang=en-US"])
-            .arg(format!(
-                "--host-resolver-rules=MAP {PLAIN_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-            ))
+            .arg("--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
             .arg(format!("--user-data-dir={}", profile.path().display()))
             .args(is_root.then_some("--no-sandbox"))
             .stdin(Stdio::piped())

@@ -7,5 +7,6 @@ mod chromium;
 mod dashboard;
 mod demo;
 mod files;
+mod origins;
 mod sale_page;
 mod tab;

@@ -101,3 +101,37 @@ fn behind_a_balancer_the_cap_is_on_the_client_that_it_names() {
     });
     assert!(matches!(std::array::from_fn(|_| clients.next().unwrap()), [Some(_), Some(_), None]));
 }
+
+#[test]
+fn a_trusted_proxys_unreadable_address_is_counted_and_logged_once() {
+    let edge = Edge::open(&format!("trusted_proxies = ['127.0.0.1']\n{IP_LIMIT}"));
+    let buy_as = |from: u8, address: &str| {
+        let mut client = Client::connect_from(from, edge.server.public);
+        buy(&mut client, &[("X-Forwarded-For", address)])
+    };
+    buy_as(1, "garbage, 203.0.113.1");
+    buy_as(2, "garbage");
+    assert_eq!(edge.server.metric("unreadable_client_addresses_total"), 0.0);
+    assert_eq!([(); 3].map(|()| buy_as(1, "for=203.0.113.2")), [201, 201, 429]);
+    assert_eq!(edge.server.metric("unreadable_client_addresses_total"), 3.0);
+    assert_eq!(edge.server.log().matches("for=203.0.113.2").count(), 1);
+}
+
+#[test]
+fn every_spelling_of_an_address_is_that_address() {
+    for (proxy, spellings) in [
+        ("::ffff:127.0.0.1", ["\"203.0.113.1\"", "::ffff:203.0.113.1:80", "[::ffff:cb00:7101]:80"]),
+        ("::ffff:127.9.9.9/104", ["fe80::1%eth0", "[fe80::1%25eth0]:80", "\"[FE80::1]:80\""]),
+        ("127.0.0.1:8080", ["2001:db8:0:0:0:0:0:1:46532", "2001:db8::1:46532", "[2001:db8::1]"]),
+        (" 127.9.9.9/255.0.0.0", ["203.0.113.1", "203.0.113.1:80", "::ffff:203.0.113.1"]),
+        ("[::ffff:7f00:1]/128", ["203.0.113.1", "203.0.113.1", "203.0.113.1"]),
+        ("127.9.9.9/8", ["203.0.113.1", "203.0.113.1", "203.0.113.1"]),
+    ] {
+        let edge = Edge::open(&format!("trusted_proxies = ['{proxy}']\n{IP_LIMIT}"));
+        let mut client = edge.server.connect();
+        let mut buy_as = |address| buy(&mut client, &[("X-Forwarded-For", address)]);
+        assert_eq!(spellings.map(&mut buy_as), [201, 201, 429], "{proxy}");
+        // Neither the proxy nor another client was counted.
+        assert_eq!(["", "", "203.0.113.9"].map(&mut buy_as), [201; 3], "{proxy}");
+    }
+}

@@ -35,3 +35,40 @@ fn no_other_origin_is_admitted_and_none_at_all_to_the_admin_api() {
     let preflight = Client::connect(server.admin).request("OPTIONS", "/v1/sales", &[CDN], "");
     assert_eq!(preflight.header(ALLOWED), None);
 }
+
+#[test]
+fn an_origin_is_matched_as_a_browser_would_send_it() {
+    let spellings = [
+        ("https://a.example:443", "https://a.example"),
+        ("http://b.example:80/", "http://b.example"),
+        (" HTTPS://C.Example:8443 ", "https://c.example:8443"),
+        ("https://bücher.example", "https://xn--bcher-kva.example"),
+        ("http://[2001:DB8:0:0::1]:080", "http://[2001:db8::1]"),
+    ];
+    let shop = Shop::new(&format!("cors_origins = {:?}", spellings.map(|(written, _)| written)));
+    let server = shop.serve();
+    for (_, sent) in spellings {
+        let reply = server.connect().request("GET", "/v1/time", &[("Origin", sent)], "");
+        assert_eq!(reply.header(ALLOWED), Some(sent));
+    }
+}
+
+#[test]
+fn what_can_match_no_page_is_named() {
+    let shop_for = |origin: &str| Shop::new(&format!("cors_origins = [{origin:?}]"));
+    for origin in [
+        "*",
+        "null",
+        "shop.example",
+        "https://*.shop.example",
+        "https://shop.example/sale",
+        "https://shop.example?a",
+        "https://me@shop.example",
+        "https://a.example,b.example",
+        "https://shop.example\r\nSet-Cookie: a",
+    ] {
+        assert!(shop_for(origin).fails(&["check"]).contains("cors_origins[0]"), "{origin}");
+    }
+    // Version 0.1.0 starts with this one.
+    assert!(shop_for("https://shop.example:99999").serve().log().contains("cors_origins[0]"));
+}

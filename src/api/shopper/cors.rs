@@ -2,24 +2,25 @@
 
 use crate::http::Request;
 
+/// `*` admits whatever headers a shop's scripts add, so nothing from the request is echoed. It does
+/// not stand for `Authorization`, and old browsers know only the names.
 pub const PREFLIGHT_HEADERS: &[u8] = b"Access-Control-Allow-Methods: GET, POST\r\n\
-    Access-Control-Allow-Headers: Authorization, Content-Type, Idempotency-Key, Doorbuster-Signature\r\n\
+    Access-Control-Allow-Headers: Authorization, Content-Type, Idempotency-Key, Doorbuster-Signature, *\r\n\
     Access-Control-Max-Age: 7200\r\n";
 
 /// Each allowed origin with the header lines that admit it.
 pub struct Cors(Vec<(String, String)>);
 
 impl Cors {
-    pub fn new(origins: &[String]) -> Self {
-        let with_headers = |origin: &String| {
-            let origin = origin.to_ascii_lowercase();
+    pub fn new(origins: impl Iterator<Item = String>) -> Self {
+        let with_headers = |origin: String| {
             let headers = format!(
                 "Vary: Origin\r\nAccess-Control-Allow-Origin: {origin}\r\n\
                  Access-Control-Expose-Headers: Retry-After\r\n"
             );
             (origin, headers)
         };
-        Self(origins.iter().map(with_headers).collect())
+        Self(origins.map(with_headers).collect())
     }
 
     pub fn headers_for(&self, request: &Request<'_>) -> &[u8] {
