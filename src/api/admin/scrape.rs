@@ -63,6 +63,9 @@ impl Exchange<'_> {
         ] {
             page.counter("tls_handshakes_total", "Finished handshakes.", &[("kind", kind)], count);
         }
+        let help = "Times a trusted proxy's header held something that is not an address.";
+        let unreadable = self.node.unreadable_addresses.load(Relaxed);
+        page.counter("unreadable_client_addresses_total", help, &[], unreadable);
         let evictions = metrics.total(|worker| &worker.limiter_evictions);
         page.counter(
             "limiter_evictions_total",
