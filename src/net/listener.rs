@@ -43,6 +43,11 @@ pub fn bind_tcp(address: SocketAddr, count: usize) -> anyhow::Result<Vec<TcpList
     })
 }
 
+/// Shows whether `address` can be had, and gets in no server's way.
+pub fn bind_without_listening(address: SocketAddr) -> io::Result<Socket> {
+    open(address, false)
+}
+
 /// An abstract socket: it needs no file, and goes when its holder does.
 fn lock_port(port: u16) -> io::Result<UnixDatagram> {
     UnixDatagram::bind_addr(&UnixAddr::from_abstract_name(format!("doorbuster-port-{port}"))?)
@@ -67,10 +72,8 @@ fn listen(socket: Socket) -> io::Result<TcpListener> {
 /// `count` handles to one Unix socket. Anyone who can reach into its folder may connect.
 pub fn bind_unix(path: &Path, count: usize) -> anyhow::Result<Vec<UnixListener>> {
     let listeners = || {
-        let address = SockAddr::unix(path).context("the path is over 107 bytes")?;
+        let (address, folder) = check_unix_path(path)?;
         // Held until the socket listens, or a second server could take it for a stale one.
-        let folder = File::open(std::path::absolute(path)?.with_file_name("."))
-            .context("its folder cannot be opened")?;
         folder.lock()?;
         remove_if_stale(path, &address)?;
         let socket = unix_socket()?;
@@ -82,11 +85,20 @@ pub fn bind_unix(path: &Path, count: usize) -> anyhow::Result<Vec<UnixListener>>
     listeners().with_context(|| format!("cannot listen on {}", path.display()))
 }
 
+/// Returns the socket's address and its folder, if a socket can have this path.
+pub fn check_unix_path(path: &Path) -> anyhow::Result<(SockAddr, File)> {
+    let address = SockAddr::unix(path).context("the path is over 107 bytes")?;
+    let folder = File::open(std::path::absolute(path)?.with_file_name("."))
+        .context("its folder cannot be opened")?;
+    let is_taken = fs::symlink_metadata(path).is_ok_and(|found| !found.file_type().is_socket());
+    ensure!(!is_taken, "a file that is not a socket has that name");
+    Ok((address, folder))
+}
+
 /// A socket's file outlives its server, and then refuses connections.
 fn remove_if_stale(path: &Path, address: &SockAddr) -> anyhow::Result<()> {
-    let Ok(found) = fs::symlink_metadata(path) else { return Ok(()) };
-    ensure!(found.file_type().is_socket(), "a file that is not a socket has that name");
     match unix_socket()?.connect(address) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         Err(error) if error.kind() == ErrorKind::ConnectionRefused => Ok(fs::remove_file(path)?),
         Err(error) if error.kind() != ErrorKind::WouldBlock => Err(error.into()),
         _ => bail!("it is already in use; stop the other server or choose another path"),

@@ -19,6 +19,6 @@ mod worker;
 pub use acceptor::{Acceptor, ListenerOptions, ListeningSocket};
 pub use handle::WorkerHandle;
 pub use link::Link;
-pub use listener::{bind_tcp, bind_unix};
+pub use listener::{bind_tcp, bind_unix, bind_without_listening, check_unix_path};
 pub use session::Session;
 pub use worker::{Limits, Worker};
