@@ -7,19 +7,16 @@ use anyhow::Context;
 use crate::clock::{LATEST, wall_ms};
 use crate::config::Config;
 use crate::database::check_url;
-use crate::page::read_folder;
-use crate::server::TlsSettings;
+use crate::server::{DryRun, dry_run};
 
 pub fn run(config: &Config) -> anyhow::Result<()> {
-    config.page_dir.as_deref().map(read_folder).transpose()?;
-    let tls = TlsSettings::read(config)?;
     check_database_urls(config)?;
+    let DryRun { tls, warnings, unchecked } = dry_run(config, wall_ms())?;
     let mut out = std::io::stdout().lock();
     for certificate in &tls.certificates {
         let until = jiff::Timestamp::from_millisecond(certificate.until.min(LATEST) as i64)?;
         writeln!(out, "certificate of [{}]: expires {until}", certificate.table)?;
     }
-    tls.warnings(wall_ms()).for_each(|warning| eprintln!("warning: {warning}"));
     for sale in &config.sales {
         let stock: u64 = sale.items.iter().map(|item| item.stock).sum();
         let title = sale.title.as_ref().map(|title| format!(" \"{title}\"")).unwrap_or_default();
@@ -36,6 +33,8 @@ pub fn run(config: &Config) -> anyhow::Result<()> {
             eprintln!("warning: the sale {} is already over", sale.id);
         }
     }
+    warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    unchecked.iter().for_each(|what| eprintln!("not checked: {what}"));
     Ok(writeln!(out, "The config is valid.")?)
 }
 

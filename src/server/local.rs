@@ -11,13 +11,14 @@ use anyhow::{Context, bail, ensure};
 
 use super::commit::{commit, commit_until};
 use super::threads::{Background, spawn};
-use super::{define_sales, random};
+use super::{file_sales, random};
 use crate::api::{Node, Role};
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::event::Event;
 use crate::journal::files::{self, Disk, FileHistory, FileStore, Folder, ZeroedFile};
-use crate::journal::{Journal, JournalId, Writer};
+use crate::journal::postgres::SealedFrame;
+use crate::journal::{Journal, JournalId, Store, Writer};
 use crate::net::WorkerHandle;
 use crate::sale::{Catalog, RequestContext};
 
@@ -84,6 +85,8 @@ fn create_durably(folder: &Path) -> std::io::Result<()> {
 
 pub struct Recovered {
     store: FileStore,
+    /// These come before what is in the journal's queue.
+    unwritten: Vec<SealedFrame>,
     disk: Arc<dyn Disk>,
     lock: File,
 }
@@ -109,10 +112,10 @@ pub fn recover(
         "replayed the journal"
     );
     let mut context = RequestContext::new(clock.now(), 0);
-    define_sales(config, &catalog, &mut context)?;
+    let unwritten = file_sales::define(config, &catalog, store.id(), store.end(), &mut context)?;
     catalog.resume(&mut context);
     let role = Role::sole(Arc::new(catalog), Arc::new(FileHistory::open(disk.clone())?));
-    Ok((role, Recovered { store, disk, lock }))
+    Ok((role, Recovered { store, unwritten, disk, lock }))
 }
 
 impl Recovered {
@@ -122,7 +125,8 @@ impl Recovered {
         node: &Arc<Node>,
         workers: Vec<Arc<WorkerHandle>>,
     ) -> anyhow::Result<Background> {
-        let Self { mut store, disk, lock } = self;
+        let Self { mut store, unwritten, disk, lock } = self;
+        unwritten.into_iter().try_for_each(|sealed| store.append(&sealed.frame()))?;
         let (zeroed_files, id, end) = (store.accept_zeroed_files(0), store.id(), store.end());
         let (node, mut writer) = (node.clone(), Writer::new(Box::new(store), id, end));
         let journal = node.role.load().catalog.journal().clone();

@@ -3,6 +3,8 @@
 mod cluster;
 mod commit;
 mod cores;
+mod dry_run;
+mod file_sales;
 mod housekeeper;
 mod local;
 mod sinks;
@@ -15,6 +17,7 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow};
 
 pub use cluster::new_identity;
+pub use dry_run::{DryRun, dry_run};
 pub use local::{journal_folder, lock_data_dir, mark_moved, move_has_finished, refuse_if_moved};
 use threads::Background;
 pub use tls::TlsSettings;
@@ -24,7 +27,7 @@ use crate::api::Node;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::journal::{Journal, QueueLimits};
-use crate::sale::{Catalog, EditError, RequestContext, Setup};
+use crate::sale::{Catalog, Setup};
 use crate::sink::Sinks;
 
 pub struct Server {
@@ -49,13 +52,15 @@ impl Server {
         let (worker_count, cores) = (cores::worker_count(config), cores::for_workers(config)?);
         let clock = Arc::new(Clock::start());
         let tls = TlsSettings::read(config)?;
-        tls.warnings(clock.now()).for_each(|warning| tracing::warn!("{warning}"));
+        let warn = |warning| tracing::warn!("{warning}");
+        tls.warnings(clock.now()).chain(config.warnings()).for_each(warn);
         let (role, opened) = match &config.journal.url {
             None => local::recover(config, new_catalog(config, worker_count, 0, random()?), &clock)
                 .map(|(role, files)| (role, Opened::Files(files)))?,
             Some(url) => cluster::join(config, url, worker_count, &clock)
                 .map(|(role, joined)| (role, Opened::Cluster(Box::new(joined))))?,
         };
+        file_sales::warnings(config, &role.catalog, clock.now()).for_each(warn);
         let node = Arc::new(Node::new(config, role, clock, worker_count)?);
         // Nothing new has been written so far, so a port in use leaves the journal as it was.
         let unstarted = workers::bind(config, &tls, &node)?;
@@ -96,20 +101,4 @@ fn new_catalog(config: &Config, shards: usize, return_delay_ms: u64, entropy: [u
     let (bytes, delay_ms) = (config.journal.queue_bytes as usize, config.journal.max_delay.ms());
     let journal = Arc::new(Journal::after(0, QueueLimits { bytes, delay_ms }));
     Catalog::new(Setup { journal, shards, entropy, return_delay_ms })
-}
-
-fn define_sales(
-    config: &Config,
-    catalog: &Catalog,
-    context: &mut RequestContext,
-) -> anyhow::Result<()> {
-    config.sales.iter().try_for_each(|terms| {
-        let defined = catalog.define_from_file(terms, context).map_err(|error| match error {
-            EditError::Invalid(invalid) => anyhow!(invalid),
-            EditError::Refused(_) => {
-                anyhow!("it does not fit the journal's queue; raise journal.queue_bytes")
-            }
-        });
-        defined.with_context(|| format!("the config's sale \"{}\" cannot be applied", terms.id))
-    })
 }

@@ -18,7 +18,9 @@ fn a_file_journal_moves_whole_and_can_never_sell_twice() {
     shop.configure(&on_database);
     assert!(shop.fails(&["move-journal"]).contains("in use"));
     drop(server);
-    assert!(shop.fails(&["serve"]).contains("move-journal"));
+    for command in ["serve", "check"] {
+        assert!(shop.fails(&[command]).contains("move-journal"));
+    }
     assert!(shop.succeeds(&["move-journal"]).starts_with("moved"));
     assert!(shop.succeeds(&["move-journal"]).contains("already has"));
     assert_eq!(shop.export(), orders);
@@ -47,4 +49,32 @@ fn a_file_journal_moves_whole_and_can_never_sell_twice() {
     assert!(other.fails(&["move-journal"]).contains("another journal"));
     other.configure(&on_files);
     other.serve().buy("ann").expect(201);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn check_reads_the_database_and_writes_nothing_to_it() {
+    let (database, shop) = (Postgres::start(), Shop::new(&sale(2, "")));
+    let server = shop.serve();
+    server.as_admin("POST", "/v1/sales/drop/close", "").expect(200);
+    drop(server);
+    shop.succeeds(&["archive"]);
+    let on_database = format!("journal.url = '{}'\n{}", database.url(), sale(3, ""));
+    Shop::new(&on_database).succeeds(&["check"]);
+    let tables = "SELECT FROM pg_tables WHERE tablename LIKE 'doorbuster%'";
+    assert!(database.connect().query(tables, &[]).unwrap().is_empty());
+
+    shop.configure(&on_database);
+    shop.succeeds(&["move-journal"]);
+    let checked = shop.run(&["check"]);
+    assert!(checked.status.success());
+    for remarks in [String::from_utf8(checked.stderr).unwrap(), shop.serve().log()] {
+        assert!(remarks.contains("the sale drop is archived"), "{remarks}");
+    }
+
+    let damage = "UPDATE doorbuster_frames SET frame = set_byte(frame, 0, 0) WHERE first_seq = 1";
+    database.connect().batch_execute(damage).unwrap();
+    for command in ["serve", "check"] {
+        assert!(shop.fails(&[command]).contains("damaged"));
+    }
 }

@@ -14,5 +14,6 @@ mod payments;
 mod purchases;
 mod races;
 mod repeats;
+mod starting;
 mod steps;
 mod tokens;

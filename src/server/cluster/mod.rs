@@ -100,7 +100,7 @@ fn create_tables(database: &mut Database, found: Option<Identity>) -> anyhow::Re
 }
 
 /// Starting afresh beside an older journal would sell its stock a second time.
-fn refuse_unmoved_files(config: &Config, found: Option<&Identity>) -> anyhow::Result<()> {
+pub fn refuse_unmoved_files(config: &Config, found: Option<&Identity>) -> anyhow::Result<()> {
     let files = match FileHistory::open(journal_folder(config)) {
         Err(JournalError::Missing(_)) => return Ok(()),
         files => files?,

@@ -1,0 +1,54 @@
+//! Holding the config's sales against a journal that has been replayed.
+
+use anyhow::{Context, anyhow};
+
+use crate::clock::Millis;
+use crate::config::Config;
+use crate::journal::postgres::{SealedFrame, Sealer};
+use crate::journal::{JournalId, Position};
+use crate::sale::{Catalog, EditError, Refusal, RequestContext};
+
+/// Applies what the file changes, and returns the frames that record it, to follow `end`.
+///
+/// The queue is emptied as it goes, so a config of any size fits. Nothing is written here, so a
+/// refused start leaves the journal as it was.
+pub fn define(
+    config: &Config,
+    catalog: &Catalog,
+    id: JournalId,
+    mut end: Position,
+    context: &mut RequestContext,
+) -> anyhow::Result<Vec<SealedFrame>> {
+    let (mut sealer, mut frames, journal) = (Sealer::default(), Vec::new(), catalog.journal());
+    for terms in &config.sales {
+        let defined = catalog.define_from_file(terms, context).map_err(explain);
+        defined.with_context(|| format!("the config's sale \"{}\" cannot be applied", terms.id))?;
+        if !journal.is_keeping_up()
+            && let Some(sealed) = sealer.take(journal, id, end, context.now)
+        {
+            end = sealed.frame().end;
+            frames.push(sealed);
+        }
+    }
+    Ok(frames)
+}
+
+fn explain(error: EditError) -> anyhow::Error {
+    match error {
+        EditError::Invalid(invalid) => anyhow!(invalid),
+        EditError::Refused(refusal) => anyhow!("it was refused as {refusal:?}"),
+    }
+}
+
+/// Names the config's sales that do not sell, though the file may say that they should.
+pub fn warnings(config: &Config, catalog: &Catalog, now: Millis) -> impl Iterator<Item = String> {
+    config.sales.iter().filter_map(move |terms| {
+        let fate = match catalog.with_sale(&terms.id, |sale| Ok(sale.rules().has_ended(now))) {
+            Err(Refusal::Archived) => "archived, and answers 410",
+            Ok(true) if now < terms.ends_at.ms() => "closed or over, before the config's ends_at",
+            _ => return None,
+        };
+        let fix = "remove it from the config, or give a new sale a new id";
+        Some(format!("the sale {} is {fate}; {fix}", terms.id))
+    })
+}
