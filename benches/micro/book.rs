@@ -13,7 +13,7 @@ impl Admission for Anyone {
         Ok(())
     }
 
-    fn make_room(&self) -> Result<(), Refusal> {
+    fn check_room(&self) -> Result<(), Refusal> {
         Ok(())
     }
 }

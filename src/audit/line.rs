@@ -28,7 +28,11 @@ impl Queue {
 
     pub fn leave(&mut self, order: u32, quantity: u32) {
         if let Some(turn) = self.turn_of_order.remove(&order) {
-            self.turns_by_quantity.entry(quantity).or_default().remove(&turn);
+            let turns = self.turns_by_quantity.entry(quantity).or_default();
+            turns.remove(&turn);
+            if turns.is_empty() {
+                self.turns_by_quantity.remove(&quantity);
+            }
         }
     }
 

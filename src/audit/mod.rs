@@ -17,10 +17,11 @@ mod line;
 mod order;
 mod record;
 mod sale;
+mod shoppers;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 pub use record::{DrawRecord, Outcome};
 pub use sale::SaleSummary;
@@ -28,6 +29,7 @@ pub use sale::SaleSummary;
 use crate::event::{Event, Seq};
 use crate::terms::SaleTerms;
 use sale::Sale;
+use shoppers::{UserHash, user_hash};
 
 /// A broken rule, in words.
 type Checked<T = ()> = Result<T, String>;
@@ -36,6 +38,8 @@ type Checked<T = ()> = Result<T, String>;
 pub struct Auditor {
     sales: BTreeMap<String, Sale>,
     archived: BTreeMap<String, u32>,
+    /// An unblock does not take a shopper off, since it can race with the loss of their place.
+    ever_blocked: HashSet<UserHash>,
     last_seq: Seq,
 }
 
@@ -69,7 +73,11 @@ impl Auditor {
         require!(seq > self.last_seq || starts_sale, "it comes after event {}", self.last_seq);
         self.last_seq = seq;
         match *event {
-            Event::Order(ref change) => self.sale(change.order.sale)?.change_order(change),
+            Event::Order(ref change) => {
+                let user = user_hash(change.order.user);
+                let was_blocked = self.ever_blocked.contains(&user);
+                self.sale(change.order.sale)?.change_order(change, user, was_blocked)
+            }
             Event::SaleDefined { sale, number, terms, draw, .. } => {
                 let terms = SaleTerms::from_stored(terms)
                     .map_err(|error| format!("its terms cannot be read: {error}"))?;
@@ -96,7 +104,11 @@ impl Auditor {
                 self.archived.insert(sale.into(), number);
                 Ok(())
             }
-            Event::Skip { .. } | Event::Blocked { .. } | Event::Switched { .. } => Ok(()),
+            Event::Blocked { user, .. } => {
+                self.ever_blocked.insert(user_hash(user));
+                Ok(())
+            }
+            Event::Skip { .. } | Event::Switched { .. } => Ok(()),
         }
     }
 

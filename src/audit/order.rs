@@ -11,7 +11,10 @@ use crate::terms::{Deduct, SaleTerms};
 
 pub struct Order {
     pub tag: u64,
-    pub item: usize,
+    pub shopper: u32,
+    /// Whether it is its shopper's first.
+    pub is_first: bool,
+    pub item: u16,
     pub quantity: u32,
     pub price: Option<u64>,
     pub key_hash: Option<u64>,
@@ -71,7 +74,7 @@ impl Order {
         let fixed = (self.tag, self.quantity, self.price, self.created_at);
         require!(
             fixed == (record.id.tag, record.quantity, record.price, record.created_at)
-                && terms.items[self.item].sku == record.sku,
+                && terms.items[usize::from(self.item)].sku == record.sku,
             "its id, item, quantity, price or time of purchase changed"
         );
         require!(

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::Checked;
 use super::draw::Draw;
 use super::line::{Pace, Queue};
-use super::order::{Order, counts_against_limit, keeps_units};
+use super::order::{Order, keeps_units};
 use super::record::DrawItem;
+use super::shoppers::{Shoppers, UserHash};
 use crate::clock::Millis;
 use crate::event::{Cause, Control, DrawSecret, OrderEvent, OrderRecord, State};
 use crate::terms::SaleTerms;
@@ -21,8 +22,11 @@ pub struct Sale {
     closed: bool,
     /// Workers read the clock apart, so times in the journal do not always rise.
     latest_time: Millis,
-    orders: HashMap<u32, Order>,
-    orders_of_shopper: HashMap<Box<str>, Vec<u32>>,
+    total_stock: u64,
+    orders: Vec<Order>,
+    /// Where each order is in `orders`, by its number.
+    places: HashMap<u32, u32>,
+    shoppers: Shoppers,
     restock_keys: HashSet<String>,
     awaiting_release: Queue,
     pace: Pace,
@@ -59,8 +63,10 @@ impl Sale {
             paused: false,
             closed: false,
             latest_time: 0,
-            orders: HashMap::new(),
-            orders_of_shopper: HashMap::new(),
+            total_stock: 0,
+            orders: Vec::new(),
+            places: HashMap::new(),
+            shoppers: Shoppers::default(),
             restock_keys: HashSet::new(),
             awaiting_release: Queue::default(),
             pace: Pace::default(),
@@ -69,14 +75,14 @@ impl Sale {
 
     pub fn summary(&self) -> SaleSummary {
         let mut orders = BTreeMap::new();
-        for state in self.orders.values().filter_map(|order| order.state) {
+        for state in self.orders.iter().filter_map(|order| order.state) {
             *orders.entry(state.name()).or_default() += 1;
         }
         let total = |count: fn(&Item) -> u64| self.items.iter().map(count).sum();
         SaleSummary {
             id: self.terms.id.clone(),
             orders,
-            stock: total(|item| item.stock),
+            stock: self.total_stock,
             held: total(|item| item.out - item.paid),
             paid: total(|item| item.paid),
         }
@@ -108,6 +114,7 @@ impl Sale {
         for item in &terms.items[self.items.len()..] {
             self.item_of_sku.insert(item.sku.clone(), self.items.len());
             self.items.push(Item { stock: item.stock, ..Item::default() });
+            self.total_stock += item.stock;
         }
         self.terms = terms;
         Ok(())
@@ -127,6 +134,7 @@ impl Sale {
         let item = &mut self.items[index];
         require!(item.stock.checked_add_signed(delta) == Some(stock), "the stock does not add up");
         require!(item.out <= stock, "{} units of {sku} are sold, and {stock} are left", item.out);
+        self.total_stock = (self.total_stock - item.stock).saturating_add(stock);
         item.stock = stock;
         Ok(())
     }
@@ -143,25 +151,34 @@ impl Sale {
         self.draw.as_mut().ok_or("the sale has no draw")?.close(seed, entries, &self.terms, items)
     }
 
-    pub fn change_order(&mut self, event: &OrderEvent<'_>) -> Checked {
+    pub fn change_order(
+        &mut self,
+        event: &OrderEvent<'_>,
+        user: UserHash,
+        was_blocked: bool,
+    ) -> Checked {
         let (record, number) = (&event.order, event.order.id.number);
         require!(record.id.sale == self.number, "its id belongs to another sale");
         self.latest_time = self.latest_time.max(record.updated_at);
         if event.cause == Cause::Created {
-            self.admit(event)?;
+            self.admit(event, user)?;
         }
-        let is_theirs =
-            self.orders_of_shopper.get(record.user).is_some_and(|o| o.contains(&number));
-        let order = self.orders.get_mut(&number).filter(|_| is_theirs);
+        let order = self.places.get(&number).map(|&place| &mut self.orders[place as usize]);
+        let order = order.filter(|order| self.shoppers.made(user, order));
         let order = order.ok_or("its shopper never made it")?;
-        let (from, item) = (order.state, order.item);
+        let (from, item) = (order.state, usize::from(order.item));
         order.advance(event, &self.terms)?;
         if from == Some(record.state) {
             return Ok(());
         }
-        if !from.is_some_and(counts_against_limit) && counts_against_limit(record.state) {
-            let (live, limit) = (self.live_units(record.user), self.terms.per_user);
-            require!(live <= limit, "its shopper has {live} units, and the limit is {limit}");
+        self.shoppers.follow(user, order, from, self.terms.per_user)?;
+        if event.cause == Cause::GivenUp && !was_blocked {
+            let Item { stock, paid, .. } = self.items[item];
+            let has_ended = self.closed || record.updated_at >= self.terms.ends_at.ms();
+            require!(
+                has_ended || u64::from(record.quantity) + paid > stock,
+                "it was given up while its units could still return"
+            );
         }
         self.follow_draw(event, from)?;
         self.follow_line(event, from, item)?;
@@ -170,11 +187,11 @@ impl Sale {
     }
 
     /// What must hold for a purchase to make a new order.
-    fn admit(&mut self, event: &OrderEvent<'_>) -> Checked {
+    fn admit(&mut self, event: &OrderEvent<'_>, user: UserHash) -> Checked {
         let (record, terms) = (&event.order, &self.terms);
         let OrderRecord { id, quantity, price, created_at, .. } = *record;
         let item = self.item_index(record.sku)?;
-        require!(!self.orders.contains_key(&id.number), "it is created twice");
+        require!(!self.places.contains_key(&id.number), "it is created twice");
         let window = terms.starts_at.ms()..terms.ends_at.ms();
         require!(
             window.contains(&created_at) && !self.paused && !self.closed,
@@ -182,22 +199,13 @@ impl Sale {
         );
         require!(quantity > 0, "it is for no units");
         require!(price == terms.items[item].price, "its price is not the item's");
-        let cap = terms.order_cap(self.items.iter().map(|item| item.stock).sum());
+        let cap = terms.order_cap(self.total_stock);
         require!((self.orders.len() as u64) < cap, "the sale is past its {cap} orders");
-        for earlier in self.orders_of(record.user) {
-            let is_repeat = match event.key_hash {
-                Some(_) => earlier.key_hash == event.key_hash,
-                None => {
-                    (earlier.item, earlier.quantity) == (item, quantity)
-                        && earlier.state.is_some_and(counts_against_limit)
-                }
-            };
-            require!(!is_repeat, "it repeats one of its shopper's orders");
-            require!(earlier.state != Some(State::Entered), "its shopper is already in the draw");
-        }
         let order = Order {
             tag: id.tag,
-            item,
+            shopper: 0,
+            is_first: true,
+            item: item as u16,
             quantity,
             price,
             key_hash: event.key_hash,
@@ -206,9 +214,9 @@ impl Sale {
             state: None,
             payments: Vec::new(),
         };
-        self.orders.insert(id.number, order);
-        self.orders_of_shopper.entry(record.user.into()).or_default().push(id.number);
-        Ok(())
+        self.places.insert(id.number, self.orders.len() as u32);
+        self.orders.push(order);
+        self.shoppers.add(user, &mut self.orders)
     }
 
     fn follow_stock(&mut self, record: &OrderRecord, from: Option<State>, item: usize) -> Checked {
@@ -248,16 +256,11 @@ impl Sale {
     /// In a cluster, returned units are not free at once. So the rule is the part of "the earliest
     /// waiter that fits" which holds anywhere: nobody passes a waiter who wants as much or less.
     fn follow_line(&mut self, event: &OrderEvent<'_>, from: Option<State>, item: usize) -> Checked {
-        let OrderRecord { id, quantity, state, updated_at, .. } = event.order;
-        let ends_at = self.terms.ends_at.ms();
-        let has_ended = self.closed || self.latest_time >= ends_at;
-        let Item { stock, paid, line, .. } = &mut self.items[item];
+        let OrderRecord { id, quantity, state, .. } = event.order;
+        let has_ended = self.closed || self.latest_time >= self.terms.ends_at.ms();
+        let line = &mut self.items[item].line;
         match event.cause {
             Cause::Promoted => require!(!self.paused && !self.closed, "the line is stopped"),
-            Cause::GivenUp => require!(
-                self.closed || updated_at >= ends_at || u64::from(quantity) + *paid > *stock,
-                "it was given up while its units could still return"
-            ),
             Cause::Created if state == State::Queued => {
                 require!(line.len() < self.terms.waitlist, "the line is past its waitlist")
             }
@@ -300,15 +303,5 @@ impl Sale {
 
     fn item_index(&self, sku: &str) -> Checked<usize> {
         self.item_of_sku.get(sku).copied().ok_or_else(|| format!("the sale has no item {sku}"))
-    }
-
-    fn orders_of(&self, user: &str) -> impl Iterator<Item = &Order> {
-        let numbers = self.orders_of_shopper.get(user).into_iter().flatten();
-        numbers.filter_map(|number| self.orders.get(number))
-    }
-
-    fn live_units(&self, user: &str) -> u64 {
-        let live = self.orders_of(user).filter(|o| o.state.is_some_and(counts_against_limit));
-        live.map(|order| u64::from(order.quantity)).sum()
     }
 }

@@ -90,17 +90,14 @@ impl Trial<'_> {
         let mut context = RequestContext::new(self.now, 0);
         let refusal = sale.purchase(purchase, self, &mut context, |_, _| ()).err()?;
         let allowed = self.allowed.get();
-        let mut stands = match refusal {
+        let stands = match refusal {
             Refusal::SoldOut { may_return: false } => allowed.sold_out,
             Refusal::SoldOut { may_return: true } => allowed.all_held,
             Refusal::NotStarted => allowed.not_started,
             Refusal::Ended => allowed.ended,
             _ => false,
         };
-        if stands {
-            sale.orders_of(purchase.user, &mut context, |_| stands = false);
-        }
-        stands.then_some(refusal)
+        (stands && !sale.has_orders(purchase.user)).then_some(refusal)
     }
 }
 
@@ -119,7 +116,7 @@ impl Admission for Trial<'_> {
         self.checks.screen(terms)
     }
 
-    fn make_room(&self) -> Result<(), Refusal> {
+    fn check_room(&self) -> Result<(), Refusal> {
         Err(Refusal::Overloaded)
     }
 }

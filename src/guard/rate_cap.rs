@@ -19,12 +19,15 @@ impl RateCap {
         Self { interval_ns: 1_000_000_000_u64.div_ceil(rate), next_ns: CachePadded::default() }
     }
 
-    /// A refusal only reads, so a flood over the cap does not make the cores contend.
-    pub fn admit(&self, now: Millis) -> bool {
-        let now_ns = now.saturating_mul(1_000_000);
-        let advance = |next_ns: u64| {
-            (next_ns <= now_ns + BURST_NS).then(|| next_ns.max(now_ns) + self.interval_ns)
-        };
-        self.next_ns.fetch_update(Relaxed, Relaxed, advance).is_ok()
+    /// It only reads, so a flood over the cap does not make the cores contend.
+    pub fn has_room(&self, now: Millis) -> bool {
+        self.next_ns.load(Relaxed) <= now.saturating_mul(1_000_000).saturating_add(BURST_NS)
+    }
+
+    /// Counts a new order. Workers that race may each get one past the cap, and later ones wait
+    /// the longer for it.
+    pub fn count(&self, now: Millis) {
+        self.next_ns.fetch_max(now.saturating_mul(1_000_000), Relaxed);
+        self.next_ns.fetch_add(self.interval_ns, Relaxed);
     }
 }

@@ -65,7 +65,8 @@ fn a_flood_of_new_keys_allocates_nothing_refuses_none_of_them_and_frees_no_offen
 fn the_cap_admits_its_rate_and_a_tenth_of_a_second_more() {
     let cap = RateCap::per_second(3000);
     let attempts = (0..2000).flat_map(|ms| [START + ms; 10]);
-    let admitted = attempts.filter(|&now| cap.admit(now)).count();
+    let admitted =
+        attempts.filter(|&now| cap.has_room(now)).map(|now| cap.count(now)).fold(0, |n, ()| n + 1);
     assert!((6290..=6300).contains(&admitted), "{admitted}");
 }
 

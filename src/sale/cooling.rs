@@ -5,50 +5,70 @@
 //! every view still in use has seen it return.
 
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
 
+use hashbrown::HashMap;
+
+use super::Rules;
 use crate::clock::Millis;
 use crate::event::Seq;
 
+/// It keeps each item's total in the item's `cooling` counter, which is read without the lock.
 #[derive(Default)]
-pub struct Cooling(VecDeque<Return>);
+pub struct Cooling {
+    /// Not yet seen to be durable.
+    logged: VecDeque<(Seq, Return)>,
+    /// With the time at which each is free.
+    durable: VecDeque<(Millis, Return)>,
+    /// By item, the units that were taken while they cooled. They come off its next returns.
+    taken: HashMap<u16, u64>,
+}
 
-struct Return {
-    item: u16,
-    units: u64,
-    seq: Seq,
-    /// Set once `seq` is seen to be durable.
-    free_at: Option<Millis>,
+#[derive(Clone, Copy)]
+pub struct Return {
+    pub item: u16,
+    pub units: u64,
 }
 
 impl Cooling {
-    pub fn add(&mut self, item: u16, units: u64, seq: Seq) {
-        self.0.push_back(Return { item, units, seq, free_at: None });
+    pub fn add(&mut self, rules: &Rules, returned: Return, seq: Seq) {
+        rules.item(returned.item).counters.cooling.fetch_add(returned.units, Relaxed);
+        self.logged.push_back((seq, returned));
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn units(&self, item: u16) -> u64 {
-        self.0.iter().filter(|r| r.item == item).map(|r| r.units).sum()
+        self.logged.is_empty() && self.durable.is_empty()
     }
 
     /// Takes all of `units` or none, for a payment: no follower answers for its shopper.
-    pub fn take(&mut self, item: u16, mut units: u64) -> bool {
-        let enough = self.units(item) >= units;
-        for returned in self.0.iter_mut().filter(|r| enough && r.item == item) {
-            let taken = returned.units.min(units);
-            (returned.units, units) = (returned.units - taken, units - taken);
+    pub fn take(&mut self, rules: &Rules, item: u16, units: u64) -> bool {
+        let cooling = &rules.item(item).counters.cooling;
+        let enough = cooling.fetch_update(Relaxed, Relaxed, |all| all.checked_sub(units)).is_ok();
+        if enough {
+            *self.taken.entry(item).or_default() += units;
         }
         enough
     }
 
-    /// Removes the returns that have been durable for `delay_ms`, as items and units.
-    pub fn take_cooled(&mut self, durable: Seq, delay_ms: u64, now: Millis) -> Vec<(u16, u64)> {
-        for returned in self.0.iter_mut().filter(|r| r.seq <= durable) {
-            returned.free_at.get_or_insert(now + delay_ms);
+    /// Starts the wait of the oldest return that has become durable. Returns whether there was one.
+    pub fn start_next(&mut self, durable: Seq, free_at: Millis) -> bool {
+        let next = self.logged.front().filter(|(seq, _)| *seq <= durable).copied();
+        if let Some((_, returned)) = next {
+            self.logged.pop_front();
+            self.durable.push_back((free_at, returned));
         }
-        let cooled = self.0.iter().take_while(|r| r.free_at.is_some_and(|at| at <= now)).count();
-        self.0.drain(..cooled).map(|returned| (returned.item, returned.units)).collect()
+        next.is_some()
+    }
+
+    /// Removes the oldest return, if its wait is over.
+    pub fn take_cooled(&mut self, rules: &Rules, now: Millis) -> Option<Return> {
+        let &(_, Return { item, units }) = self.durable.front().filter(|(at, _)| *at <= now)?;
+        self.durable.pop_front();
+        let taken = self.taken.entry(item).or_default();
+        let left = units.saturating_sub(*taken);
+        *taken = taken.saturating_sub(units);
+        let cooling = rules.item(item).counters.cooling.fetch_sub(left, Relaxed);
+        assert!(cooling >= left, "the counter holds every unit that is cooling");
+        Some(Return { item, units: left })
     }
 }

@@ -2,14 +2,14 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::cooling::Return;
 use super::ledger::{Change, HeldLocks};
+use super::line::SLICE;
 use super::{DrawPhase, RequestContext, Sale};
 use crate::clock::Millis;
 use crate::event::{Cause, State};
 
 const MAX_GRACE_MS: u64 = 30_000;
-/// Rows warmed beyond this would cost more start-up time and memory than they save.
-const MAX_WARM_ORDERS: u64 = 4 << 20;
 
 impl Sale {
     /// Gets ready to sell, after replay or creation.
@@ -17,7 +17,6 @@ impl Sale {
         let terms = &self.rules().terms;
         self.grace_ends_at.store(context.now + terms.hold.ms().min(MAX_GRACE_MS), Relaxed);
         self.resumed_at.store(context.now, Relaxed);
-        self.warm(context.now);
         let mut line = self.lock_line();
         if let Some(per_second) = terms.release_rate
             && self.numbers.end() > 0
@@ -29,20 +28,9 @@ impl Sale {
         self.serve_all_lines(&mut line, context);
     }
 
-    pub(super) fn warm(&self, now: Millis) {
-        let rules = self.rules.load();
-        if !rules.has_ended(now) {
-            let expected = rules.total_stock() + rules.terms.waitlist * rules.items.len() as u64;
-            let orders = expected.min(rules.order_cap.into()).min(MAX_WARM_ORDERS) as u32;
-            self.rows.warm(orders);
-            self.book.warm(orders);
-        }
-    }
-
     /// Does a bounded share of what is due. Returns whether to call again soon.
     pub(super) fn tick(&self, context: &mut RequestContext) -> bool {
-        self.free_cooled_units(context);
-        let mut more = false;
+        let mut more = self.free_cooled_units(context);
         if self.rules.load().uses_line {
             let mut line = self.lock_line();
             if self.run_draw(&mut line, context) {
@@ -51,9 +39,10 @@ impl Sale {
                 return true;
             }
             let rules = self.rules.load();
-            more |=
-                rules.has_ended(context.now) && self.dismiss_waiters(&mut line, &rules, context);
+            more |= self.serve_unserved(&mut line, context);
+            more |= rules.has_ended(context.now) && self.dismiss_waiters(&mut line, context);
             more |= self.release_winners(&mut line, &rules, context);
+            parking_lot::MutexGuard::unlock_fair(line);
         }
         let (count, now) = (self.numbers.end(), context.now);
         let keeping_up = || self.setup.journal.is_keeping_up();
@@ -87,16 +76,21 @@ impl Sale {
         None
     }
 
-    fn free_cooled_units(&self, context: &mut RequestContext) {
+    /// Does a slice of it. Returns whether more may be due.
+    fn free_cooled_units(&self, context: &mut RequestContext) -> bool {
         if self.cooling.lock().is_empty() {
-            return;
+            return false;
         }
-        let (mut line, setup) = (self.lock_line(), &self.setup);
-        let durable = setup.journal.durable();
-        let cooled = self.cooling.lock().take_cooled(durable, setup.return_delay_ms, context.now);
-        for (item, units) in cooled {
-            self.rules.load().item(item).counters.free.give(context.shard, units);
+        let (durable, now) = (self.setup.journal.durable(), context.now);
+        (0..SLICE).all(|_| {
+            let started = self.cooling.lock().start_next(durable, now + self.setup.return_delay_ms);
+            let (mut line, rules) = (self.lock_line(), self.rules.load());
+            let Some(Return { item, units }) = self.cooling.lock().take_cooled(&rules, now) else {
+                return started;
+            };
+            rules.item(item).counters.free.give(context.shard, units);
             self.serve_line(&mut line, item, context);
-        }
+            true
+        })
     }
 }

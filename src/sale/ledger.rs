@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use arc_swap::ArcSwap;
 use crossbeam_utils::CachePadded;
@@ -14,8 +14,9 @@ use super::book::caps::Caps;
 use super::book::numbers::Numbers;
 use super::book::rows::{Order, Rows};
 use super::book::{Book, Stripe, StripeGuard, holds_a_stripe};
+use super::catalog::blocklist::Blocklist;
 use super::catalog::rules::Counters;
-use super::cooling::Cooling;
+use super::cooling::{Cooling, Return};
 use super::line::queues::Line;
 use super::{RequestContext, Rules};
 use crate::clock::Millis;
@@ -52,12 +53,22 @@ pub struct Sale {
     pub(super) caps: Caps,
     line: CachePadded<Mutex<Line>>,
     pub(super) cooling: Mutex<Cooling>,
-    /// For each order that has any, how many payments wait to be refunded.
-    pub(super) refunds_due: Mutex<BTreeMap<u32, u32>>,
+    pub(super) blocked: Arc<Blocklist>,
+    pub(super) refunds_due: Mutex<RefundsDue>,
+    /// How many orders have had their memory touched ahead.
+    pub(super) warmed: AtomicU32,
     /// When this process began to answer for the sale.
     pub(super) resumed_at: AtomicU64,
     /// When the holds that were overdue by then expire.
     pub(super) grace_ends_at: AtomicU64,
+}
+
+/// The payments that wait to be refunded.
+#[derive(Default)]
+pub(super) struct RefundsDue {
+    /// Only the orders that have any.
+    pub by_order: BTreeMap<u32, u64>,
+    pub total: u64,
 }
 
 /// The line, where the caller holds its lock.
@@ -106,7 +117,12 @@ pub(super) fn has_place(state: State) -> bool {
 }
 
 impl Sale {
-    pub(super) fn new(number: u32, rules: Rules, setup: Arc<Setup>) -> Self {
+    pub(super) fn new(
+        number: u32,
+        rules: Rules,
+        setup: Arc<Setup>,
+        blocked: Arc<Blocklist>,
+    ) -> Self {
         let rules = Arc::new(rules);
         let tag_seed = xxhash_rust::xxh3::xxh3_64(&setup.derive(&format!("tags {number}")));
         Self {
@@ -120,7 +136,9 @@ impl Sale {
             tag_seed,
             line: CachePadded::default(),
             cooling: Mutex::default(),
+            blocked,
             refunds_due: Mutex::default(),
+            warmed: 0.into(),
             resumed_at: 0.into(),
             grace_ends_at: 0.into(),
         }
@@ -166,6 +184,7 @@ impl Sale {
         if let Some(payment) = change.payment {
             self.note_payment(stripe, order, payment, order.state != change.state);
         }
+        stripe.note_state(order, Some(order.state), change.state, &self.rows);
         self.log_change(HeldLocks { line, stripe }, order, change, context);
     }
 
@@ -241,10 +260,12 @@ impl Sale {
         stripe.put_payment(order.number, payment, decisive);
         if !payment.accepted {
             let due = stripe.payments(order).iter().filter(|p| !p.accepted && !p.refunded).count();
-            match due {
-                0 => self.refunds_due.lock().remove(&order.number),
-                due => self.refunds_due.lock().insert(order.number, due as u32),
+            let RefundsDue { by_order, total } = &mut *self.refunds_due.lock();
+            let before = match due {
+                0 => by_order.remove(&order.number),
+                due => by_order.insert(order.number, due as u64),
             };
+            *total = *total + due as u64 - before.unwrap_or(0);
         }
     }
 
@@ -252,7 +273,7 @@ impl Sale {
     pub(super) fn give_back(&self, rules: &Rules, item: u16, units: u64, seq: Seq, shard: usize) {
         let free = &rules.item(item).counters.free;
         if self.setup.return_delay_ms > 0 && free.count() == 0 {
-            self.cooling.lock().add(item, units, seq);
+            self.cooling.lock().add(rules, Return { item, units }, seq);
         } else {
             free.give(shard, units);
         }
@@ -279,7 +300,7 @@ impl Sale {
 
 fn requeue(line: &mut Line, counters: &Counters, before: Option<State>, order: &mut Order) {
     match before {
-        Some(State::Queued) => line.for_stock(order.item).leave(order),
+        Some(State::Queued) => line.stop_waiting_for_stock(order),
         Some(State::Reserved) => line.for_release.leave(order),
         _ => {}
     }
@@ -287,7 +308,7 @@ fn requeue(line: &mut Line, counters: &Counters, before: Option<State>, order: &
         State::Queued => {
             // A purchase has set it already. Nobody buys during a replay or while a draw settles.
             counters.via_line.store(true, Relaxed);
-            line.for_stock(order.item).join(order);
+            line.wait_for_stock(order);
         }
         State::Reserved => line.for_release.join(order),
         _ => {}

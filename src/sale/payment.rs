@@ -31,8 +31,9 @@ impl Sale {
             let (state, expires_at) = match order.state {
                 State::Held => (State::Paid, None),
                 State::Pending | State::Expired | State::Cancelled => {
-                    let took = self.within_limit(stripe, order)
-                        && self.take_unclaimed_units(line, stripe, order, context);
+                    let took = !self.blocked.contains(stripe.user(order))
+                        && self.within_limit(stripe, order)
+                        && self.take_unclaimed_units(line, stripe, order, context)?;
                     (if took { State::Paid } else { State::RefundDue }, None)
                 }
                 unchanged => (unchanged, order.expires_at),
@@ -138,10 +139,8 @@ impl Sale {
     /// Whether the shopper's limit has room for `order` to be live.
     fn within_limit(&self, stripe: &Stripe, order: &Order) -> bool {
         let orders = stripe.orders_of(self.book.key(stripe.user(order)), &self.rows);
-        let live_units: u64 =
-            orders.filter(|o| is_live(o.state)).map(|o| u64::from(o.quantity)).sum();
-        is_live(order.state)
-            || live_units + u64::from(order.quantity) <= stripe.rules.terms.per_user
+        let units = orders.history().live_units + u64::from(order.quantity);
+        is_live(order.state) || units <= stripe.rules.terms.per_user
     }
 
     /// Takes the order's units from those that neither the draw nor a waiter has a claim to.
@@ -151,11 +150,15 @@ impl Sale {
         stripe: &Stripe,
         order: &Order,
         context: &RequestContext,
-    ) -> bool {
+    ) -> Result<bool, Refusal> {
         let (rules, quantity) = (&stripe.rules, u64::from(order.quantity));
         let free = &rules.item(order.item).counters.free;
+        if line.as_ref().is_some_and(|line| line.is_owed_units(order.item, free)) {
+            // A verdict is final, so it waits until the line has had its share.
+            return Err(Refusal::Overloaded);
+        }
         let waiters = line.map(|line| line.for_stock(order.item));
-        match waiters.filter(|waiters| waiters.len() > 0 && !rules.has_ended(context.now)) {
+        Ok(match waiters.filter(|waiters| waiters.len() > 0 && !rules.has_ended(context.now)) {
             _ if rules.draw_phase() != DrawPhase::Settled => false,
             Some(waiters) => {
                 waiters.leaves_over(free.count()) >= quantity
@@ -163,8 +166,8 @@ impl Sale {
             }
             None => {
                 free.take(context.shard, quantity).is_ok()
-                    || self.cooling.lock().take(order.item, quantity)
+                    || self.cooling.lock().take(rules, order.item, quantity)
             }
-        }
+        })
     }
 }

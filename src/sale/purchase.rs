@@ -4,10 +4,11 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::book::history::History;
 use super::book::rows::Order;
 use super::book::{ShopperKey, Stripe};
 use super::catalog::rules::Counters;
-use super::ledger::{Change, HeldLocks, has_place, has_units, is_live};
+use super::ledger::{Change, HeldLocks, has_place, has_units};
 use super::line::queues::Line;
 use super::{DrawPhase, OrderView, Refusal, RequestContext, Rules, Sale};
 use crate::event::{Cause, State};
@@ -33,21 +34,8 @@ pub trait Admission {
     /// Signature, challenge and eligibility. It may be asked more than once.
     fn screen(&self, terms: &SaleTerms) -> Result<(), Refusal>;
 
-    /// Asked at most once, of a purchase that only a cap or too few units could still refuse.
-    fn make_room(&self) -> Result<(), Refusal>;
-}
-
-/// An admission that has already made room.
-struct AlreadyAdmitted<'a>(&'a dyn Admission);
-
-impl Admission for AlreadyAdmitted<'_> {
-    fn screen(&self, terms: &SaleTerms) -> Result<(), Refusal> {
-        self.0.screen(terms)
-    }
-
-    fn make_room(&self) -> Result<(), Refusal> {
-        Ok(())
-    }
+    /// Asked of a purchase that only a cap or too few units could still refuse, perhaps twice.
+    fn check_room(&self) -> Result<(), Refusal>;
 }
 
 /// What a shopper's earlier orders mean for a purchase.
@@ -67,14 +55,6 @@ struct Buyer<'a> {
 struct Claim {
     item: u16,
     change: Change<'static>,
-}
-
-/// What a shopper's earlier orders add up to.
-#[derive(Default)]
-struct History {
-    live_units: u64,
-    dead_orders: u64,
-    is_entered: bool,
 }
 
 impl Sale {
@@ -109,16 +89,10 @@ impl Sale {
             drop(stripe);
             return self.purchase_under_locks(shopper, purchase, admission, context, show);
         }
-        admission.make_room()?;
+        admission.check_room()?;
         let Some(claim) = self.claim(None, rules, item, purchase, context)? else {
             drop(stripe);
-            return self.purchase_under_locks(
-                shopper,
-                purchase,
-                &AlreadyAdmitted(admission),
-                context,
-                show,
-            );
+            return self.purchase_under_locks(shopper, purchase, admission, context, show);
         };
         self.create(
             HeldLocks { line: None, stripe: &mut stripe },
@@ -140,7 +114,7 @@ impl Sale {
         context: &mut RequestContext,
         show: impl FnOnce(Bought, &OrderView<'_>) -> T,
     ) -> Result<T, Refusal> {
-        let (mut line, mut admission, has_room) = (None, admission, AlreadyAdmitted(admission));
+        let mut line = None;
         // The line's lock comes before a stripe's, so a purchase that finds it needs it starts again.
         loop {
             let mut stripe = self.book.lock(shopper.stripe);
@@ -165,7 +139,7 @@ impl Sale {
                     ));
                 }
             };
-            std::mem::replace(&mut admission, &has_room).make_room()?;
+            admission.check_room()?;
             if let Some(claim) = self.claim(held_line, &stripe.rules, item, purchase, context)? {
                 let locks = HeldLocks { line: line.as_deref_mut(), stripe: &mut *stripe };
                 return self.create(
@@ -207,32 +181,24 @@ impl Sale {
         context: &mut RequestContext,
     ) -> Result<PurchaseKind, Refusal> {
         let rules = &*stripe.rules;
-        let item = rules.find_item(purchase.sku).or_else(|refusal| {
-            // The request may be a retry from when the sale had only its first item.
-            let mut orders = stripe.orders_of(shopper, &self.rows);
-            let is_retry = |key| orders.any(|order| order.key_hash == key_hash(key));
-            let is_retry = refusal == Refusal::SkuRequired && purchase.key.is_some_and(is_retry);
-            if is_retry { Ok(0) } else { Err(refusal) }
-        })?;
-        let (mut latest, mut history) = (None, History::default());
-        for order in stripe.orders_of(shopper, &self.rows) {
-            context.wait_until_durable(order.seq);
-            let same_goods = order.item == item && order.quantity == purchase.quantity;
-            match purchase.key.map(|key| key_hash(key) == order.key_hash) {
-                Some(true) if same_goods => return Ok(PurchaseKind::Repeat(order)),
-                Some(true) => return Err(Refusal::KeyReused),
-                None if same_goods && is_live(order.state) => {
-                    return Ok(PurchaseKind::Repeat(order));
-                }
-                _ if is_live(order.state) => history.live_units += u64::from(order.quantity),
-                _ => history.dead_orders += 1,
+        let orders = stripe.orders_of(shopper, &self.rows);
+        let keyed = purchase.key.and_then(|key| orders.with_key(key_hash(key)));
+        let item = match rules.find_item(purchase.sku) {
+            // The request is a retry from when the sale had only its first item.
+            Err(Refusal::SkuRequired) if keyed.is_some() => 0,
+            found => found?,
+        };
+        let last_seq = orders.last_seq().unwrap_or_else(|| self.setup.journal.last_seq());
+        context.wait_until_durable(last_seq);
+        match purchase.key.map_or_else(|| orders.live_for(item, purchase.quantity), |_| keyed) {
+            Some(order) if (order.item, order.quantity) == (item, purchase.quantity) => {
+                return Ok(PurchaseKind::Repeat(order));
             }
-            history.is_entered |= order.state == State::Entered;
-            latest.get_or_insert(order);
+            Some(_) => return Err(Refusal::KeyReused),
+            None => admission.screen(&rules.terms)?,
         }
-        admission.screen(&rules.terms)?;
-        self.check(rules, item, purchase, &history, context)?;
-        Ok(PurchaseKind::New { item, latest })
+        self.check(rules, item, purchase, &orders.history(), context)?;
+        Ok(PurchaseKind::New { item, latest: orders.latest })
     }
 
     /// Whether a purchase that is no repeat may become an order. It needs no lock.
@@ -247,9 +213,12 @@ impl Sale {
     ) -> Result<(), Refusal> {
         let (terms, quantity) = (&*rules.terms, u64::from(purchase.quantity));
         rules.check_open(context.now)?;
-        if history.is_entered
+        // `max_reorders` counts whole baskets, however many orders each was split into.
+        let has_reordered_enough = history.dead_orders > terms.max_reorders
+            && history.dead_units > terms.max_reorders * terms.per_user;
+        if history.entries > 0
             || history.live_units + quantity > terms.per_user
-            || history.dead_orders > terms.max_reorders
+            || has_reordered_enough
         {
             return Err(Refusal::LimitReached);
         }
@@ -263,7 +232,10 @@ impl Sale {
                 (state, shortage.filter(|_| !self.line_has_room(rules, item, quantity)))
             }
         };
-        if shortage != Some(Shortage::Empty) && self.caps.is_full(state, context.shard) {
+        if shortage != Some(Shortage::Empty)
+            && (self.caps.is_full(state, context.shard)
+                || (history.dead_orders > 0 && self.caps.refuses_reorders()))
+        {
             return Err(Refusal::SaleFull);
         }
         shortage.map_or(Ok(()), |shortage| Err(refusal(rules, item, shortage)))
@@ -292,6 +264,12 @@ impl Sale {
             return Ok(Some(claim(pending.until(rules.pay_by(context.now)))));
         }
         let is_diverted = line.is_some() && via_line.load(Relaxed);
+        if line.as_ref().is_some_and(|line| line.is_owed_units(item, free)) {
+            // What the waiters will leave is not known yet, so this is no sell-out.
+            let may_wait = self.line_has_room(rules, item, quantity);
+            let queued = || Some(claim(Self::enqueue(rules, Cause::Created, context.now)));
+            return may_wait.then(queued).ok_or(Refusal::Overloaded);
+        }
         match free.take(context.shard, quantity) {
             Ok(()) => {
                 if is_diverted && waiting.load(Relaxed) == 0 {
@@ -339,6 +317,7 @@ impl Sale {
             owner: stripe.add_order(shopper, latest.as_ref(), number),
             turn: 0,
         };
+        stripe.note_state(&order, None, order.state, &self.rows);
         let record = self.log_change(
             HeldLocks { line: line.as_deref_mut(), stripe },
             &mut order,
@@ -355,13 +334,8 @@ impl Sale {
     fn line_has_room(&self, rules: &Rules, index: u16, quantity: u64) -> bool {
         let item = rules.item(index);
         // Cooling units do not count, for the reason they cool: a follower may not know of them.
-        let cooling = || match self.setup.return_delay_ms {
-            0 => 0,
-            _ => self.cooling.lock().units(index),
-        };
         item.counters.waiting.load(Relaxed) < rules.terms.waitlist
-            && quantity <= item.unpaid()
-            && quantity + cooling() <= item.unpaid()
+            && quantity + item.counters.cooling.load(Relaxed) <= item.unpaid()
     }
 }
 
@@ -378,7 +352,7 @@ fn needs_line(rules: &Rules, item: u16) -> bool {
 fn or_overload(refusal: Refusal, admission: &(impl Admission + ?Sized)) -> Refusal {
     match refusal {
         Refusal::SaleFull | Refusal::InsufficientStock => {
-            admission.make_room().err().unwrap_or(refusal)
+            admission.check_room().err().unwrap_or(refusal)
         }
         _ => refusal,
     }

@@ -40,6 +40,11 @@ impl Quota {
         self.places.is_empty(shard)
     }
 
+    /// Whether no more than a tenth of the places are left.
+    pub fn is_nearly_full(&self) -> bool {
+        self.places.available() <= self.limit.load(Relaxed) / 10
+    }
+
     /// Returns whether there was a place.
     #[inline(always)]
     pub fn take(&self, shard: usize) -> bool {

@@ -94,11 +94,7 @@ impl SaleTerms {
     }
 
     fn check_items(&self) -> Result<(), InvalidValue> {
-        InvalidValue::unless(
-            (1..=MAX_ITEMS).contains(&self.items.len()),
-            "item",
-            "a sale needs 1 to 1000 items, each with a sku and a stock",
-        )?;
+        check_item_count(self.items.len())?;
         let mut seen = HashSet::new();
         for (index, item) in self.items.iter().enumerate() {
             check_name("sku", &item.sku)
@@ -114,6 +110,11 @@ impl SaleTerms {
         }
         Ok(())
     }
+}
+
+pub(super) fn check_item_count(count: usize) -> Result<(), InvalidValue> {
+    let fix = "a sale needs 1 to 1000 items, each with a sku and a stock";
+    InvalidValue::unless((1..=MAX_ITEMS).contains(&count), "item", fix)
 }
 
 fn check_name(key: &str, name: &str) -> Result<(), InvalidValue> {

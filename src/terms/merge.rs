@@ -1,7 +1,10 @@
 //! Edits to a sale's terms. An edit is a JSON object holding only the fields that it sets.
 
+use std::collections::HashMap;
+
 use serde_json::{Map, Value};
 
+use super::check::check_item_count;
 use super::{InvalidValue, ItemTerms, SaleTerms};
 
 type Object = Map<String, Value>;
@@ -10,12 +13,14 @@ impl SaleTerms {
     /// Terms from `edit` alone, or from `edit` laid over `base`. Items are matched by SKU, and
     /// `null` puts a field back to its default.
     pub(crate) fn edited(base: Option<&Self>, mut edit: Object) -> Result<Self, InvalidValue> {
+        let changes = take_items(&mut edit)?;
+        check_item_count(changes.len().max(1))?;
         let mut merged = base.map(object).unwrap_or_default();
         let mut items = take_items(&mut merged)?;
-        let known = items.len();
-        for change in take_items(&mut edit)? {
-            match items[..known].iter_mut().find(|item| item.get("sku") == change.get("sku")) {
-                Some(item) => overlay(item, change),
+        let known = base.map(Self::item_places).unwrap_or_default();
+        for change in changes {
+            match change.get("sku").and_then(|sku| known.get(sku.as_str()?)) {
+                Some(&place) => overlay(&mut items[place], change),
                 None => items.push(change),
             }
         }
@@ -36,8 +41,9 @@ impl SaleTerms {
     /// The edit that sets just what differs from `before`.
     pub(crate) fn changes_since(&self, before: &Self) -> Object {
         let mut edit = differences(object(before), object(self));
+        let known = before.item_places();
         let items = self.items.iter().map(|item| {
-            let old = before.items.iter().find(|old| old.sku == item.sku);
+            let old = known.get(&*item.sku).map(|&place| &before.items[place]);
             let mut change =
                 old.map_or_else(|| item.stated(), |old| differences(object(old), object(item)));
             change.insert("sku".into(), item.sku.clone().into());
@@ -50,6 +56,10 @@ impl SaleTerms {
     /// The edit that sets the items and nothing else.
     pub(crate) fn items_only(&self) -> Object {
         Object::from_iter([("items".into(), self.items.iter().map(ItemTerms::stated).collect())])
+    }
+
+    fn item_places(&self) -> HashMap<&str, usize> {
+        self.items.iter().map(|item| &*item.sku).zip(0..).collect()
     }
 }
 

@@ -160,3 +160,37 @@ fn the_file_cannot_change_stock_or_what_orders_rest_on() {
         assert_eq!(shop.serve().counts(), [6, 1, 0]);
     }
 }
+
+#[test]
+fn once_there_is_an_order_a_currency_can_be_given_and_not_changed() {
+    let (_shop, server) = open(&sale(5, ""));
+    for currency in [json!("EUR"), json!("USD"), json!(null)] {
+        server.edit(json!({ "currency": currency })).expect(200);
+    }
+    server.buy("ann").expect(201);
+    server.edit(json!({ "currency": "CNY" })).expect(200);
+    for currency in [json!("USD"), json!(null)] {
+        let refusal = server.edit(json!({ "currency": currency })).expect_error(400, "bad_request");
+        assert_mentions(&refusal.to_string(), &["currency", "once the sale has an order"]);
+    }
+}
+
+#[test]
+fn an_edit_says_how_many_live_orders_keep_an_older_price() {
+    let (_shop, server) = open(&sale(1, "waitlist = 5"));
+    let [.., leaver] = ["ann", "bo", "cy", "di"].map(|user| server.buy(user).id());
+    server.cancel("di", &leaver).expect(200);
+    let set_price = |price: u64| {
+        let reply = server.edit(json!({ "items": [{ "sku": "a", "price": price }] })).expect(200);
+        reply["orders_at_old_price"].clone()
+    };
+    assert_eq!([1000, 1200, 1200].map(set_price), [0, 3, 3]);
+}
+
+#[test]
+fn an_edit_of_too_many_items_is_refused_before_any_of_them_is_read() {
+    let (_shop, server) = open(&sale(5, ""));
+    let items = vec![json!({ "sku": "a", "stock": "not even a number" }); 1001];
+    let refusal = server.edit(json!({ "items": items })).expect_error(400, "bad_request");
+    assert_mentions(&refusal.to_string(), &["1 to 1000 items"]);
+}

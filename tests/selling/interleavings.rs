@@ -32,6 +32,8 @@ fn race<A: 'static, B: 'static>(
 ) {
     loom::model(move || {
         let stock = Arc::new(Stock::new(units, 2));
+        // The first change makes the shards, under a `OnceLock` that loom cannot see into.
+        stock.give(0, 0);
         let shared = stock.clone();
         let thread = loom::thread::spawn(move || one(&shared));
         let second = two(&stock);

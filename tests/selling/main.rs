@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod blocked;
+mod caps;
 mod commands;
 mod config;
 mod draw;

@@ -90,9 +90,9 @@ impl Admission for PurchaseChecks<'_> {
         Ok(())
     }
 
-    fn make_room(&self) -> Result<(), Refusal> {
+    fn check_room(&self) -> Result<(), Refusal> {
         let admitted = self.catalog.journal().admits_purchases(self.now)
-            && self.node.purchase_cap.as_ref().is_none_or(|cap| cap.admit(self.now));
+            && self.node.purchase_cap.as_ref().is_none_or(|cap| cap.has_room(self.now));
         if admitted { Ok(()) } else { Err(Refusal::Overloaded) }
     }
 }

@@ -153,6 +153,9 @@ impl Exchange<'_> {
         let bought = catalog.with_sale(sale, |sale| {
             sale.purchase(&purchase, &checks, &mut self.context, |bought, order| {
                 self.orders.write(order, self.body);
+                if let (Some(cap), Bought::New) = (&node.purchase_cap, bought) {
+                    cap.count(now);
+                }
                 match (bought, order.record.state.waiting_for()) {
                     (Bought::Repeat, _) => Outcome::Repeat,
                     (Bought::New, Some(_)) => Outcome::Waiting,

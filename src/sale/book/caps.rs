@@ -38,6 +38,17 @@ impl Caps {
         self.orders.is_full(shard) || self.of(state).is_some_and(|cap| cap.is_full(shard))
     }
 
+    /// Whether `max_orders` refuses everyone.
+    pub fn orders_are_full(&self) -> bool {
+        self.orders.is_full(0)
+    }
+
+    /// The last tenth of `max_orders` is kept from those who order again, or a few accounts that
+    /// buy and cancel could shut everyone else out.
+    pub fn refuses_reorders(&self) -> bool {
+        self.orders.is_nearly_full()
+    }
+
     /// Counts a new order in `state`, if there is a place for it.
     #[inline(always)]
     pub fn admit(&self, state: State, shard: usize) -> bool {

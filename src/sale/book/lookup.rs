@@ -1,11 +1,11 @@
 //! Finding orders and showing them.
 
-use super::Stripe;
 use super::rows::Order;
+use super::{ShopperKey, Stripe};
 use crate::clock::Millis;
 use crate::event::{OrderRecord, PaymentRecord, State};
 use crate::id::OrderId;
-use crate::sale::ledger::{HeldLocks, has_place};
+use crate::sale::ledger::{HeldLocks, has_place, is_live};
 use crate::sale::line::draw::entry_name;
 use crate::sale::{Refusal, RequestContext, Sale};
 
@@ -68,29 +68,68 @@ impl Sale {
         )))
     }
 
-    /// Shows a shopper's orders, oldest first.
+    /// Shows a shopper's orders, oldest first, all under one lock. For a shopper who
+    /// [has many](Self::has_many_orders), go through [`Self::order_ids_of`] instead.
     pub fn orders_of(
         &self,
         user: &str,
         context: &mut RequestContext,
         mut show: impl FnMut(&OrderView<'_>),
     ) {
-        let shopper = self.book.key(user);
-        // Most who ask have none, and they need no lock.
-        if self.book.look_up_unlocked(shopper).is_some_and(|lookup| lookup.is_valid()) {
-            return;
-        }
-        let waits =
-            |stripe: &Stripe| stripe.orders_of(shopper, &self.rows).any(|o| has_place(o.state));
+        let Some(shopper) = self.if_known(user) else { return };
+        let waits = |stripe: &Stripe| {
+            stripe.orders_of(shopper, &self.rows).all().any(|order| has_place(order.state))
+        };
         let (mut line, stripe) = self.lock_with_line_if(shopper.stripe, waits);
-        let newest_first: Vec<Order> = stripe.orders_of(shopper, &self.rows).collect();
+        let newest_first: Vec<Order> = stripe.orders_of(shopper, &self.rows).all().collect();
         for order in newest_first.iter().rev() {
-            show(&self.view(
-                HeldLocks { line: line.as_deref_mut(), stripe: &stripe },
-                order,
-                context,
-            ));
+            let locks = HeldLocks { line: line.as_deref_mut(), stripe: &*stripe };
+            show(&self.view(locks, order, context));
         }
+    }
+
+    pub fn has_orders(&self, user: &str) -> bool {
+        self.latest_order_of(user).is_some()
+    }
+
+    pub fn has_many_orders(&self, user: &str) -> bool {
+        self.if_known(user).is_some_and(|shopper| {
+            self.book.lock(shopper.stripe).orders_of(shopper, &self.rows).are_many()
+        })
+    }
+
+    /// Newest first. It holds no lock while it walks them.
+    pub fn order_ids_of(&self, user: &str) -> Vec<OrderId> {
+        self.rows.chain(self.latest_order_of(user)).map(|order| self.id_of(&order)).collect()
+    }
+
+    /// How many live orders have a price other than their item's present one. It looks at every
+    /// order, and takes no lock.
+    pub fn orders_at_old_price(&self) -> u64 {
+        let terms = &self.rules().terms;
+        let has_old_price = |order: &Order| {
+            let item = terms.items.get(usize::from(order.item));
+            is_live(order.state) && item.is_some_and(|item| item.price != order.price)
+        };
+        let orders = (0..self.numbers.end()).filter_map(|number| self.rows.get(number));
+        orders.filter(has_old_price).count() as u64
+    }
+
+    fn latest_order_of(&self, user: &str) -> Option<Order> {
+        let shopper = self.if_known(user)?;
+        self.book.lock(shopper.stripe).orders_of(shopper, &self.rows).latest
+    }
+
+    /// `None` for a shopper who surely has no order. Most who ask have none, and need no lock.
+    fn if_known<'a>(&self, user: &'a str) -> Option<ShopperKey<'a>> {
+        let shopper = self.book.key(user);
+        let has_none = self.book.look_up_unlocked(shopper).is_some_and(|lookup| lookup.is_valid());
+        (!has_none).then_some(shopper)
+    }
+
+    /// A row's tag never changes, so reading it needs no stripe's lock.
+    fn id_of(&self, order: &Order) -> OrderId {
+        OrderId { sale: self.number, number: order.number, tag: order.tag }
     }
 
     /// Up to `limit` orders with a payment to refund, by id, from just past `after`.
@@ -101,17 +140,13 @@ impl Sale {
             _ => 0,
         };
         let due = self.refunds_due.lock();
-        // A row's tag never changes, so reading it needs no stripe's lock.
-        let orders = due.range(first..).filter_map(|(&number, _)| self.rows.get(number));
-        orders
-            .take(limit)
-            .map(|o| OrderId { sale: self.number, number: o.number, tag: o.tag })
-            .collect()
+        let orders = due.by_order.range(first..).filter_map(|(&number, _)| self.rows.get(number));
+        orders.take(limit).map(|order| self.id_of(&order)).collect()
     }
 
     /// How many payments wait to be refunded.
     pub fn refunds_due(&self) -> u64 {
-        self.refunds_due.lock().values().map(|&count| u64::from(count)).sum()
+        self.refunds_due.lock().total
     }
 
     pub(in crate::sale) fn stripe_of(&self, id: OrderId) -> Result<u8, Refusal> {

@@ -4,6 +4,7 @@
 //! A shopper with no order can also be looked for without the lock: see [`Book::look_up_unlocked`].
 
 pub(super) mod caps;
+pub(super) mod history;
 pub(super) mod lookup;
 pub(super) mod numbers;
 pub(super) mod rows;
@@ -24,7 +25,8 @@ use prefetch_index::prefetch_index;
 use super::Rules;
 use crate::event::{PaymentRecord, State};
 use crate::stock::{Seen, Version};
-use rows::{Order, Owner, Rows};
+use history::OrderIndex;
+use rows::{Order, Owner};
 use shoppers::{Shoppers, Table};
 
 const STRIPES: usize = 256;
@@ -81,6 +83,8 @@ pub struct Stripe {
     /// Replaced under all the stripes' locks, so a stripe's holder sees no edit half-way.
     pub rules: Arc<Rules>,
     payments: HashMap<u32, Vec<Payment>>,
+    /// For the shoppers with many orders, by where their ids start in `names`.
+    indexes: HashMap<u32, OrderIndex>,
 }
 
 pub struct Payment {
@@ -102,9 +106,8 @@ pub struct ShopperKey<'a> {
 impl Book {
     pub fn new(rules: &Arc<Rules>) -> Self {
         let stripes: Box<[_; STRIPES]> = Box::new(std::array::from_fn(|_| {
-            let (names, payments) = Default::default();
-            let stripe =
-                Stripe { names, shoppers: Shoppers::new(), rules: rules.clone(), payments };
+            let ((names, payments, indexes), shoppers) = (Default::default(), Shoppers::new());
+            let stripe = Stripe { names, shoppers, rules: rules.clone(), payments, indexes };
             CachePadded::new(StripeLock { version: Version::default(), stripe: stripe.into() })
         }));
         let tables = stripes.each_ref().map(|lock| lock.stripe.lock().shoppers.table().clone());
@@ -241,17 +244,6 @@ impl Stripe {
             self.names = " ".repeat(shoppers * TYPICAL_NAME_BYTES);
             self.names.clear();
         }
-    }
-
-    /// The shopper's orders, newest first.
-    pub fn orders_of<'a>(
-        &self,
-        shopper: ShopperKey<'_>,
-        rows: &'a Rows,
-    ) -> impl Iterator<Item = Order> + use<'a> {
-        let theirs = |number| rows.get(number).filter(|order| self.user(order) == shopper.user);
-        let latest = self.shoppers.table().find(shopper.hash).find_map(theirs);
-        std::iter::successors(latest, |order| rows.get(order.owner.previous_order?))
     }
 
     /// Records order `number` as the shopper's newest. `latest` is the one before it.

@@ -13,6 +13,8 @@ use crate::event::{Seq, State};
 use crate::stock::LowMark;
 
 const FAN: usize = 1024;
+/// How many chunks one sweep looks into.
+const SWEPT_CHUNKS: usize = 4;
 const TIME_MASK: u64 = (1 << 48) - 1;
 const NO_PRICE: u64 = u64::MAX;
 const NO_ORDER: u32 = u32::MAX;
@@ -73,6 +75,7 @@ pub struct Rows(Level<Level<Chunk>>);
 
 impl Rows {
     pub const CAPACITY: u32 = (FAN * FAN * FAN) as u32;
+    pub const PER_CHUNK: u32 = FAN as u32;
 
     pub fn new() -> Self {
         Self(level())
@@ -117,6 +120,12 @@ impl Rows {
         })
     }
 
+    /// `latest` and its shopper's earlier orders, newest first. The links never change, so
+    /// following them needs no lock.
+    pub fn chain(&self, latest: Option<Order>) -> impl Iterator<Item = Order> {
+        std::iter::successors(latest, |order| self.get(order.owner.previous_order?))
+    }
+
     /// `order.number` is below [`Self::CAPACITY`].
     #[inline(always)]
     pub fn put(&self, order: &Order) {
@@ -142,8 +151,8 @@ impl Rows {
         }
     }
 
-    /// Calls `expire` for each of the first `count` orders whose deadline has passed, a chunk at a
-    /// time while `may_continue` says so. `expire` returns when to ask again, if it must.
+    /// Calls `expire` for the orders among the first `count` whose deadline has passed, for a few
+    /// chunks and while `may_continue` says so. `expire` returns when to ask again, if it must.
     /// Returns whether it got through them all.
     pub fn sweep(
         &self,
@@ -152,12 +161,10 @@ impl Rows {
         mut may_continue: impl FnMut() -> bool,
         mut expire: impl FnMut(u32) -> Option<Millis>,
     ) -> bool {
-        for first in (0..count).step_by(FAN) {
-            let Some(chunk) = self.chunk(first) else { continue };
-            if chunk.earliest_deadline.get() > now {
-                continue;
-            }
-            if !may_continue() {
+        let chunks = (0..count).step_by(FAN).filter_map(|first| Some((first, self.chunk(first)?)));
+        let due = chunks.filter(|(_, chunk)| chunk.earliest_deadline.get() <= now);
+        for (swept, (first, chunk)) in due.enumerate() {
+            if swept == SWEPT_CHUNKS || !may_continue() {
                 return false;
             }
             // A row written from here on lowers the mark again by itself.

@@ -1,34 +1,35 @@
 //! The shoppers whom the shop has barred.
 
 use std::hash::BuildHasher;
-use std::sync::PoisonError;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{OnceLock, PoisonError};
 
 use crossbeam_utils::sync::ShardedLock;
 use foldhash::quality::RandomState;
 use hashbrown::HashSet;
 
-const STRIPES: usize = 64;
+/// Enough that doubling one stripe of a full list takes under a millisecond.
+const STRIPES: usize = 1024;
 const CAPACITY: usize = 5_000_000;
 
 /// A reader writes only to its own thread's shard of the lock.
 type Stripe = ShardedLock<HashSet<Box<str>>>;
 
+#[derive(Default)]
 pub struct Blocklist {
-    stripes: Box<[Stripe]>,
+    stripes: OnceLock<Box<[Stripe]>>,
     hasher: RandomState,
     length: AtomicUsize,
 }
 
 impl Blocklist {
-    pub fn new() -> Self {
-        let stripes = (0..STRIPES).map(|_| Stripe::default()).collect();
-        Self { stripes, hasher: RandomState::default(), length: 0.into() }
+    pub fn is_empty(&self) -> bool {
+        self.length.load(Relaxed) == 0
     }
 
     pub fn contains(&self, user: &str) -> bool {
-        self.length.load(Relaxed) > 0
+        !self.is_empty()
             && self.stripe(user).read().unwrap_or_else(PoisonError::into_inner).contains(user)
     }
 
@@ -46,6 +47,8 @@ impl Blocklist {
     }
 
     fn stripe(&self, user: &str) -> &Stripe {
-        &self.stripes[self.hasher.hash_one(user) as usize % STRIPES]
+        let stripes =
+            self.stripes.get_or_init(|| (0..STRIPES).map(|_| Stripe::default()).collect());
+        &stripes[self.hasher.hash_one(user) as usize % STRIPES]
     }
 }

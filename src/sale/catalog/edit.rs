@@ -72,7 +72,7 @@ impl Sale {
         let units = delta.unsigned_abs();
         if delta < 0
             && rules.item(item).counters.free.take(context.shard, units).is_err()
-            && !self.cooling.lock().take(item, units)
+            && !self.cooling.lock().take(&rules, item, units)
         {
             return Err(Refusal::InsufficientStock.into());
         }
@@ -98,15 +98,18 @@ impl Sale {
         file: Option<&str>,
         context: &mut RequestContext,
     ) -> Result<(), EditError> {
-        let mut line = self.lock_line();
+        // Only an edit changes the stock, and the caller keeps out any other.
+        keep_stock(&self.rules(), &mut terms)?;
+        let (json, mut line) = (&terms.to_stored(), self.lock_line());
         self.rewrite(&mut line, |rules| {
             let has_orders = self.numbers.end() > 0;
-            keep_what_is_fixed(rules, &mut terms, has_orders)?;
+            if has_orders {
+                keep_what_orders_fix(&rules.terms, &terms)?;
+            }
             if terms != *rules.terms || file.is_some() {
                 self.check_room()?;
                 let draw = self.draw_secret(rules, &terms, has_orders);
-                let (at, sale, number, json) =
-                    (context.now, &terms.id, self.number, &terms.to_stored());
+                let (at, sale, number) = (context.now, &terms.id, self.number);
                 let event = Event::SaleDefined { at, sale, number, terms: json, file, draw };
                 rules.seq = self.setup.journal.append(&event);
                 rules.redefine(terms, draw, self.setup.shards);
@@ -178,20 +181,10 @@ impl Sale {
         self.rules.store(rules);
         outcome
     }
-
-    pub(in crate::sale) fn serve_all_lines(&self, line: &mut Line, context: &mut RequestContext) {
-        for item in 0..self.rules.load().items.len() {
-            self.serve_line(line, item as u16, context);
-        }
-    }
 }
 
 /// An item's `stock` may be given as it was at first or as it is now: both mean "no change".
-fn keep_what_is_fixed(
-    rules: &Rules,
-    terms: &mut SaleTerms,
-    has_orders: bool,
-) -> Result<(), InvalidValue> {
+fn keep_stock(rules: &Rules, terms: &mut SaleTerms) -> Result<(), InvalidValue> {
     let old = &rules.terms;
     for ((new, first), now) in terms.items.iter_mut().zip(&old.items).zip(&rules.items) {
         if new.stock != first.stock && new.stock != now.stock {
@@ -204,7 +197,12 @@ fn keep_what_is_fixed(
         }
         new.stock = first.stock;
     }
+    Ok(())
+}
+
+fn keep_what_orders_fix(old: &SaleTerms, new: &SaleTerms) -> Result<(), InvalidValue> {
     let fixed = "cannot change once the sale has an order; put it back, or start a new sale";
-    InvalidValue::unless(!has_orders || terms.deduct == old.deduct, "deduct", fixed)?;
-    InvalidValue::unless(!has_orders || terms.draw == old.draw, "draw", fixed)
+    InvalidValue::unless(new.deduct == old.deduct, "deduct", fixed)?;
+    InvalidValue::unless(new.draw == old.draw, "draw", fixed)?;
+    InvalidValue::unless(old.currency.is_none() || new.currency == old.currency, "currency", fixed)
 }

@@ -6,6 +6,7 @@ pub(super) mod replay;
 pub(super) mod rules;
 pub(super) mod status;
 pub(super) mod switches;
+mod warming;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -34,7 +35,9 @@ pub struct Catalog {
     pub(super) index: ArcSwap<Index>,
     /// Held for the whole of any edit, which makes edits one at a time.
     pub(super) edits: Mutex<Edits>,
-    pub(super) blocked: Blocklist,
+    /// The same for the block list and the switches, which must not wait for an edit.
+    toggles: Mutex<()>,
+    pub(super) blocked: Arc<Blocklist>,
     pub(super) switches: [AtomicBool; Switch::ALL.len()],
 }
 
@@ -64,7 +67,8 @@ impl Catalog {
             setup: Arc::new(setup),
             index: ArcSwap::default(),
             edits: Mutex::default(),
-            blocked: Blocklist::new(),
+            toggles: Mutex::default(),
+            blocked: Arc::default(),
             switches: Switch::ALL.map(|_| true.into()),
         }
     }
@@ -97,6 +101,7 @@ impl Catalog {
 
     /// Call it once replay is done and before the first request.
     pub fn resume(&self, context: &mut RequestContext) {
+        self.warm(context.now);
         self.sales().iter().for_each(|sale| sale.resume(context));
     }
 
@@ -125,6 +130,9 @@ impl Catalog {
                     seen.map_or_else(|| terms.items_only(), |seen| terms.changes_since(seen));
                 let edited = SaleTerms::edited(Some(&sale.rules().terms), edit)?;
                 sale.redefine(edited, Some(&file), context)?;
+                if let orders @ 1.. = sale.orders_at_old_price() {
+                    tracing::warn!(sale = terms.id, orders, "live orders keep an older price");
+                }
             }
             _ => return Ok(()),
         }
@@ -141,7 +149,7 @@ impl Catalog {
         let _edits = self.edits.lock();
         if !self.index.load().by_id.contains_key(&terms.id) {
             self.create(terms.clone(), None, context)?;
-            live(self.index.load().by_id.get(&terms.id))?.warm(context.now);
+            self.warm(context.now);
         }
         Ok(())
     }
@@ -167,7 +175,7 @@ impl Catalog {
                 false
             }
         };
-        live(self.index.load().by_id.get(id))?.warm(context.now);
+        self.warm(context.now);
         Ok(is_new)
     }
 
@@ -198,7 +206,8 @@ impl Catalog {
 
     pub(super) fn add_sale(&self, number: u32, rules: Rules) {
         let id = rules.terms.id.clone();
-        self.put(id, number, Some(Arc::new(Sale::new(number, rules, self.setup.clone()))));
+        let sale = Sale::new(number, rules, self.setup.clone(), self.blocked.clone());
+        self.put(id, number, Some(Arc::new(sale)));
     }
 
     pub(super) fn put(&self, id: String, number: u32, sale: Option<Arc<Sale>>) {
@@ -241,7 +250,7 @@ impl Catalog {
         blocked: bool,
         context: &mut RequestContext,
     ) -> Result<(), Refusal> {
-        let _edits = self.edits.lock();
+        let _toggles = self.toggles.lock();
         if self.blocked.contains(user) != blocked {
             if blocked && self.blocked.is_full() {
                 return Err(Refusal::ListFull);
@@ -264,7 +273,7 @@ impl Catalog {
         on: bool,
         context: &mut RequestContext,
     ) -> Result<(), Refusal> {
-        let _edits = self.edits.lock();
+        let _toggles = self.toggles.lock();
         if self.is_on(switch) != on {
             self.log(&Event::Switched { at: context.now, name: switch.name(), on }, context)?;
             self.switches[switch as usize].store(on, Relaxed);

@@ -138,7 +138,7 @@ impl Sale {
                 order
             }
             None if event.cause == Cause::Created && number < Rows::CAPACITY => {
-                let latest = stripe.orders_of(shopper, &self.rows).next();
+                let latest = stripe.orders_of(shopper, &self.rows).latest;
                 self.numbers.note_used(number);
                 self.caps.count(record.state);
                 Order {
@@ -160,6 +160,7 @@ impl Sale {
             _ => return Err("it creates an order twice, or changes one that does not exist".into()),
         };
         let before = known.map(|order| order.state);
+        stripe.note_state(&order, before, record.state, &self.rows);
         (order.state, order.seq) = (record.state, seq);
         (order.updated_at, order.expires_at) = (record.updated_at, record.expires_at);
         if let Some(payment) = event.payment {

@@ -25,6 +25,9 @@ pub struct Rules {
     /// It stays set, so that a line switched off still drains.
     pub(in crate::sale) uses_line: bool,
     pub(in crate::sale) order_cap: u32,
+    pub(in crate::sale) total_stock: u64,
+    /// The length of all its SKUs and titles, by which to judge the cost of showing it.
+    pub text_bytes: usize,
     /// The event that made these rules.
     pub(in crate::sale) seq: Seq,
 }
@@ -45,6 +48,8 @@ pub struct Counters {
     /// Whether the item's purchases must take the line's lock. It is set while anyone waits.
     /// Written under the line's lock, and read under a stripe's.
     pub via_line: AtomicBool,
+    /// Units that have returned and are not free yet.
+    pub cooling: AtomicU64,
 }
 
 #[derive(Clone, Copy)]
@@ -79,6 +84,8 @@ impl Rules {
             closed: false,
             uses_line: false,
             order_cap: 0,
+            total_stock: 0,
+            text_bytes: 0,
             seq: 0,
         };
         rules.redefine(terms, secret, shards);
@@ -94,8 +101,8 @@ impl Rules {
     ) {
         for item in terms.items.iter().skip(self.items.len()) {
             let free = Stock::new(item.stock, shards);
-            let (paid, waiting, via_line) = Default::default();
-            let counters = Arc::new(Counters { free, paid, waiting, via_line });
+            let (paid, waiting, via_line, cooling) = Default::default();
+            let counters = Arc::new(Counters { free, paid, waiting, via_line, cooling });
             self.items.push(Item { stock: item.stock, counters });
         }
         self.skus = Arc::new(terms.items.iter().map(|item| item.sku.clone()).zip(0..).collect());
@@ -104,6 +111,8 @@ impl Rules {
             self.draw.filter(|draw| draw.secret == secret).unwrap_or(new)
         });
         self.uses_line |= terms.waitlist > 0 || terms.release_rate.is_some() || secret.is_some();
+        let texts = terms.items.iter().flat_map(|item| item.title.iter().chain([&item.sku]));
+        self.text_bytes = texts.map(String::len).sum();
         self.terms = Arc::new(terms);
         self.recount();
     }
@@ -128,11 +137,8 @@ impl Rules {
     }
 
     fn recount(&mut self) {
-        self.order_cap = self.terms.order_cap(self.total_stock()) as u32;
-    }
-
-    pub(in crate::sale) fn total_stock(&self) -> u64 {
-        self.items.iter().map(|item| item.stock).sum()
+        self.total_stock = self.items.iter().map(|item| item.stock).sum();
+        self.order_cap = self.terms.order_cap(self.total_stock) as u32;
     }
 
     #[inline(always)]

@@ -42,7 +42,9 @@ impl Sale {
             Err(Refusal::NotStarted) => "scheduled",
             Err(Refusal::Paused) => "paused",
             Err(_) => "ended",
-            Ok(()) if items.iter().any(|item| item.available > 0) => "open",
+            Ok(()) if items.iter().any(|item| item.available > 0) => {
+                if self.caps.orders_are_full() { "full" } else { "open" }
+            }
             Ok(()) if items.iter().any(|item| item.held > 0) => "all_held",
             Ok(()) => "sold_out",
         };

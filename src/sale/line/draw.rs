@@ -41,7 +41,9 @@ impl Sale {
         match draw.phase {
             DrawPhase::Open => {
                 let due = rules.terms.draw_closes_at() <= Some(at) && rules.check_open(at).is_ok();
-                if due {
+                if !due {
+                    line.next_to_screen = 0;
+                } else if !self.dismiss_blocked_entries(line, context) {
                     // Entries arrive until every stripe is locked, so they are counted only then.
                     self.rewrite(line, |rules| {
                         let (seed, entries) = (draw.secret.seed, self.caps.entries());
@@ -78,6 +80,23 @@ impl Sale {
             }
             DrawPhase::Settled => false,
         }
+    }
+
+    /// Lets go of the blocked shoppers in a slice of the entries. Returns whether more are to be
+    /// looked at. It comes before the close, so that nobody is left out once the seed is known.
+    fn dismiss_blocked_entries(&self, line: &mut Line, context: &mut RequestContext) -> bool {
+        if self.blocked.is_empty() {
+            return false;
+        }
+        let (first, end) = (line.next_to_screen, self.numbers.end());
+        line.next_to_screen = end.min(first + SLICE as u32);
+        for number in first..line.next_to_screen {
+            self.change_waiter(line, number, context, |_, order, user| {
+                let is_barred = order.state == State::Entered && self.blocked.contains(user);
+                is_barred.then(|| Change::to(State::Lost, Cause::GivenUp))
+            });
+        }
+        line.next_to_screen < end
     }
 
     /// Works out a slice of the tickets. Leaving them until now spares each entry two hashes.
@@ -120,7 +139,7 @@ impl Sale {
         context: &mut RequestContext,
     ) {
         let RequestContext { now, shard, .. } = *context;
-        self.change_waiter(line, number, context, |line, order| {
+        self.change_waiter(line, number, context, |line, order, _| {
             debug_assert_eq!(order.state, State::Entered, "only the draw changes a listed entry");
             let (item, quantity) = (rules.item(order.item), u64::from(order.quantity));
             Some(if item.counters.free.take(shard, quantity).is_ok() {

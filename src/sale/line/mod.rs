@@ -1,6 +1,7 @@
 //! The waiting line and the pace: who gets returned units, and when winners are let through.
 
 pub(super) mod draw;
+mod queue;
 pub(super) mod queues;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,7 +14,9 @@ use crate::event::{Cause, State};
 use queues::Line;
 
 /// How many orders background work changes before it lets go of the line.
-pub(super) const SLICE: usize = 2048;
+pub(super) const SLICE: usize = 1024;
+/// How many waiters a request serves. It leaves the rest to the housekeeper.
+const REQUEST_SLICE: usize = 32;
 
 impl Sale {
     /// The state for an order that has just got its units.
@@ -46,19 +49,20 @@ impl Sale {
         (0..=u8::MAX).for_each(|stripe| drop(self.book.lock(stripe)));
     }
 
-    /// Changes someone else's order, if `decide` wants to. The caller holds no stripe.
+    /// Changes someone else's order, if `decide` wants to. It is also given the shopper's id.
+    /// The caller holds no stripe.
     pub(super) fn change_waiter(
         &self,
         line: &mut Line,
         number: u32,
         context: &mut RequestContext,
-        decide: impl FnOnce(&mut Line, &Order) -> Option<Change<'static>>,
+        decide: impl FnOnce(&mut Line, &Order, &str) -> Option<Change<'static>>,
     ) {
         let Some(mut stripe) = self.rows.stripe_of(number).map(|at| self.book.lock(at)) else {
             return;
         };
         if let Some(mut order) = self.rows.get(number)
-            && let Some(change) = decide(line, &order)
+            && let Some(change) = decide(line, &order, stripe.user(&order))
         {
             self.change(
                 HeldLocks { line: Some(line), stripe: &mut stripe },
@@ -69,73 +73,78 @@ impl Sale {
         }
     }
 
-    /// Hands an item's free units to its earliest waiters, and lets go of those who wait for more
-    /// than can return. Called before the line is unlocked whenever either may have changed, so a
-    /// newcomer only ever finds units that no waiter can use.
+    /// Serves the item's waiters. Called before the line is unlocked whenever more may be due to
+    /// them, so a newcomer either finds only units that no waiter can use, or finds it `unserved`.
     pub(super) fn serve_line(&self, line: &mut Line, item: u16, context: &mut RequestContext) {
-        let rules = self.rules.load();
-        if line.for_stock(item).len() == 0 || rules.draw_phase() != DrawPhase::Settled {
-            return;
-        }
-        if !rules.paused && !rules.has_ended(context.now) {
-            self.promote(line, &rules, item, context);
-        }
-        let possible = rules.item(item).unpaid();
-        if u64::from(line.for_stock(item).largest) > possible {
-            let mut index = 0;
-            while let Some(waiter) = line.for_stock(item).get(index) {
-                if u64::from(waiter.quantity) > possible {
-                    self.give_up(line, waiter.order, context);
-                } else {
-                    index += 1;
-                }
-            }
-            line.for_stock(item).largest = possible as u32;
+        if !(0..REQUEST_SLICE).any(|_| !self.serve_one(line, item, context)) {
+            line.unserved.insert(item);
         }
     }
 
-    fn promote(&self, line: &mut Line, rules: &Rules, item: u16, context: &mut RequestContext) {
-        let (free, now, shard) = (&rules.item(item).counters.free, context.now, context.shard);
-        let (mut available, mut index) = (free.count(), 0);
-        while let Some(waiter) = line.for_stock(item).get(index).filter(|_| available > 0) {
-            if u64::from(waiter.quantity) > available {
-                index += 1;
-                continue;
+    /// [`Self::serve_line`] for every item, in one slice.
+    pub(super) fn serve_all_lines(&self, line: &mut Line, context: &mut RequestContext) {
+        line.unserved = line.items_with_waiters().collect();
+        self.serve_unserved(line, context);
+    }
+
+    /// Does a slice of what was left undone. Returns whether any is still left.
+    pub(super) fn serve_unserved(&self, line: &mut Line, context: &mut RequestContext) -> bool {
+        for _ in 0..SLICE {
+            let Some(&item) = line.unserved.first() else { break };
+            if !self.serve_one(line, item, context) {
+                line.unserved.remove(&item);
             }
-            self.change_waiter(line, waiter.order, context, |line, order| {
-                if order.expires_at <= Some(now) {
-                    return Some(Change::to(State::Lost, Cause::TimedOut));
-                }
-                free.take(shard, order.quantity.into()).ok()?;
-                Some(Self::grant(Some(line), rules, Cause::Promoted, now))
-            });
-            available = free.count();
         }
+        !line.unserved.is_empty()
+    }
+
+    /// Hands free units to the earliest waiter whom they satisfy, or else lets go of one who waits
+    /// for more than can return. Returns whether there was such a waiter.
+    fn serve_one(&self, line: &mut Line, item: u16, context: &mut RequestContext) -> bool {
+        let (rules, queue) = (self.rules.load(), line.for_stock(item));
+        if queue.len() == 0 || rules.draw_phase() != DrawPhase::Settled {
+            return false;
+        }
+        let (stock, moves) = (rules.item(item), !rules.paused && !rules.has_ended(context.now));
+        let free = if moves { stock.counters.free.count() } else { 0 };
+        if let Some(number) = queue.first_wanting_at_most(free) {
+            self.promote(line, &rules, number, context);
+        } else if let Some(number) = queue.first_wanting_more_than(stock.unpaid()) {
+            self.give_up(line, number, context);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    fn promote(&self, line: &mut Line, rules: &Rules, number: u32, context: &mut RequestContext) {
+        let RequestContext { now, shard, .. } = *context;
+        self.change_waiter(line, number, context, |line, order, user| {
+            if order.expires_at <= Some(now) {
+                return Some(Change::to(State::Lost, Cause::TimedOut));
+            } else if self.blocked.contains(user) {
+                return Some(Change::to(State::Lost, Cause::GivenUp));
+            }
+            rules.item(order.item).counters.free.take(shard, order.quantity.into()).ok()?;
+            Some(Self::grant(Some(line), rules, Cause::Promoted, now))
+        });
     }
 
     pub(super) fn give_up(&self, line: &mut Line, number: u32, context: &mut RequestContext) {
-        self.change_waiter(line, number, context, |_, order| {
+        self.change_waiter(line, number, context, |_, order, _| {
             let waits = matches!(order.state, State::Entered | State::Queued);
             waits.then(|| Change::to(State::Lost, Cause::GivenUp))
         });
     }
 
     /// Lets a slice of the waiters of an ended sale go. Returns whether more may be left.
-    pub(super) fn dismiss_waiters(
-        &self,
-        line: &mut Line,
-        rules: &Rules,
-        context: &mut RequestContext,
-    ) -> bool {
-        let mut item = 0;
+    pub(super) fn dismiss_waiters(&self, line: &mut Line, context: &mut RequestContext) -> bool {
         for _ in 0..SLICE {
-            while usize::from(item) + 1 < rules.items.len() && line.for_stock(item).len() == 0 {
-                item += 1;
-            }
-            let Some(waiter) = line.for_stock(item).get(0) else {
+            let item = line.items_with_waiters().next();
+            let Some(number) = item.and_then(|item| line.for_stock(item).first()) else {
                 return self.dismiss_entries(line, context);
             };
-            self.give_up(line, waiter.order, context);
+            self.give_up(line, number, context);
         }
         true
     }
@@ -153,12 +162,12 @@ impl Sale {
             return false;
         }
         for _ in 0..SLICE {
-            let Some(waiter) = line.for_release.get(0) else { return false };
+            let Some(number) = line.for_release.first() else { return false };
             if rules.terms.release_rate.is_some_and(|rate| !line.try_release(rate, now)) {
                 return false;
             }
             let held = Change::to(State::Held, Cause::Released).until(rules.pay_by(now));
-            self.change_waiter(line, waiter.order, context, |_, _| Some(held));
+            self.change_waiter(line, number, context, |_, _, _| Some(held));
         }
         true
     }

@@ -1,23 +1,29 @@
 //! The queues that a sale's waiting orders stand in.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::queue::Queue;
 use crate::clock::Millis;
 use crate::sale::book::rows::Order;
+use crate::stock::Stock;
 
 /// The pace may catch up by this much, since it is looked at only every few milliseconds.
 const PACE_SLACK_US: u64 = 20_000;
 
 #[derive(Default)]
 pub struct Line {
-    /// One for each item: orders waiting for units.
-    for_stock: Vec<Queue>,
+    /// Orders waiting for units, by item. No queue here is empty.
+    for_stock: BTreeMap<u16, Queue>,
+    /// Items whose waiters have more due to them than one slice of work could give.
+    pub unserved: BTreeSet<u16>,
     /// Orders that have their units and wait for the pace.
     pub for_release: Queue,
     next_release_us: u64,
     pub tickets: Tickets,
     /// The next order number to look at for entries in a draw that was called off.
     pub next_to_dismiss: u32,
+    /// The next one to look at for a blocked shopper's entry, before the draw closes.
+    pub next_to_screen: u32,
 }
 
 /// The entries of a closed draw that are still to be placed.
@@ -36,29 +42,32 @@ pub struct Ticket {
     pub order: u32,
 }
 
-#[derive(Default)]
-pub struct Queue {
-    /// In order of `turn`.
-    waiters: VecDeque<Waiter>,
-    next_turn: u32,
-    /// No waiter wants more than this.
-    pub largest: u32,
-}
-
-#[derive(Clone, Copy)]
-pub struct Waiter {
-    turn: u32,
-    pub order: u32,
-    pub quantity: u32,
-}
-
 impl Line {
-    pub fn for_stock(&mut self, item: u16) -> &mut Queue {
-        let item = usize::from(item);
-        if self.for_stock.len() <= item {
-            self.for_stock.resize_with(item + 1, Queue::default);
+    pub fn for_stock(&self, item: u16) -> &Queue {
+        static EMPTY: Queue = Queue::new();
+        self.for_stock.get(&item).unwrap_or(&EMPTY)
+    }
+
+    pub fn items_with_waiters(&self) -> impl Iterator<Item = u16> {
+        self.for_stock.keys().copied()
+    }
+
+    pub fn wait_for_stock(&mut self, order: &mut Order) {
+        self.for_stock.entry(order.item).or_default().join(order);
+    }
+
+    pub fn stop_waiting_for_stock(&mut self, order: &Order) {
+        let queue = self.for_stock.entry(order.item).or_default();
+        queue.leave(order);
+        if queue.len() == 0 {
+            self.for_stock.remove(&order.item);
         }
-        &mut self.for_stock[item]
+    }
+
+    /// Whether a waiter is still to be given some of the item's `free` units.
+    pub fn is_owed_units(&self, item: u16, free: &Stock) -> bool {
+        self.unserved.contains(&item)
+            && self.for_stock(item).first_wanting_at_most(free.count()).is_some()
     }
 
     /// Spends one release, if the pace has one to spend.
@@ -73,44 +82,5 @@ impl Line {
 
     pub fn estimate_release(&self, place: u64, per_second: u64, now: Millis) -> Millis {
         self.next_release_us.div_ceil(1000).max(now) + (place - 1) * 1000 / per_second
-    }
-}
-
-impl Queue {
-    pub fn len(&self) -> u64 {
-        self.waiters.len() as u64
-    }
-
-    pub fn get(&self, index: usize) -> Option<Waiter> {
-        self.waiters.get(index).copied()
-    }
-
-    pub fn join(&mut self, order: &mut Order) {
-        order.turn = self.next_turn;
-        self.next_turn += 1;
-        self.largest = self.largest.max(order.quantity);
-        let waiter = Waiter { turn: order.turn, order: order.number, quantity: order.quantity };
-        self.waiters.push_back(waiter);
-    }
-
-    pub fn leave(&mut self, order: &Order) {
-        if let Some(index) = self.index_of(order) {
-            self.waiters.remove(index);
-        }
-    }
-
-    /// The first in the queue has place 1.
-    pub fn place_of(&self, order: &Order) -> Option<u64> {
-        self.index_of(order).map(|index| index as u64 + 1)
-    }
-
-    /// What would be left of `free` units once the queue had taken what fits.
-    pub fn leaves_over(&self, free: u64) -> u64 {
-        let take = |free: u64, w: &Waiter| free.checked_sub(w.quantity.into()).unwrap_or(free);
-        if free == 0 { 0 } else { self.waiters.iter().fold(free, take) }
-    }
-
-    fn index_of(&self, order: &Order) -> Option<usize> {
-        self.waiters.binary_search_by_key(&order.turn, |waiter| waiter.turn).ok()
     }
 }

@@ -23,6 +23,7 @@ struct Run {
     /// The model as of the last commit, which is what a crash goes back to.
     durable: Model,
     ids: Vec<OrderId>,
+    has_regular: bool,
 }
 
 /// Every ten seeds cover the eight mixes of line, pace and draw, and the other two deduct modes.
@@ -39,13 +40,19 @@ fn random_terms(seed: u64, random: &mut Rng) -> Value {
             "waitlist": if has(1) { random.u64(1..5) } else { 0 },
             "release_rate": has(2).then(|| random.choice([2, 10])),
             "draw": has(4).then_some("1500ms"),
-            "per_user": random.u64(1..5),
+            "per_user": if has_regular(seed) { 20 } else { random.u64(1..5) },
             "hold": "1s",
             "waitlist_timeout": "1700ms",
-            "max_entries": 7, "max_pending": 4, "max_reorders": 3, "max_orders": 30,
-            "items": SKUS.map(|sku| json!({ "sku": sku, "stock": random.u64(0..6) })),
+            "max_entries": 7, "max_pending": 4, "max_orders": 30,
+            "max_reorders": if has_regular(seed) { 30 } else { 1 },
+            "items": SKUS.map(|sku| json!({ "sku": sku, "stock": random.u64(0..if has_regular(seed) { 30 } else { 6 }) })),
         }),
     )
+}
+
+/// In these runs one shopper makes most of the orders, and so gets an index.
+fn has_regular(seed: u64) -> bool {
+    seed.is_multiple_of(3)
 }
 
 impl Run {
@@ -54,13 +61,21 @@ impl Run {
         let rig = Rig::seeded(seed, random_terms(seed, &mut random));
         let rules = rig.sale().rules();
         let model = Model::new((*rules.terms).clone(), rules.draw.map(|draw| draw.secret), rig.now);
-        Self { random, rig, durable: model.clone(), model, ids: Vec::new() }
+        Self {
+            random,
+            rig,
+            durable: model.clone(),
+            model,
+            ids: Vec::new(),
+            has_regular: has_regular(seed),
+        }
     }
 
     fn step(&mut self, step: usize) {
         match self.random.u32(0..100) {
             0..38 => self.buy(),
-            38..68 => self.amend(),
+            38..66 => self.amend(),
+            66..68 => self.block(),
             68..84 => {
                 self.rig.pass(self.random.u64(0..600));
                 self.model.now = self.rig.now;
@@ -94,7 +109,13 @@ impl Run {
     }
 
     fn buy(&mut self) {
-        let (user, key) = (self.pick(&USERS), self.pick(&[None, None, Some("k"), Some("l")]));
+        let (mut user, mut key) =
+            (self.pick(&USERS), self.pick(&[None, None, Some("k"), Some("l")]));
+        if self.has_regular && self.random.u32(..5) > 0 {
+            let keys = "abcdefghijklmnopqrstuvwxyz0123456789";
+            let at = self.random.usize(..keys.len() * 5 / 4);
+            (user, key) = (USERS[0], keys.get(at..=at));
+        }
         let (item, quantity) = (self.pick(&[0, 0, 1]), self.pick(&[1, 1, 1, 2, 3]));
         let purchase =
             Purchase { user, sku: Some(SKUS[item]), quantity, key: key.map(str::as_bytes) };
@@ -124,6 +145,14 @@ impl Run {
                 self.model.refund(index, payment, restock)
             ),
         }
+    }
+
+    /// Purchases are screened by their caller, so here a blocked shopper can still make orders.
+    fn block(&mut self) {
+        let next = Some(self.pick(&USERS)).filter(|_| self.model.blocked.is_none());
+        let user = next.or(self.model.blocked).unwrap();
+        self.rig.catalog.block(user, next.is_some(), &mut self.rig.context()).unwrap();
+        self.model.blocked = next;
     }
 
     fn restock(&mut self, step: usize) {
@@ -217,6 +246,9 @@ fn random_operations_match_the_model_and_pass_the_audit() {
             run.step(step);
             run.compare();
         }
+        if run.rig.sale().has_many_orders(USERS[0]) {
+            seen.insert("an index".into());
+        }
         run.rig.audit();
         run.recover_from_any_prefix();
         run.rig.each_event(|_, event| {
@@ -229,7 +261,7 @@ fn random_operations_match_the_model_and_pass_the_audit() {
         Created Pending, Payment Paid, Payment RefundDue, Payment Queued, Payment Lost, \
         Refund Refunded, Refund WrittenOff, Cancelled Cancelled, TimedOut Expired, TimedOut Lost, \
         Promoted Held, Promoted Reserved, Released Held, Drawn Held, Drawn Reserved, \
-        Drawn Queued, Drawn Lost, GivenUp Lost";
+        Drawn Queued, Drawn Lost, GivenUp Lost, an index";
     for arrow in every_arrow.split(", ") {
         assert!(seen.contains(arrow), "no run reached {arrow}");
     }

@@ -1,6 +1,7 @@
 //! The selling rules in virtual time, over a journal in memory.
 
 mod against_model;
+mod bounded;
 mod draw;
 mod model;
 mod races;

@@ -14,6 +14,7 @@ pub struct Model {
     pub stock: Vec<u64>,
     pub orders: Vec<Order>,
     pub now: Millis,
+    pub blocked: Option<&'static str>,
     /// Set until the draw is made.
     draw: Option<DrawSecret>,
     /// The waiting orders of every kind, in the order that they began to wait.
@@ -60,6 +61,7 @@ impl Model {
             stock,
             orders,
             now,
+            blocked: None,
             draw,
             waiting,
             paused,
@@ -99,12 +101,16 @@ impl Model {
             return same(order).then_some((Bought::Repeat, index)).ok_or(Refusal::KeyReused);
         }
         self.check_open()?;
-        let dead = own().filter(|(_, order)| !LIVE.contains(&order.state)).count() as u64;
+        let dead = || own().map(|(_, order)| order).filter(|order| !LIVE.contains(&order.state));
+        let (max_reorders, dead_orders) = (self.terms.max_reorders, dead().count() as u64);
+        let dead_units: u64 = dead().map(|order| order.wish.quantity).sum();
+        let lost_enough =
+            dead_orders > max_reorders && dead_units > max_reorders * self.terms.per_user;
         let entered = own().any(|(_, order)| order.state == Entered);
-        if entered || dead > self.terms.max_reorders || !self.limit_allows(wish) {
+        if entered || lost_enough || !self.limit_allows(wish) {
             return Err(Refusal::LimitReached);
         }
-        let state = self.first_state(wish)?;
+        let state = self.first_state(wish, dead_orders > 0)?;
         let index = self.orders.len();
         self.orders.push(Order { wish, state, deadline: None, payments: Vec::new() });
         if state == Held {
@@ -115,18 +121,23 @@ impl Model {
         Ok((Bought::New, index))
     }
 
-    fn first_state(&self, Wish { item, quantity, .. }: Wish) -> Result<State, Refusal> {
+    fn first_state(
+        &self,
+        Wish { item, quantity, .. }: Wish,
+        is_reorder: bool,
+    ) -> Result<State, Refusal> {
         let (terms, free) = (&self.terms, self.free(item));
         let count = |state| Some(self.orders.iter().filter(|o| o.state == state).count() as u64);
         let can_wait =
             (self.line(item).len() as u64) < terms.waitlist && quantity <= self.unpaid(item);
         let pays_first = terms.deduct == Deduct::Payment;
+        let cap = terms.max_orders.map(|cap| if is_reorder { cap - cap / 10 } else { cap });
         match self.draw {
             Some(_) if terms.draw_closes_at() <= Some(self.now) => Err(Refusal::Drawing),
             None if free == 0 && !can_wait => {
                 Err(Refusal::SoldOut { may_return: self.unpaid(item) > 0 })
             }
-            _ if Some(self.orders.len() as u64) == terms.max_orders => Err(Refusal::SaleFull),
+            _ if cap.is_some_and(|cap| self.orders.len() as u64 >= cap) => Err(Refusal::SaleFull),
             Some(_) if count(Entered) == Some(terms.max_entries) => Err(Refusal::SaleFull),
             Some(_) => Ok(Entered),
             None if count(Pending) == terms.max_pending => Err(Refusal::SaleFull),
@@ -141,7 +152,9 @@ impl Model {
         if payments.iter().any(|payment| payment.id == id) {
             return;
         }
-        let has_units = self.draw.is_none() && wish.quantity <= self.spare(wish.item);
+        let is_blocked = self.blocked == Some(wish.user);
+        let has_units =
+            !is_blocked && self.draw.is_none() && wish.quantity <= self.spare(wish.item);
         let state = match before {
             Held => Paid,
             Pending if has_units => Paid,
@@ -230,7 +243,7 @@ impl Model {
             for index in self.line(item) {
                 let Order { wish, deadline, .. } = self.orders[index];
                 let fits = self.check_open().is_ok() && wish.quantity <= self.free(item);
-                if fits && deadline > Some(self.now) {
+                if fits && deadline > Some(self.now) && self.blocked != Some(wish.user) {
                     self.grant(index);
                 } else if fits || wish.quantity > self.unpaid(item) {
                     self.set(index, Lost);
@@ -247,9 +260,11 @@ impl Model {
             Sha256::digest([&seed, &name[..16]].concat())
         });
         for index in entries {
-            let Wish { item, quantity, .. } = self.orders[index].wish;
+            let Wish { user, item, quantity, .. } = self.orders[index].wish;
             let has_place = (self.line(item).len() as u64) < self.terms.waitlist;
-            if quantity <= self.free(item) {
+            if self.blocked == Some(user) {
+                self.set(index, Lost);
+            } else if quantity <= self.free(item) {
                 self.grant(index);
             } else {
                 self.set(

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::HashSet;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Barrier, mpsc};
+use std::sync::{Barrier, Once, mpsc};
 use std::time::Duration;
 
 use serde_json::json;
@@ -45,7 +45,7 @@ impl<F: FnOnce()> Admission for Interrupted<F> {
         Ok(())
     }
 
-    fn make_room(&self) -> Result<(), Refusal> {
+    fn check_room(&self) -> Result<(), Refusal> {
         Ok(())
     }
 }
@@ -92,16 +92,15 @@ fn the_caps_are_exact_across_threads_restarts_and_edits() {
 }
 
 /// Stops a purchase once it has its stripe's lock and has found that it needs no other.
-struct Stalled<'a>(&'a Barrier);
+struct Stalled<'a>(&'a Barrier, Once);
 
 impl Admission for Stalled<'_> {
     fn screen(&self, _: &SaleTerms) -> Result<(), Refusal> {
         Ok(())
     }
 
-    fn make_room(&self) -> Result<(), Refusal> {
-        self.0.wait();
-        self.0.wait();
+    fn check_room(&self) -> Result<(), Refusal> {
+        self.1.call_once(|| (0..2).for_each(|_| _ = self.0.wait()));
         Ok(())
     }
 }
@@ -114,7 +113,7 @@ fn the_first_waiter_joins_only_after_the_purchases_under_way() {
     let joined_early = std::thread::scope(|scope| {
         let purchase = Purchase { user: "bo", sku: None, quantity: 1, key: None };
         scope.spawn(move || {
-            rig.sale().purchase(&purchase, &Stalled(stall), &mut rig.context(), |_, _| ()).unwrap();
+            rig.sale().purchase(&purchase, &Stalled(stall, Once::new()), &mut rig.context(), |_, _| ()).unwrap();
         });
         stall.wait();
         scope.spawn(move || done.send(rig.buy("cy").unwrap()).unwrap());

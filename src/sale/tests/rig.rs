@@ -52,7 +52,7 @@ impl Admission for Anyone {
         Ok(())
     }
 
-    fn make_room(&self) -> Result<(), Refusal> {
+    fn check_room(&self) -> Result<(), Refusal> {
         Ok(())
     }
 }

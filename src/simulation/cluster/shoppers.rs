@@ -135,7 +135,7 @@ impl Admission for AdmitAll {
         Ok(())
     }
 
-    fn make_room(&self) -> Result<(), Refusal> {
+    fn check_room(&self) -> Result<(), Refusal> {
         Ok(())
     }
 }

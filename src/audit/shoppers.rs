@@ -1,0 +1,96 @@
+//! What each shopper of a sale has ordered, kept so that no check walks their orders.
+
+use std::collections::{HashMap, HashSet};
+
+use sha2::{Digest, Sha256};
+
+use super::Checked;
+use super::order::{Order, counts_against_limit};
+use crate::event::State;
+
+/// Stands for a user id, in less room.
+pub type UserHash = [u8; 16];
+
+pub fn user_hash(user: &str) -> UserHash {
+    let digest = Sha256::digest(user);
+    std::array::from_fn(|at| digest[at])
+}
+
+/// A shopper is known by the place of their first order in the sale's list. Most have no other,
+/// so only later orders are in the two tables.
+#[derive(Default)]
+pub struct Shoppers {
+    by_user: HashMap<UserHash, Shopper>,
+    later_keys: HashSet<(u32, u64)>,
+    /// How many are live, by shopper, item and quantity.
+    later_live: HashMap<(u32, u16, u32), u32>,
+}
+
+#[derive(Clone, Copy)]
+struct Shopper {
+    first_order: u32,
+    live_units: u32,
+    is_entered: bool,
+}
+
+impl Shoppers {
+    /// Takes on the last of `orders`, which is new, and tells it whose it is.
+    pub fn add(&mut self, user: UserHash, orders: &mut [Order]) -> Checked {
+        let place = orders.len() - 1;
+        let new = Shopper { first_order: place as u32, live_units: 0, is_entered: false };
+        let shopper = *self.by_user.entry(user).or_insert(new);
+        let is_first = shopper.first_order as usize == place;
+        (orders[place].shopper, orders[place].is_first) = (shopper.first_order, is_first);
+        let (order, first) = (&orders[place], &orders[shopper.first_order as usize]);
+        if is_first {
+            return Ok(());
+        }
+        let is_repeat = match order.key_hash {
+            Some(key) => {
+                first.key_hash == Some(key) || !self.later_keys.insert((order.shopper, key))
+            }
+            None => {
+                (goods(first) == goods(order) && first.state.is_some_and(counts_against_limit))
+                    || self.later_live.get(&goods(order)).is_some_and(|&live| live > 0)
+            }
+        };
+        require!(!is_repeat, "it repeats one of its shopper's orders");
+        require!(!shopper.is_entered, "its shopper is already in the draw");
+        Ok(())
+    }
+
+    pub fn made(&self, user: UserHash, order: &Order) -> bool {
+        self.by_user.get(&user).is_some_and(|shopper| shopper.first_order == order.shopper)
+    }
+
+    /// `order` has just left the state `from`.
+    pub fn follow(
+        &mut self,
+        user: UserHash,
+        order: &Order,
+        from: Option<State>,
+        limit: u64,
+    ) -> Checked {
+        let shopper = self.by_user.get_mut(&user).ok_or("its shopper never made it")?;
+        if [from, order.state].contains(&Some(State::Entered)) {
+            shopper.is_entered = order.state == Some(State::Entered);
+        }
+        let [was_live, is_live] = [from, order.state].map(|s| s.is_some_and(counts_against_limit));
+        let change = i32::from(is_live) - i32::from(was_live);
+        let live = i64::from(shopper.live_units) + i64::from(change) * i64::from(order.quantity);
+        require!(
+            change <= 0 || live as u64 <= limit,
+            "its shopper has {live} units, and the limit is {limit}"
+        );
+        shopper.live_units = live as u32;
+        if !order.is_first {
+            let live = self.later_live.entry(goods(order)).or_default();
+            *live = live.saturating_add_signed(change);
+        }
+        Ok(())
+    }
+}
+
+fn goods(order: &Order) -> (u32, u16, u32) {
+    (order.shopper, order.item, order.quantity)
+}

@@ -1,0 +1,136 @@
+//! What one shopper's orders add up to.
+//!
+//! A few orders are added up afresh each time. A shopper with more has an index, so that no request
+//! of theirs walks them all under the stripe's lock.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::rows::{Order, Rows};
+use super::{ShopperKey, Stripe};
+use crate::event::{Seq, State};
+use crate::sale::ledger::is_live;
+
+const FEW_ORDERS: usize = 16;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct History {
+    pub live_units: u64,
+    /// The orders that have stopped being live, and their units.
+    pub dead_orders: u64,
+    pub dead_units: u64,
+    /// How many stand in the draw.
+    pub entries: u64,
+}
+
+#[derive(Default)]
+pub struct OrderIndex {
+    history: History,
+    by_key: BTreeMap<u64, u32>,
+    /// Item, quantity and number.
+    live: BTreeSet<(u16, u32, u32)>,
+}
+
+/// One shopper's orders, under their stripe's lock.
+pub struct ShopperOrders<'a> {
+    pub latest: Option<Order>,
+    index: Option<&'a OrderIndex>,
+    rows: &'a Rows,
+}
+
+impl History {
+    /// `sign` is 1 to count the order in this state, and -1 to take it off.
+    fn count(&mut self, order: &Order, state: State, sign: i64) {
+        let add = |total: &mut u64, amount: u32| {
+            *total = total.saturating_add_signed(sign * i64::from(amount));
+        };
+        if is_live(state) {
+            add(&mut self.live_units, order.quantity);
+        } else {
+            add(&mut self.dead_orders, 1);
+            add(&mut self.dead_units, order.quantity);
+        }
+        add(&mut self.entries, (state == State::Entered).into());
+    }
+}
+
+impl OrderIndex {
+    fn note(&mut self, order: &Order, before: Option<State>, state: State) {
+        match before {
+            Some(before) => self.history.count(order, before, -1),
+            None if order.key_hash != 0 => _ = self.by_key.insert(order.key_hash, order.number),
+            None => {}
+        }
+        self.history.count(order, state, 1);
+        let goods = (order.item, order.quantity, order.number);
+        _ = if is_live(state) { self.live.insert(goods) } else { self.live.remove(&goods) };
+    }
+}
+
+impl Stripe {
+    pub fn orders_of<'a>(&'a self, shopper: ShopperKey<'_>, rows: &'a Rows) -> ShopperOrders<'a> {
+        let theirs = |number| rows.get(number).filter(|order| self.user(order) == shopper.user);
+        let latest = self.shoppers.table().find(shopper.hash).find_map(theirs);
+        let index = latest.and_then(|latest| self.indexes.get(&latest.owner.name_start));
+        ShopperOrders { latest, index, rows }
+    }
+
+    /// Call it when an order is made, with no state `before`, and when it is about to change.
+    #[inline]
+    pub fn note_state(&mut self, order: &Order, before: Option<State>, state: State, rows: &Rows) {
+        if before.is_some() || order.owner.previous_order.is_some() {
+            self.update_index(order, before, state, rows);
+        }
+    }
+
+    fn update_index(&mut self, order: &Order, before: Option<State>, state: State, rows: &Rows) {
+        let earlier = || rows.chain(order.owner.previous_order.and_then(|number| rows.get(number)));
+        if let Some(index) = self.indexes.get_mut(&order.owner.name_start) {
+            index.note(order, before, state);
+        } else if before.is_none() && earlier().count() >= FEW_ORDERS {
+            let index = self.indexes.entry(order.owner.name_start).or_default();
+            earlier().for_each(|earlier| index.note(&earlier, None, earlier.state));
+            index.note(order, None, state);
+        }
+    }
+}
+
+impl ShopperOrders<'_> {
+    pub fn are_many(&self) -> bool {
+        self.index.is_some()
+    }
+
+    /// Newest first. Mind [`Self::are_many`].
+    pub fn all(&self) -> impl Iterator<Item = Order> {
+        self.rows.chain(self.latest)
+    }
+
+    /// The last event that changed any of them. It is not kept for a shopper with many.
+    pub fn last_seq(&self) -> Option<Seq> {
+        self.index.is_none().then(|| self.all().map(|order| order.seq).max().unwrap_or(0))
+    }
+
+    pub fn history(&self) -> History {
+        self.index.map(|index| index.history).unwrap_or_else(|| {
+            let mut history = History::default();
+            self.all().for_each(|order| history.count(&order, order.state, 1));
+            history
+        })
+    }
+
+    pub fn with_key(&self, key_hash: u64) -> Option<Order> {
+        match self.index {
+            Some(index) => self.rows.get(*index.by_key.get(&key_hash)?),
+            None => self.all().find(|order| order.key_hash == key_hash),
+        }
+    }
+
+    /// The newest live order for just this. Where they are many, numbers stand in for time.
+    pub fn live_for(&self, item: u16, quantity: u32) -> Option<Order> {
+        let Some(index) = self.index else {
+            let is_same = |order: &Order| (order.item, order.quantity) == (item, quantity);
+            return self.all().find(|order| is_same(order) && is_live(order.state));
+        };
+        let mut same = index.live.range((item, quantity, 0)..=(item, quantity, u32::MAX));
+        self.rows.get(same.next_back()?.2)
+    }
+}
