@@ -12,6 +12,10 @@ pub const OUTCOME_SLOTS: usize = 40;
 
 pub struct Metrics {
     pub workers: Vec<Arc<CachePadded<WorkerMetrics>>>,
+    /// For the thread that answers shoppers' large reads.
+    pub public_reads: Arc<CachePadded<WorkerMetrics>>,
+    /// For the admin's threads, so that a dashboard's polling does not show up as shoppers.
+    pub unreported: Arc<CachePadded<WorkerMetrics>>,
     pub sync_time_us: Mutex<Histogram>,
     pub batch_events: Mutex<Histogram>,
     pub sinks: Mutex<Vec<Arc<SinkMetrics>>>,
@@ -125,6 +129,8 @@ impl Metrics {
     pub fn new(workers: usize) -> Self {
         Self {
             workers: (0..workers).map(|_| Arc::default()).collect(),
+            public_reads: Arc::default(),
+            unreported: Arc::default(),
             sync_time_us: Mutex::default(),
             batch_events: Mutex::default(),
             sinks: Mutex::default(),
@@ -136,7 +142,7 @@ impl Metrics {
     }
 
     pub fn total(&self, counter: impl Fn(&WorkerMetrics) -> &Counter) -> u64 {
-        self.workers.iter().map(|worker| counter(worker).get()).sum()
+        self.workers.iter().chain([&self.public_reads]).map(|worker| counter(worker).get()).sum()
     }
 
     pub fn latency_us(&self) -> Histogram {

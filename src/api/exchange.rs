@@ -5,7 +5,9 @@ use serde::Deserialize;
 use super::reply::order_json::{OrderWriter, push_json};
 use super::reply::outcome::Outcome;
 use super::reply::problem::Problem;
-use super::{Node, Role};
+use super::reply::streamed::Streamed;
+use super::slow::TurnBudget;
+use super::{Lane, Node, Role};
 use crate::auth::{BadToken, Claims};
 use crate::cluster::{Destination, Question, View, route};
 use crate::guard::Peer;
@@ -19,11 +21,19 @@ const MAX_KEY_BYTES: usize = 255;
 /// `Ok` once the reply is written. The handler writes a problem's.
 pub type Answer = Result<Outcome, Problem>;
 
-/// What became of a request that this node may not be the one to answer.
+/// What became of a request that this node, or this thread, may not be the one to answer.
 pub enum Served {
     Here(Outcome),
     /// Nothing is written.
     Elsewhere,
+    /// Nothing is written or counted. It is too much work for this thread.
+    Slow(Lane),
+}
+
+impl Served {
+    pub fn ok_or_leave_to(lane: Lane, is_sent: bool) -> Self {
+        if is_sent { Self::Here(Outcome::Ok) } else { Self::Slow(lane) }
+    }
 }
 
 pub type Routed = Result<Served, Problem>;
@@ -42,12 +52,26 @@ pub struct Exchange<'a> {
     /// The reply's body, empty at first.
     pub body: &'a mut Vec<u8>,
     pub reply: Reply<'a>,
+    /// Set by a route that has written only the start of its reply.
+    pub rest: Option<Box<Streamed>>,
+    pub budget: &'a TurnBudget,
+    /// Whether another node sent it, for a client of its own.
+    pub was_passed_on: bool,
 }
 
 impl<'a> Exchange<'a> {
     #[inline]
     pub fn is_for_elsewhere(&self, question: Question<'_>) -> bool {
         route(self.view, &self.role.catalog, question, self.context.now) == Destination::Elsewhere
+    }
+
+    /// Runs `answer` if this is a thread for slow work, and otherwise leaves it to `lane`.
+    pub fn slowly(&mut self, lane: Lane, answer: impl FnOnce(&mut Self) -> Answer) -> Routed {
+        if self.budget.is_limited() {
+            Ok(Served::Slow(lane))
+        } else {
+            answer(self).map(Served::Here)
+        }
     }
 
     /// Sends the JSON that has been written to `body`.

@@ -10,14 +10,15 @@ use super::reply::order_json::OrderWriter;
 use super::reply::outcome::Outcome;
 use super::reply::problem::Problem;
 use super::shopper::prepare::{self, Prepared, PreparedBatch};
-use super::{Node, Role, admin, shopper};
+use super::slow::TurnBudget;
+use super::{Lane, Node, Role, Streamed, admin, shopper};
 use crate::auth::TokenScratch;
 use crate::clock::Millis;
 use crate::cluster::CurrentRole;
 use crate::cluster::passing_on::{self, Forged, Origin};
 use crate::event::Seq;
 use crate::guard::Peer;
-use crate::http::{Fault, HttpDate, Reply, ReplyOptions, Request};
+use crate::http::{Fault, HttpDate, Method, Reply, ReplyOptions, Request};
 use crate::journal::Journal;
 use crate::metrics::WorkerMetrics;
 use crate::sale::RequestContext;
@@ -36,8 +37,22 @@ pub enum Listener {
 pub enum Handled {
     /// The reply is written, and may leave once the event `gate` is durable.
     Replied { gate: Seq },
-    /// Nothing is written. These bytes ask another node for the reply.
-    PassOn(Vec<u8>),
+    /// The same for its first part.
+    Started { gate: Seq, rest: Box<Streamed> },
+    /// Nothing is written in any of these. The request is for another node.
+    PassOn(PassedOn),
+    /// It is for a thread for slow work.
+    Slow(Lane),
+    /// It shows that the connection is another node's link for its admin listener.
+    ForAdminThread,
+}
+
+#[derive(Default)]
+pub struct PassedOn {
+    /// What asks another node for the reply.
+    pub bytes: Vec<u8>,
+    /// Whether it buys, pays, cancels or refunds, and so must not queue behind a read or an edit.
+    pub changes_order: bool,
 }
 
 pub struct Handler {
@@ -50,18 +65,36 @@ pub struct Handler {
     token: TokenScratch,
     orders: OrderWriter,
     body: Vec<u8>,
+    budget: TurnBudget,
 }
 
 impl Handler {
+    /// One that answers everything itself.
     pub fn new(node: Arc<Node>, listener: Listener) -> Self {
         let metrics = match listener {
             Listener::Public { worker } => node.metrics.workers[worker].clone(),
-            // Counted nowhere, so that a dashboard's polling does not show up as shoppers.
-            Listener::Admin => Arc::default(),
+            Listener::Admin => node.metrics.unreported.clone(),
         };
-        let (date, token, orders, body) = Default::default();
+        let (date, token, orders, body, budget) = Default::default();
         let current = CurrentRole::new(&node.role);
-        Self { node, current, listener, metrics, now: 0, date, token, orders, body }
+        Self { node, current, listener, metrics, now: 0, date, token, orders, body, budget }
+    }
+
+    /// One for an event loop, which leaves slow work to others.
+    pub fn for_worker(node: Arc<Node>, listener: Listener) -> Self {
+        Self { budget: TurnBudget::limited(), ..Self::new(node, listener) }
+    }
+
+    pub fn for_lane(node: Arc<Node>, lane: Lane) -> Self {
+        if lane != Lane::Public {
+            return Self::new(node, Listener::Admin);
+        }
+        let metrics = node.metrics.public_reads.clone();
+        Self { metrics, ..Self::new(node, Listener::Public { worker: 0 }) }
+    }
+
+    pub fn does_slow_work(&self) -> bool {
+        !self.budget.is_limited()
     }
 
     pub fn node(&self) -> &Node {
@@ -85,6 +118,7 @@ impl Handler {
     pub fn begin_turn(&mut self, now: Millis) -> bool {
         self.now = now;
         self.date.set(now);
+        self.budget.refill();
         self.current.refresh(&self.node.role, now)
     }
 
@@ -152,23 +186,52 @@ impl Handler {
                 reply_options: request.reply_options,
                 common_headers,
             },
+            rest: None,
+            budget: &self.budget,
+            was_passed_on: passed_on != Ok(None),
         };
         let served = match passed_on {
             Err(Forged) => Err(Outcome::Unauthorized.into()),
+            Ok(_) if origin.admin && !direct.admin && self.budget.is_limited() => {
+                return Handled::ForAdminThread;
+            }
             Ok(_) if origin.admin => admin::answer(&mut exchange),
             Ok(_) => shopper::answer(&mut exchange, prepared.route),
         };
-        let mut handled = Handled::Replied { gate: exchange.context.gate };
-        match served {
-            Ok(Served::Here(outcome)) => self.metrics.outcomes[outcome as usize].add_one(),
-            Ok(Served::Elsewhere) => {
-                handled = pass_on(&mut exchange, origin, passed_on != Ok(None))
+        let gate = exchange.context.gate;
+        let handled = match served {
+            Ok(Served::Here(outcome)) => {
+                self.metrics.outcomes[outcome as usize].add_one();
+                exchange
+                    .rest
+                    .map_or(Handled::Replied { gate }, |rest| Handled::Started { gate, rest })
             }
-            Err(problem) => send_problem_of(&mut exchange, &problem),
-        }
+            Ok(Served::Elsewhere) => pass_on(&mut exchange, origin),
+            Ok(Served::Slow(lane)) => Handled::Slow(lane),
+            Err(problem) => {
+                send_problem_of(&mut exchange, &problem);
+                Handled::Replied { gate }
+            }
+        };
+        self.clear_body();
+        handled
+    }
+
+    /// Writes the next part of a reply. `None` if its catalog has been dropped meanwhile.
+    pub fn go_on(&mut self, mut rest: Box<Streamed>, out: &mut BytesMut) -> Option<Handled> {
+        Arc::ptr_eq(&rest.catalog, &self.current.role.catalog).then(|| {
+            let mut context = RequestContext::new(self.now, 0);
+            let has_more = rest.write_next(&mut self.body, &mut context, out);
+            self.clear_body();
+            let gate = context.gate;
+            if has_more { Handled::Started { gate, rest } } else { Handled::Replied { gate } }
+        })
+    }
+
+    #[inline]
+    fn clear_body(&mut self) {
         self.body.clear();
         self.body.shrink_to(KEPT_BODY_BYTES);
-        handled
     }
 
     /// Writes the reply to a request whose outcome this node will never learn.
@@ -194,14 +257,17 @@ impl Handler {
 }
 
 #[inline(never)]
-fn pass_on(exchange: &mut Exchange<'_>, origin: Origin, was_passed_on: bool) -> Handled {
-    let Exchange { node, role, request, peer, .. } = *exchange;
+fn pass_on(exchange: &mut Exchange<'_>, origin: Origin) -> Handled {
+    let Exchange { node, role, request, peer, was_passed_on, .. } = *exchange;
     let origin = Origin { client: node.client_address(peer, request), ..origin };
     // Passing a request on twice could send it round in a circle.
     if !was_passed_on
         && let Some(bytes) = passing_on::encode(role, request, origin, exchange.context.now)
     {
-        return Handled::PassOn(bytes);
+        let is_about_orders =
+            request.path.starts_with("/v1/orders/") || request.path.ends_with("/orders");
+        let changes_order = request.method == Method::Post && is_about_orders;
+        return Handled::PassOn(PassedOn { bytes, changes_order });
     }
     send_problem_of(exchange, &Outcome::Unavailable.into());
     Handled::Replied { gate: 0 }

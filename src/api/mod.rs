@@ -7,9 +7,12 @@ mod node;
 mod reply;
 mod route;
 mod shopper;
+mod slow;
 
 pub use crate::cluster::Role;
-pub use handler::{Handled, Handler, Listener};
+pub use handler::{Handled, Handler, Listener, PassedOn};
 pub use node::Node;
 pub use reply::record_json::OrderJson;
+pub use reply::streamed::Streamed;
 pub use shopper::prepare::{BATCH_REQUESTS, Prepared};
+pub use slow::Lane;

@@ -12,6 +12,8 @@ pub struct Chunks {
     checked: usize,
     body_length: usize,
     in_trailers: bool,
+    /// Bytes that [`Self::compact`] has taken out. They still count against the limit.
+    dropped: usize,
 }
 
 impl Chunks {
@@ -25,7 +27,7 @@ impl Chunks {
     ) -> Result<Option<usize>, Fault> {
         while let Some(line) = next_line(&wire[self.checked..])? {
             let mut end = self.checked + line.len() + 2;
-            if end > limit + MAX_OVERHEAD_BYTES {
+            if end + self.dropped > limit + MAX_OVERHEAD_BYTES {
                 return Err(Fault::BodyTooLarge);
             }
             if self.in_trailers {
@@ -46,6 +48,27 @@ impl Chunks {
             self.checked = end;
         }
         Ok(None)
+    }
+
+    /// `wire` with its checked chunks joined into one, if that saves enough to be worth a copy.
+    pub fn compact(&mut self, wire: &[u8]) -> Option<Vec<u8>> {
+        if self.checked - self.body_length < 1024 + self.body_length / 8 {
+            return None;
+        }
+        let (checked, rest) = wire.split_at(self.checked);
+        let mut joined = Vec::new();
+        if self.body_length > 0 {
+            joined.extend_from_slice(format!("{:x}\r\n", self.body_length).as_bytes());
+            let take = |chunk: &[u8]| joined.extend_from_slice(chunk);
+            Self::default().advance(checked, self.body_length, take).ok()?;
+            joined.extend_from_slice(b"\r\n");
+        }
+        if self.in_trailers {
+            joined.extend_from_slice(b"0\r\n");
+        }
+        (self.dropped, self.checked) = (self.dropped + self.checked - joined.len(), joined.len());
+        joined.extend_from_slice(rest);
+        Some(joined)
     }
 }
 
@@ -73,4 +96,27 @@ fn chunk_size(line: &[u8]) -> Result<usize, Fault> {
 fn check_trailer(line: &[u8]) -> Result<(), Fault> {
     let name = &line[..memchr::memchr(b':', line).unwrap_or(0)];
     if !name.is_empty() && name.iter().all(u8::is_ascii_graphic) { Ok(()) } else { Err(MALFORMED) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_body_in_tiny_chunks_is_held_in_little_more_than_its_own_length() {
+        let body: Vec<u8> = (0..16_000).map(|n| n as u8).collect();
+        let mut wire: Vec<u8> = body.iter().flat_map(|&b| [b'1', 13, 10, b, 13, 10]).collect();
+        wire.extend_from_slice(format!("0\r\n{}\r\n", "Trailer: text\r\n".repeat(600)).as_bytes());
+        let (mut chunks, mut held, mut reads) = (Chunks::default(), Vec::new(), wire.chunks(77));
+        while chunks.advance(&held, body.len(), |_| ()).unwrap().is_none() {
+            held = chunks.compact(&held).unwrap_or(held);
+            held.extend_from_slice(reads.next().unwrap());
+            assert!(held.len() < 20_000);
+        }
+        let mut joined = Vec::new();
+        Chunks::default()
+            .advance(&held, body.len(), |chunk| joined.extend_from_slice(chunk))
+            .unwrap();
+        assert_eq!((joined, reads.next()), (body, None));
+    }
 }

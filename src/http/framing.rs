@@ -49,6 +49,8 @@ pub struct Framing {
     head_exceeds: usize,
     /// The request is at least this long.
     at_least: usize,
+    /// Where a chunked body starts.
+    head_length: usize,
     chunks: Chunks,
     continued: bool,
     empty_lines: u8,
@@ -104,6 +106,7 @@ impl Framing {
                 wire.get(..length as usize).inspect(|body| request.body = body).map(<[u8]>::len)
             }
             BodyFraming::Chunked => {
+                self.head_length = head_length;
                 let length = self.chunks.advance(wire, limit, |_| {})?;
                 if length.is_some() {
                     Chunks::default()
@@ -119,6 +122,13 @@ impl Framing {
         };
         *self = Self::default();
         Ok(Step::Request { request, length: head_length + body_length })
+    }
+
+    /// A shorter form of the unfinished request in `input`, to go on with in its place. Tiny
+    /// chunks would otherwise take up several times the body that they carry.
+    pub fn compact(&mut self, input: &[u8]) -> Option<Vec<u8>> {
+        let (head, wire) = input.split_at_checked(self.head_length)?;
+        Some([head, &self.chunks.compact(wire)?].concat())
     }
 
     /// A head ends at a line end, so a dribbled one is parsed once a line and not once a byte.

@@ -7,4 +7,4 @@ mod reply;
 
 pub use framing::{Framing, NO_HEADERS, Step};
 pub use head::{Fault, Method, Request};
-pub use reply::{HttpDate, Reply, ReplyOptions, Status};
+pub use reply::{HttpDate, Reply, ReplyOptions, Status, write_part};

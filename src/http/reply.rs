@@ -93,6 +93,19 @@ pub struct Reply<'a> {
 }
 
 impl Reply<'_> {
+    /// The head of a reply whose length is not known. HTTP/1.0 has no chunks, so there the end of
+    /// the connection ends the body. Returns the options that hold for the rest.
+    pub fn start_unsized(&mut self, status: Status, headers: &[u8]) -> ReplyOptions {
+        let ReplyOptions { close, is_1_0, head_only } = self.reply_options;
+        let options = ReplyOptions { close: close || (is_1_0 && !head_only), ..self.reply_options };
+        let coding: &[u8] = if is_1_0 { b"" } else { b"Transfer-Encoding: chunked\r\n" };
+        let (common, connection) = (self.common_headers, options.connection_header());
+        for part in [status.0, &self.date.text, headers, common, connection, coding, b"\r\n"] {
+            self.out.extend_from_slice(part);
+        }
+        options
+    }
+
     /// `headers`, joined up, are whole lines.
     #[inline(always)]
     pub fn send(&mut self, status: Status, headers: &[&[u8]], body: &[u8]) {
@@ -117,5 +130,19 @@ impl Reply<'_> {
         if !self.reply_options.head_only {
             out.extend_from_slice(body);
         }
+    }
+}
+
+/// Writes more of a body that [`Reply::start_unsized`] began.
+pub fn write_part(out: &mut BytesMut, options: ReplyOptions, part: &[u8], is_last: bool) {
+    if options.is_1_0 {
+        return out.extend_from_slice(part);
+    }
+    if !part.is_empty() {
+        let size = format!("{:x}\r\n", part.len());
+        [size.as_bytes(), part, b"\r\n"].iter().for_each(|bytes| out.extend_from_slice(bytes));
+    }
+    if is_last {
+        out.extend_from_slice(b"0\r\n\r\n");
     }
 }

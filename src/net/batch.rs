@@ -8,6 +8,9 @@ use super::Session;
 use crate::api::{BATCH_REQUESTS, Handler};
 use crate::http::{Fault, NO_HEADERS, Step};
 
+/// A session answers no more in one turn, so a long pipeline takes turns with everyone else.
+pub const REQUESTS_PER_TURN: usize = 32;
+
 /// What one read gave one session.
 pub struct Arrival<'a> {
     pub slot: usize,
@@ -15,6 +18,8 @@ pub struct Arrival<'a> {
     pub unread: &'a [u8],
     /// The session can go no further for now.
     is_stopped: bool,
+    /// How many more requests it may have answered.
+    room: usize,
 }
 
 /// Wherever the sessions are kept.
@@ -29,8 +34,8 @@ impl Sessions for Session {
 }
 
 impl<'a> Arrival<'a> {
-    pub fn new(slot: usize, unread: &'a [u8]) -> Self {
-        Self { slot, unread, is_stopped: false }
+    pub fn new(slot: usize, unread: &'a [u8], room: usize) -> Self {
+        Self { slot, unread, is_stopped: false, room }
     }
 
     fn has_work(&self) -> bool {
@@ -62,7 +67,7 @@ fn answer_batch(arrivals: &mut [Arrival<'_>], sessions: &mut impl Sessions, hand
     let mut bodies = [const { Vec::new() }; BATCH_REQUESTS];
     let mut spaces = headers.iter_mut().zip(&mut bodies);
     let mut batch = ArrayVec::<_, BATCH_REQUESTS>::new();
-    'parsing: for (index, arrival) in arrivals.iter().enumerate() {
+    'parsing: for (index, arrival) in arrivals.iter().enumerate().filter(|(_, a)| !a.is_stopped) {
         let (framing, mut rest) = (&mut sessions.session(arrival.slot).framing, arrival.unread);
         while !rest.is_empty() {
             let Some((headers, body)) = spaces.next() else { break 'parsing };
@@ -83,12 +88,18 @@ fn answer_batch(arrivals: &mut [Arrival<'_>], sessions: &mut impl Sessions, hand
         let arrival = &mut arrivals[*arrival];
         let session = sessions.session(arrival.slot);
         // Parsing and preparing changed nothing, so a request that must wait is just parsed again.
-        if arrival.is_stopped || !session.is_ready_for_next() {
+        if arrival.is_stopped || !session.is_ready_for_next(arrival.room > 0) {
             arrival.is_stopped = true;
             continue;
         }
         match step {
-            Ok(Step::Request { request, .. }) => session.respond(request, prepared, handler),
+            Ok(Step::Request { request, .. }) => {
+                arrival.room -= 1;
+                if !session.respond(request, prepared, handler) {
+                    arrival.is_stopped = true;
+                    continue;
+                }
+            }
             Ok(Step::NeedsContinue) => session.ask_for_body(),
             Ok(Step::EmptyLine { .. } | Step::NeedsMore) => {}
             Err(fault) => session.refuse(*fault, arrival.unread, handler),

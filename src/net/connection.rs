@@ -67,8 +67,8 @@ pub enum Next {
     Handshake,
     /// The journal to catch up.
     Journal,
-    /// To have its request passed on to the cluster's leader.
-    Leader,
+    /// To have its session's errand run.
+    Errand,
     Close,
 }
 
@@ -91,6 +91,8 @@ pub struct Connection {
     pub session: Session,
     /// Whether the worker already has it on a list, and will come back without an event.
     pub parked: bool,
+    /// How many bytes of replies it held when it last had to wait for its client to read.
+    pub unsent: usize,
     /// Its place under `max_connections_per_address`.
     permit: Option<ConnectionPermit>,
     /// The client may be sending more than has been read.
@@ -118,6 +120,7 @@ impl Connection {
             session: Session::new(Peer { over_tls: stream.is_tls(), ..peer }),
             stream,
             parked: false,
+            unsent: 0,
             permit: if options.caps_addresses { permit_for(peer, node)? } else { None },
             may_send_more: false,
             waiting,
@@ -206,10 +209,7 @@ impl Connection {
         if self.waiting == Waiting::ClientToClose {
             let _ = self.stream.socket.read(buffer);
             None
-        } else if is_writing
-            || session.is_ending()
-            || session.for_leader.is_some()
-            || self.is_opening()
+        } else if is_writing || session.is_ending() || session.errand.is_some() || self.is_opening()
         {
             None
         } else if session.is_backlogged() {
@@ -245,8 +245,8 @@ impl Connection {
         if let Some(next) = self.write(scratch) {
             return next;
         }
-        if self.session.for_leader.is_some() {
-            return Next::Leader;
+        if self.session.errand.is_some() {
+            return Next::Errand;
         }
         if self.session.is_ending() {
             return self.shut_down(scratch.now());

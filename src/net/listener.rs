@@ -13,6 +13,8 @@ use socket2::{Domain, SockAddr, Socket, Type};
 
 /// The kernel lowers this to `net.core.somaxconn`.
 const BACKLOG: i32 = 65_535;
+/// The kernel would otherwise take megabytes for each client that does not read.
+const KERNEL_UNSENT_BYTES: u32 = 128 << 10;
 
 /// `count` listeners that share `address` through `SO_REUSEPORT`.
 ///
@@ -62,8 +64,9 @@ fn open(address: SocketAddr, shared: bool) -> io::Result<Socket> {
 }
 
 fn listen(socket: Socket) -> io::Result<TcpListener> {
-    // Accepted sockets inherit this, which saves a system call on each.
+    // Accepted sockets inherit these, which saves system calls on each.
     socket.set_tcp_nodelay(true)?;
+    socket.set_tcp_notsent_lowat(KERNEL_UNSENT_BYTES)?;
     socket.set_nonblocking(true)?;
     socket.listen(BACKLOG)?;
     Ok(socket.into())

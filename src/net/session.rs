@@ -2,8 +2,8 @@
 
 use bytes::{Buf, BytesMut};
 
-use super::batch::{self, Arrival};
-use crate::api::{Handled, Handler, Prepared};
+use super::batch::{self, Arrival, REQUESTS_PER_TURN};
+use crate::api::{Handled, Handler, Lane, PassedOn, Prepared, Streamed};
 use crate::event::Seq;
 use crate::guard::Peer;
 use crate::http::{Fault, Framing, ReplyOptions, Request};
@@ -22,12 +22,22 @@ pub struct Session {
     gate: Option<Gate>,
     /// Set while the leader's reply is awaited. Later requests wait their turn behind it.
     passed_on: Option<ReplyOptions>,
-    /// That request, until the worker takes it.
-    pub(super) for_leader: Option<Vec<u8>>,
+    /// What must be done elsewhere before the session can go on, until the worker takes it.
+    pub(super) errand: Option<Errand>,
+    /// The rest of a long reply.
+    rest: Option<Box<Streamed>>,
     /// No further request will be answered.
     ending: bool,
     /// Replies written since the worker last asked.
     pub(super) replies: u32,
+}
+
+pub(super) enum Errand {
+    AskLeader(PassedOn),
+    /// The session itself goes to the lane's thread, for one request or one part of a reply.
+    SlowWork(Lane),
+    /// The whole connection goes there, for good.
+    MoveToAdminThread,
 }
 
 /// Output from `offset` on stays put until the event `seq` is durable. Holding back everything
@@ -36,6 +46,8 @@ pub struct Session {
 struct Gate {
     offset: usize,
     seq: Seq,
+    /// Whether the start of the reply that it holds back may have been sent.
+    is_mid_reply: bool,
 }
 
 impl Session {
@@ -49,7 +61,8 @@ impl Session {
             output,
             gate: None,
             passed_on: None,
-            for_leader: None,
+            errand: None,
+            rest: None,
             ending: false,
             replies: 0,
         }
@@ -57,13 +70,31 @@ impl Session {
 
     /// Answers the whole requests in what was left over plus `received`, and keeps the rest.
     pub fn receive(&mut self, received: &[u8], handler: &mut Handler) {
+        self.answer(received, REQUESTS_PER_TURN, handler);
+    }
+
+    /// Does what [`Errand::SlowWork`] asked for.
+    pub fn do_slow_work(&mut self, handler: &mut Handler) {
+        assert!(handler.does_slow_work());
+        let Some(rest) = self.rest.take() else { return self.answer(&[], 1, handler) };
+        let (offset, options) = (self.output.len(), rest.options);
+        match handler.go_on(rest, &mut self.output) {
+            Some(handled) => {
+                self.follow(handled, offset, options, handler);
+                self.gate.iter_mut().for_each(|gate| gate.is_mid_reply = true);
+            }
+            None => self.end(),
+        }
+    }
+
+    fn answer(&mut self, received: &[u8], most: usize, handler: &mut Handler) {
         let mut input = std::mem::take(&mut self.input);
         let has_leftover = !input.is_empty();
         if has_leftover {
             input.extend_from_slice(received);
         }
         self.backlogged = false;
-        let mut arrival = [Arrival::new(0, if has_leftover { &input } else { received })];
+        let mut arrival = [Arrival::new(0, if has_leftover { &input } else { received }, most)];
         batch::answer(&mut arrival, self, handler);
         match arrival[0].unread {
             unread if !has_leftover => self.keep(unread),
@@ -71,6 +102,7 @@ impl Session {
             unread => {
                 input.advance(input.len() - unread.len());
                 self.input = input;
+                self.compact();
             }
         }
     }
@@ -79,44 +111,98 @@ impl Session {
     pub(super) fn keep(&mut self, unread: &[u8]) {
         if !unread.is_empty() {
             self.input.extend_from_slice(unread);
+            self.compact();
+        }
+    }
+
+    fn compact(&mut self) {
+        if !self.ending
+            && let Some(shorter) = self.framing.compact(&self.input)
+        {
+            self.input = BytesMut::from(&shorter[..]);
         }
     }
 
     /// Where the answer is no, the next request is left for a later turn.
     #[inline]
-    pub(super) fn is_ready_for_next(&mut self) -> bool {
+    pub(super) fn is_ready_for_next(&mut self, has_room: bool) -> bool {
         if self.ending {
             return false;
         }
-        if self.output.len() >= OUTPUT_HIGH_WATER || self.passed_on.is_some() {
-            // The framing has run ahead, to the end of the batch.
-            (self.backlogged, self.framing) = (true, Framing::default());
+        let is_waiting = self.passed_on.is_some() || self.rest.is_some();
+        if !has_room || is_waiting || self.output.len() >= OUTPUT_HIGH_WATER {
+            self.leave_for_later();
             return false;
         }
         true
     }
 
+    fn leave_for_later(&mut self) {
+        // The framing has run ahead, to the end of the batch.
+        (self.backlogged, self.framing) = (true, Framing::default());
+    }
+
+    /// Returns `false` if the request is left unread, for another thread.
     #[inline]
     pub(super) fn respond(
         &mut self,
         request: &Request<'_>,
         prepared: &Prepared<'_>,
         handler: &mut Handler,
-    ) {
+    ) -> bool {
         let offset = self.output.len();
-        match handler.handle(request, prepared, &self.peer, &mut self.output) {
-            Handled::Replied { gate: 0 } => {}
-            Handled::Replied { gate: seq } if seq <= handler.journal().durable() => {}
-            Handled::Replied { gate: seq } => {
-                let gate = self.gate.get_or_insert(Gate { offset, seq });
-                gate.seq = gate.seq.max(seq);
+        let is_taken = match handler.handle(request, prepared, &self.peer, &mut self.output) {
+            Handled::Replied { gate } => {
+                self.hold_back(offset, gate, handler);
+                self.ending |= request.reply_options.close;
+                true
             }
-            Handled::PassOn(bytes) => {
-                (self.passed_on, self.for_leader) = (Some(request.reply_options), Some(bytes));
+            handled => self.follow(handled, offset, request.reply_options, handler),
+        };
+        self.replies += u32::from(is_taken);
+        is_taken
+    }
+
+    /// `offset` is where the handler began to write. Returns whether it took the request.
+    #[inline(never)]
+    fn follow(
+        &mut self,
+        handled: Handled,
+        offset: usize,
+        options: ReplyOptions,
+        handler: &Handler,
+    ) -> bool {
+        let (errand, is_taken) = match handled {
+            Handled::Replied { gate } => {
+                self.hold_back(offset, gate, handler);
+                self.ending |= options.close;
+                return true;
             }
+            Handled::Started { gate, rest } => {
+                self.hold_back(offset, gate, handler);
+                (Errand::SlowWork(self.rest.insert(rest).lane), true)
+            }
+            Handled::PassOn(request) => {
+                (self.passed_on, self.ending) = (Some(options), options.close);
+                (Errand::AskLeader(request), true)
+            }
+            Handled::Slow(lane) => (Errand::SlowWork(lane), false),
+            Handled::ForAdminThread => (Errand::MoveToAdminThread, false),
+        };
+        self.errand = Some(errand);
+        if !is_taken {
+            self.leave_for_later();
         }
-        self.replies += 1;
-        self.ending |= request.reply_options.close;
+        is_taken
+    }
+
+    /// Keeps the output from `offset` on until the event `seq` is durable.
+    #[inline]
+    fn hold_back(&mut self, offset: usize, seq: Seq, handler: &Handler) {
+        if seq != 0 && seq > handler.journal().durable() {
+            let gate = self.gate.get_or_insert(Gate { offset, seq, is_mid_reply: false });
+            gate.seq = gate.seq.max(seq);
+        }
     }
 
     pub(super) fn ask_for_body(&mut self) {
@@ -152,15 +238,18 @@ impl Session {
     pub fn abandon_gated(&mut self, handler: &mut Handler) {
         if let Some(gate) = self.gate.take() {
             self.output.truncate(gate.offset);
-            (self.passed_on, self.for_leader) = (None, None);
-            handler.give_up(ReplyOptions::CLOSING, &mut self.output);
+            (self.passed_on, self.errand) = (None, None);
+            if !gate.is_mid_reply {
+                handler.give_up(ReplyOptions::CLOSING, &mut self.output);
+            }
             self.end();
         }
     }
 
-    /// Answers nothing more. What is already owed is still sent.
+    /// Answers nothing more. What is already owed is still sent, but a long reply is cut short.
     pub fn end(&mut self) {
-        self.ending = true;
+        (self.ending, self.rest) = (true, None);
+        self.errand.take_if(|errand| !matches!(errand, Errand::AskLeader(_)));
     }
 
     /// The output that may be sent, now that the journal is durable up to `durable`.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::Session;
-use crate::api::{Handler, Listener, Node, Role};
+use super::session::Errand;
+use crate::api::{Handler, Lane, Listener, Node, Role};
 use crate::auth::Signer;
 use crate::clock::Clock;
 use crate::config::Config;
@@ -229,4 +230,43 @@ fn a_status_follows_each_change_until_they_flood_and_then_every_quarter_second()
     // Polling alone spends none of the allowance.
     (1..30).for_each(|poll| assert_eq!(available_at(300 + poll * 250), 900));
     assert!((1..10).all(|count| buy_and_read(8000 + count) == 900 - count));
+}
+
+#[test]
+fn a_long_pipeline_is_answered_over_several_turns() {
+    let rig = Rig::new(terms(1, json!({})));
+    let mut caller = Caller::shopper(&node(&rig, ""));
+    let first = caller.ask(&"HEAD /v1/sales HTTP/1.1\r\nHost: t\r\n\r\n".repeat(100));
+    let turns = [first, caller.ask(""), caller.ask(""), caller.ask("")];
+    assert_eq!(turns.map(|replies| replies.matches("200 OK").count()), [32, 32, 32, 4]);
+}
+
+#[test]
+fn a_worker_leaves_all_that_grows_with_a_sale_to_other_threads() {
+    let items: Vec<_> = (0..1000)
+        .map(|n| json!({ "sku": n.to_string(), "stock": 1, "title": "t".repeat(99) }))
+        .collect();
+    let rig = Rig::new(terms(1, json!({ "items": items })));
+    let node = node(&rig, "");
+    let (public, admin) = (Listener::Public { worker: 0 }, Listener::Admin);
+    for (listener, target, lane) in [
+        (public, "GET /v1/sales", Lane::Public),
+        (public, "GET /v1/sales/drop", Lane::Public),
+        (admin, "GET /v1/sales", Lane::Reads),
+        (admin, "GET /v1/refunds-due", Lane::Reads),
+        (admin, "GET /v1/stats", Lane::Reads),
+        (admin, "GET /metrics", Lane::Reads),
+        (admin, "GET /v1/events?after=9", Lane::Feed),
+        (admin, "POST /v1/sales/drop/resume", Lane::Edits),
+    ] {
+        let mut caller = Caller::new(&node, listener);
+        caller.handler = Handler::for_worker(node.clone(), listener);
+        let request =
+            format!("{target} HTTP/1.1\r\nHost: t\r\nAuthorization: Bearer admin\r\n\r\n");
+        assert_eq!(caller.ask(&request), "", "{target}");
+        let errand = caller.session.errand.take();
+        assert!(matches!(errand, Some(Errand::SlowWork(asked)) if asked == lane), "{target}");
+        caller.session.do_slow_work(&mut Handler::for_lane(node.clone(), lane));
+        assert!(caller.read().starts_with("HTTP/1.1 200"), "{target}");
+    }
 }

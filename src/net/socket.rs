@@ -44,6 +44,14 @@ impl Socket {
         either!(self, stream => registry.register(stream, token, interest))
     }
 
+    /// Lets it be registered with another poll.
+    pub fn deregister(&mut self, registry: &Registry) -> io::Result<()> {
+        if !std::mem::take(&mut self.is_registered) {
+            return Ok(());
+        }
+        either!(self, stream => registry.deregister(stream))
+    }
+
     pub fn note(&mut self, event: &Event) {
         self.hung_up |= event.is_read_closed() || event.is_error();
         self.readable |= event.is_readable() || self.hung_up;

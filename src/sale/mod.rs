@@ -23,7 +23,7 @@ pub use book::lookup::OrderView;
 pub use catalog::Catalog;
 pub use catalog::edit::EditError;
 pub use catalog::rules::{DrawPhase, Rules};
-pub use catalog::status::SaleStatus;
+pub use catalog::status::{ItemCounts, SaleStatus};
 pub use catalog::switches::Switch;
 pub use context::{Refusal, RequestContext};
 pub use ledger::{Sale, Setup};

@@ -12,14 +12,19 @@ use super::threads::spawn;
 use super::tls::TlsSettings;
 use crate::api::{Handler, Listener, Node};
 use crate::config::{Config, Endpoint};
-use crate::net::{self, Acceptor, Limits, ListenerOptions, ListeningSocket, Worker, WorkerHandle};
+use crate::net::{
+    self, Acceptor, Colleagues, Limits, ListenerOptions, ListeningSocket, Places, SlowQueues,
+    SlowWorker, Worker, WorkerHandle,
+};
 
 /// For the journal, its readers, the standard streams and the admin listener.
 const RESERVED_DESCRIPTORS: u64 = 20;
-/// A worker's listeners, poll and waker, and its link to a cluster's leader.
-const DESCRIPTORS_PER_WORKER: u64 = 6;
+/// A worker's listeners, poll and waker, and its links to a cluster's leader.
+const DESCRIPTORS_PER_WORKER: u64 = 7;
 /// A cluster's three connections to its database and its probe, each with its own poll.
 const DATABASE_DESCRIPTORS: u64 = 22;
+/// What the workers together, and the admin listener, may hold for clients that are slow to read.
+const UNSENT_BYTES: usize = 128 << 20;
 const MAX_ADMIN_CONNECTIONS: u64 = 1024;
 /// 8 MiB of the kernel's memory. Containers can have limits a thousand times this.
 const MAX_PREPARED_DESCRIPTORS: u64 = 1 << 20;
@@ -38,6 +43,7 @@ pub struct Unstarted {
     pub addresses: Addresses,
     workers: Vec<Worker>,
     admin_worker: Worker,
+    slow_workers: Vec<SlowWorker>,
 }
 
 pub struct Workers(Vec<(Arc<WorkerHandle>, JoinHandle<()>)>);
@@ -66,22 +72,27 @@ pub fn bind(config: &Config, tls: &TlsSettings, node: &Arc<Node>) -> anyhow::Res
         admin: admin.bind_tcp(config.admin.listen, &with_tls(&tls.admin))?,
     };
 
-    let worker = |acceptors, listener, connections: u64| {
+    let (slow_queues, slow_workers) = SlowQueues::new(node);
+    let worker = |acceptors, listener, connections, unsent_bytes| {
         let (request_ms, idle_ms) = (config.request_timeout.ms(), config.idle_timeout.ms());
-        let limits = Limits { connections: connections.max(1) as usize, request_ms, idle_ms };
-        let handler = Handler::new(node.clone(), listener);
-        Worker::new(acceptors, tls.link_client.clone(), handler, limits)
+        let limits = Limits { connections, unsent_bytes, request_ms, idle_ms };
+        let handler = Handler::for_worker(node.clone(), listener);
+        Worker::new(acceptors, tls.link_client.clone(), handler, limits, slow_queues.clone())
             .context("cannot create a poll")
     };
+    let [public_places, admin_places] =
+        [public_cap, admin_cap].map(|cap| Places::new(cap.max(1) as usize));
     let mut workers = (public.0.into_iter().enumerate())
         .map(|(index, acceptors)| {
-            worker(acceptors, Listener::Public { worker: index }, public_cap / count as u64)
+            let listener = Listener::Public { worker: index };
+            worker(acceptors, listener, public_places.clone(), UNSENT_BYTES / count)
         })
         .collect::<anyhow::Result<Vec<_>>>()?;
-    let siblings: Vec<_> = workers.iter().map(Worker::handle).collect();
-    workers.iter_mut().for_each(|worker| worker.set_siblings(siblings.clone()));
-    let admin_worker = worker(admin.0.remove(0), Listener::Admin, admin_cap)?;
-    Ok(Unstarted { addresses, workers, admin_worker })
+    let admin_worker = worker(admin.0.remove(0), Listener::Admin, admin_places, UNSENT_BYTES)?;
+    let siblings = workers.iter().map(Worker::handle).collect();
+    let colleagues = Colleagues { siblings, admin: Some(admin_worker.handle()) };
+    workers.iter_mut().for_each(|worker| worker.set_colleagues(colleagues.clone()));
+    Ok(Unstarted { addresses, workers, admin_worker, slow_workers })
 }
 
 /// For each worker, its end of every listener bound so far.
@@ -147,6 +158,12 @@ impl Unstarted {
 
     /// Pins the workers to `cores` in turn, if there are any.
     pub fn start(self, cores: Vec<core_affinity::CoreId>) -> anyhow::Result<Workers> {
+        for slow_worker in self.slow_workers {
+            spawn(slow_worker.name, move || {
+                slow_worker.run();
+                Ok(())
+            })?;
+        }
         let mut cores = cores.into_iter().cycle();
         let named = self
             .workers

@@ -14,6 +14,15 @@ pub struct Response {
 impl Response {
     pub fn read(input: &mut impl BufRead) -> io::Result<Self> {
         let mut response = Self::read_head(input)?;
+        while response.header("transfer-encoding") == Some("chunked") {
+            let (start, size) = (response.body.len(), read_line(input)?);
+            response.body.resize(start + usize::from_str_radix(&size, 16).unwrap(), 0);
+            input.read_exact(&mut response.body[start..])?;
+            assert_eq!(read_line(input)?, "");
+            if size == "0" {
+                return Ok(response);
+            }
+        }
         response.body =
             vec![0; response.header("content-length").map_or(0, |n| n.parse().unwrap())];
         input.read_exact(&mut response.body)?;

@@ -5,6 +5,7 @@ mod support;
 
 mod deadlines;
 mod framing;
+mod large;
 mod limits;
 mod protocol;
 mod starting;

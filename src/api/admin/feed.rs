@@ -20,7 +20,7 @@ use crate::terms::SaleTerms;
 
 const USUAL_EVENTS: usize = 1000;
 const MAX_EVENTS: usize = 10_000;
-/// A page ends early once it is this long, since payments wait while it is written.
+/// A page ends early once it is this long, since it is held whole.
 const FULL_PAGE_BYTES: usize = 1 << 20;
 /// Each holds a frame of the journal.
 const KEPT_READERS: usize = 4;

@@ -8,11 +8,13 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::exchange::{Answer, Exchange, Routed, Served};
-use super::reply::order_json::{next_in_list, push_json, write_list};
+use super::Lane;
+use super::exchange::{Answer, Exchange, JSON_NO_STORE, Routed, Served};
+use super::reply::order_json::{OrderWriter, push_json};
 use super::reply::outcome::Outcome;
 use super::reply::problem::{Detail, Problem};
-use super::reply::sale_json::{Counts, SaleJson, sale_list};
+use super::reply::sale_json::{Counts, SaleJson, list_bytes};
+use super::reply::streamed;
 use super::route::{self, GET, GET_PUT, Methods, POST, PUT, PUT_DELETE, Segments, order_id};
 use crate::auth::MAX_USER_BYTES;
 use crate::cluster::Question;
@@ -29,12 +31,18 @@ pub fn answer(x: &mut Exchange<'_>) -> Routed {
     let has_routes =
         matches!(x.request.method, Method::Get | Method::Post | Method::Put | Method::Delete);
     if is_about_sales && has_routes && x.is_for_elsewhere(Question::Orders) {
-        return Ok(Served::Elsewhere);
+        // A list too long for the link is shown from a follower's own copy.
+        let is_long_list = path == "/v1/sales" && list_bytes(&x.role.catalog).is_none();
+        if !is_long_list || x.is_for_elsewhere(Question::Status { sale: None }) {
+            return Ok(Served::Elsewhere);
+        }
     }
-    answer_here(x).map(Served::Here)
+    answer_here(x)
 }
 
-fn answer_here(x: &mut Exchange<'_>) -> Answer {
+/// The admin thread itself answers only what takes the same time however large the sales are.
+fn answer_here(x: &mut Exchange<'_>) -> Routed {
+    use Lane::{Edits, Feed, Reads};
     let (request, node) = (x.request, x.node);
     if request.path == "/" {
         return node.assets.dashboard(x);
@@ -42,29 +50,41 @@ fn answer_here(x: &mut Exchange<'_>) -> Answer {
     if !request.bearer.is_some_and(|token| node.admin_token.matches(token)) {
         return Err(Outcome::Unauthorized.because("send the admin token as a Bearer token"));
     }
-    let only = |methods: Methods| methods.admit(request.method);
-    match *route::segments(request.path, &mut Segments::default()) {
-        ["v1", "orders", id] => only(GET).and_then(|()| x.any_order(id)),
-        ["v1", "orders", id, "pay"] => only(POST).and_then(|()| x.pay(id)),
-        ["v1", "orders", id, "cancel"] => only(POST).and_then(|()| x.any_order(id)),
-        ["v1", "orders", id, "refund"] => only(POST).and_then(|()| x.refund(id)),
-        ["v1", "refunds-due"] => only(GET).and_then(|()| x.refunds_due()),
-        ["v1", "sales"] => only(GET).and_then(|()| x.all_sales()),
-        ["v1", "sales", sale] if request.method == Method::Put => x.define(sale),
-        ["v1", "sales", sale] => only(GET_PUT).and_then(|()| x.send_sale(sale, Outcome::Ok)),
-        ["v1", "sales", sale, "orders"] => only(GET).and_then(|()| x.orders_of_user(sale)),
-        ["v1", "sales", sale, "pause"] => only(POST).and_then(|()| x.control(sale, Control::Pause)),
-        ["v1", "sales", sale, "resume"] => {
-            only(POST).and_then(|()| x.control(sale, Control::Resume))
+    let mut route = |methods: Methods, lane, answer: &dyn Fn(&mut Exchange<'_>) -> Answer| {
+        methods.admit(request.method)?;
+        match lane {
+            Some(lane) => x.slowly(lane, answer),
+            None => answer(x).map(Served::Here),
         }
-        ["v1", "sales", sale, "close"] => only(POST).and_then(|()| x.control(sale, Control::Close)),
-        ["v1", "sales", sale, "stock"] => only(POST).and_then(|()| x.restock(sale)),
-        ["v1", "blocked", user] => only(PUT_DELETE).and_then(|()| x.block(user)),
-        ["v1", "switches"] => only(GET).and_then(|()| x.send_switches()),
-        ["v1", "switches", name] => only(PUT).and_then(|()| x.switch(name)),
-        ["v1", "events"] => only(GET).and_then(|()| x.events()),
-        ["metrics"] => only(GET).and_then(|()| x.scrape()),
-        ["v1", "stats"] => only(GET).and_then(|()| x.stats()),
+    };
+    match *route::segments(request.path, &mut Segments::default()) {
+        ["v1", "orders", id] => route(GET, None, &|x| x.any_order(id)),
+        ["v1", "orders", id, "pay"] => route(POST, None, &|x| x.pay(id)),
+        ["v1", "orders", id, "cancel"] => route(POST, None, &|x| x.any_order(id)),
+        ["v1", "orders", id, "refund"] => route(POST, None, &|x| x.refund(id)),
+        ["v1", "refunds-due"] => route(GET, Some(Reads), &|x| x.refunds_due()),
+        ["v1", "sales"] => route(GET, Some(Reads), &|x| x.all_sales()),
+        ["v1", "sales", sale] if request.method == Method::Put => {
+            route(PUT, Some(Edits), &|x| x.define(sale))
+        }
+        ["v1", "sales", sale] => route(GET_PUT, Some(Reads), &|x| x.send_sale(sale)),
+        ["v1", "sales", sale, "orders"] => route(GET, Some(Reads), &|x| x.orders_of_user(sale)),
+        ["v1", "sales", sale, "pause"] => {
+            route(POST, Some(Edits), &|x| x.control(sale, Control::Pause))
+        }
+        ["v1", "sales", sale, "resume"] => {
+            route(POST, Some(Edits), &|x| x.control(sale, Control::Resume))
+        }
+        ["v1", "sales", sale, "close"] => {
+            route(POST, Some(Edits), &|x| x.control(sale, Control::Close))
+        }
+        ["v1", "sales", sale, "stock"] => route(POST, Some(Edits), &|x| x.restock(sale)),
+        ["v1", "blocked", user] => route(PUT_DELETE, None, &|x| x.block(user)),
+        ["v1", "switches"] => route(GET, None, &|x| x.send_switches()),
+        ["v1", "switches", name] => route(PUT, None, &|x| x.switch(name)),
+        ["v1", "events"] => route(GET, Some(Feed), &|x| x.events()),
+        ["metrics"] => route(GET, Some(Reads), &|x| x.scrape()),
+        ["v1", "stats"] => route(GET, Some(Reads), &|x| x.stats()),
         _ => Err(Outcome::NotFound.into()),
     }
 }
@@ -138,15 +158,9 @@ impl Exchange<'_> {
             user: String,
         }
         let Query { user } = self.query()?;
-        self.role.catalog.with_sale(sale, |sale| {
-            write_list(self.body, |list| {
-                sale.orders_of(&user, &mut self.context, |order| {
-                    self.orders.write_with_payments(order, next_in_list(list));
-                });
-            });
-            Ok(())
-        })?;
-        self.send(Outcome::Ok)
+        let orders = streamed::orders_of(self.role.catalog.sale(sale)?, &user);
+        let list = streamed::order_list(orders, OrderWriter::write_with_payments);
+        self.send_streamed(Lane::Reads, JSON_NO_STORE, list)
     }
 
     fn refunds_due(&mut self) -> Answer {
@@ -158,41 +172,38 @@ impl Exchange<'_> {
         let Query { after, limit } = self.query()?;
         let not_an_id = |_| Outcome::BadRequest.because("after must be an order id");
         let after = after.as_deref().map(order_id).transpose().map_err(not_an_id)?;
-        let mut room = limit.unwrap_or(100).min(MAX_PAGE);
-        write_list(self.body, |list| {
-            for sale in self.role.catalog.sales() {
-                for id in sale.orders_with_refunds_due(after, room) {
-                    room -= 1;
-                    sale.order(id, None, &mut self.context, |order| {
-                        self.orders.write_with_payments(order, next_in_list(list));
-                    })?;
-                }
-            }
-            Ok::<_, Problem>(())
-        })?;
-        self.send(Outcome::Ok)
+        let (limit, mut orders) = (limit.unwrap_or(100).min(MAX_PAGE), Vec::new());
+        for sale in self.role.catalog.sales() {
+            let due = sale.orders_with_refunds_due(after, limit - orders.len());
+            orders.extend(due.into_iter().map(|id| (sale.clone(), id)));
+        }
+        let list = streamed::order_list(orders.into_iter(), OrderWriter::write_with_payments);
+        self.send_streamed(Lane::Reads, JSON_NO_STORE, list)
     }
 
     fn all_sales(&mut self) -> Answer {
-        let statuses = self.role.catalog.statuses(&mut self.context);
-        self.send_json(&sale_list(&statuses, Counts::Admin))
+        let list = streamed::sale_list(&self.role.catalog, Counts::Admin);
+        self.send_streamed(Lane::Reads, JSON_NO_STORE, list)
     }
 
-    fn send_sale(&mut self, sale: &str, outcome: Outcome) -> Answer {
-        let status =
-            self.role.catalog.with_sale(sale, |sale| Ok(sale.status(&mut self.context)))?;
-        push_json(&SaleJson::new(&status, Counts::Admin), self.body);
-        self.send(outcome)
+    fn send_sale(&mut self, sale: &str) -> Answer {
+        let status = self.role.catalog.sale(sale)?.status(&mut self.context);
+        self.send_json(&SaleJson::new(&status, Counts::Admin))
     }
 
     fn define(&mut self, sale: &str) -> Answer {
         let is_new = self.role.catalog.define(sale, self.json_body()?, &mut self.context)?;
-        self.send_sale(sale, if is_new { Outcome::Created } else { Outcome::Ok })
+        let sale = self.role.catalog.sale(sale)?;
+        let status = sale.status(&mut self.context);
+        let mut json = SaleJson::new(&status, Counts::Admin);
+        json.orders_at_old_price = (!is_new).then(|| sale.orders_at_old_price());
+        push_json(&json, self.body);
+        self.send(if is_new { Outcome::Created } else { Outcome::Ok })
     }
 
     fn control(&mut self, sale: &str, control: Control) -> Answer {
         self.role.catalog.with_sale(sale, |sale| sale.control(control, &mut self.context))?;
-        self.send_sale(sale, Outcome::Ok)
+        self.send_sale(sale)
     }
 
     fn restock(&mut self, sale: &str) -> Answer {
@@ -207,7 +218,7 @@ impl Exchange<'_> {
         let needs_key = "send an Idempotency-Key, so that a retry cannot restock twice";
         let key = key.ok_or(Outcome::BadRequest.because(needs_key))?;
         self.role.catalog.restock(sale, &sku, delta, key, &mut self.context)?;
-        self.send_sale(sale, Outcome::Ok)
+        self.send_sale(sale)
     }
 
     fn block(&mut self, user: &str) -> Answer {

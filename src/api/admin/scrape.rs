@@ -1,16 +1,19 @@
 //! `/metrics`, for Prometheus. docs/operations.md lists the names.
 
+use std::io::Write;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use prometheus::proto::{self, LabelPair, Metric, MetricFamily, MetricType};
 use prometheus::{Encoder, TextEncoder};
 
 use super::stats::LATENCY_BOUNDS_US;
+use crate::api::Lane;
 use crate::api::exchange::{Answer, Exchange};
 use crate::api::reply::outcome::Outcome;
-use crate::http::Status;
+use crate::api::reply::streamed::Source;
 use crate::metrics::{Histogram, TurnedAway};
-use crate::sale::RequestContext;
+use crate::sale::{ItemCounts, RequestContext, Sale};
 
 const HEADERS: &[u8] =
     b"Content-Type: text/plain; version=0.0.4; charset=utf-8\r\nCache-Control: no-store\r\n";
@@ -25,8 +28,7 @@ impl Exchange<'_> {
         self.describe_sales(&mut page);
         let encoded = TextEncoder.encode(&page.0, self.body);
         encoded.map_err(|error| Outcome::Unavailable.because(error.to_string()))?;
-        self.reply.send(Status::OK, &[HEADERS], self.body);
-        Ok(Outcome::Ok)
+        self.send_streamed(Lane::Reads, HEADERS, describe_items(self.role.catalog.sales()))
     }
 
     fn describe_traffic(&self, page: &mut Page) {
@@ -123,49 +125,78 @@ impl Exchange<'_> {
     }
 
     fn describe_sales(&self, page: &mut Page) {
-        // A copy, whose gate is dropped: a stalled journal must not hold up the metrics that tell of it.
-        let mut context = RequestContext::new(self.context.now, 0);
         for sale in self.role.catalog.sales() {
-            let status = sale.status(&mut context);
-            let id = ("sale", &*status.rules.terms.id);
-            page.gauge(
-                "sale_state",
-                "1, labelled with the sale's state.",
-                &[id, ("state", status.state)],
-                1,
-            );
+            let rules = sale.rules();
+            let id = ("sale", &*rules.terms.id);
+            let state = ("state", sale.state(self.context.now));
+            page.gauge("sale_state", "1, labelled with the sale's state.", &[id, state], 1);
             page.gauge(
                 "refunds_due",
                 "Payments that wait to be refunded.",
                 &[id],
                 sale.refunds_due(),
             );
-            for (item, counts) in status.rules.terms.items.iter().zip(&status.items) {
-                let sku = ("sku", &*item.sku);
-                for (state, units) in
-                    [("available", counts.available), ("held", counts.held), ("paid", counts.paid)]
-                {
-                    page.gauge(
-                        "stock_units",
-                        "An item's stock, by where it is.",
-                        &[id, sku, ("state", state)],
-                        units,
-                    );
-                }
-                page.gauge(
-                    "waiting_orders",
-                    "Orders in an item's waiting line.",
-                    &[id, sku],
-                    counts.waiting,
-                );
-                page.counter(
-                    "stock_steals_total",
-                    "Times a worker took another's units.",
-                    &[id, sku],
-                    counts.steals,
-                );
+        }
+    }
+}
+
+/// A metric with samples for each item.
+struct ItemMetric {
+    name: &'static str,
+    kind: &'static str,
+    help: &'static str,
+    samples: &'static [ItemSample],
+}
+
+/// Any further label, and the value.
+type ItemSample = (&'static str, fn(&ItemCounts) -> u64);
+
+const ITEM_METRICS: [ItemMetric; 3] = [
+    ItemMetric {
+        name: "doorbuster_stock_units",
+        kind: "gauge",
+        help: "An item's stock, by where it is.",
+        samples: &[
+            (",state=\"available\"", |item| item.available),
+            (",state=\"held\"", |item| item.held),
+            (",state=\"paid\"", |item| item.paid),
+        ],
+    },
+    ItemMetric {
+        name: "doorbuster_waiting_orders",
+        kind: "gauge",
+        help: "Orders in an item's waiting line.",
+        samples: &[("", |item| item.waiting)],
+    },
+    ItemMetric {
+        name: "doorbuster_stock_steals_total",
+        kind: "counter",
+        help: "Times a worker took another's units.",
+        samples: &[("", |item| item.steals)],
+    },
+];
+
+/// One metric of one sale at a time. There can be five million samples, and the library's encoder
+/// wants them all at once. Sale ids and SKUs have no character that needs escaping.
+fn describe_items(sales: Vec<Arc<Sale>>) -> impl Source {
+    let mut steps = 0..ITEM_METRICS.len() * sales.len();
+    move |body: &mut Vec<u8>, context: &mut RequestContext| {
+        let Some(step) = steps.next() else { return false };
+        let ItemMetric { name, kind, help, samples } = ITEM_METRICS[step / sales.len()];
+        // Writing to memory cannot fail.
+        if step % sales.len() == 0 {
+            let _ = write!(body, "# HELP {name} {help}\n# TYPE {name} {kind}\n");
+        }
+        // The gate is dropped: a stalled journal must not hold up the metrics that tell of it.
+        let status = sales[step % sales.len()].status(&mut RequestContext::new(context.now, 0));
+        let terms = &status.rules.terms;
+        for (item, counts) in terms.items.iter().zip(&status.items) {
+            for (label, value) in samples {
+                let (sale, sku, value) = (&terms.id, &item.sku, value(counts));
+                let _ = writeln!(body, "{name}{{sale=\"{sale}\",sku=\"{sku}\"{label}}} {value}");
             }
         }
+        true
     }
 }
 

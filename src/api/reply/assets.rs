@@ -7,7 +7,8 @@ use percent_encoding::percent_decode_str;
 
 use super::cacheable::Cacheable;
 use super::outcome::Outcome;
-use crate::api::exchange::{Answer, Exchange};
+use crate::api::Lane;
+use crate::api::exchange::{Exchange, Routed, Served};
 use crate::api::route::GET;
 use crate::config::Config;
 use crate::page::{self, Hosting, PageFile};
@@ -39,23 +40,21 @@ impl Assets {
     }
 
     /// A file of the sale page.
-    pub fn public(&self, exchange: &mut Exchange<'_>) -> Answer {
+    pub fn public(&self, exchange: &mut Exchange<'_>) -> Routed {
         let path = percent_decode_str(exchange.request.path).decode_utf8_lossy();
         let security = if exchange.peer.over_tls { HTTPS_ONLY } else { b"" };
-        self.public.get(&*path).ok_or(Outcome::NotFound)?.send(
-            exchange.request,
-            security,
-            &mut exchange.reply,
-        );
-        Ok(Outcome::Ok)
+        let asset = self.public.get(&*path).ok_or(Outcome::NotFound)?;
+        let is_sent = asset.send(exchange.request, security, exchange.budget, &mut exchange.reply);
+        Ok(Served::ok_or_leave_to(Lane::Public, is_sent))
     }
 
     /// The dashboard's document holds no data, and is where the admin token gets entered.
-    pub fn dashboard(&self, exchange: &mut Exchange<'_>) -> Answer {
+    pub fn dashboard(&self, exchange: &mut Exchange<'_>) -> Routed {
         GET.admit(exchange.request.method)?;
         // `HTTPS_ONLY` binds every port of a host, and an admin's host often has plain ones.
-        self.dashboard.send(exchange.request, b"", &mut exchange.reply);
-        Ok(Outcome::Ok)
+        let is_sent =
+            self.dashboard.send(exchange.request, b"", exchange.budget, &mut exchange.reply);
+        Ok(Served::ok_or_leave_to(Lane::Reads, is_sent))
     }
 }
 

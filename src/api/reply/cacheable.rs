@@ -2,6 +2,7 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::api::slow::TurnBudget;
 use crate::http::{Reply, Request, Status};
 
 pub struct Cacheable {
@@ -33,7 +34,14 @@ impl Cacheable {
         &self.plain.body
     }
 
-    pub fn send(&self, request: &Request<'_>, more_headers: &[u8], reply: &mut Reply<'_>) {
+    /// Returns `false`, with nothing written, if the turn has no room for it.
+    pub fn send(
+        &self,
+        request: &Request<'_>,
+        more_headers: &[u8],
+        budget: &TurnBudget,
+        reply: &mut Reply<'_>,
+    ) -> bool {
         let Variant { etag, headers, body } =
             self.gzipped.as_ref().filter(|_| accepts_gzip(request)).unwrap_or(&self.plain);
         let is_cached = request.lists("If-None-Match", |tag| {
@@ -41,6 +49,9 @@ impl Cacheable {
         });
         let (status, body) =
             if is_cached { (Status::NOT_MODIFIED, &[][..]) } else { (Status::OK, &body[..]) };
+        if !reply.reply_options.head_only && !budget.may_send(body.len()) {
+            return false;
+        }
         // Some caches read only one Vary line, so the one for CORS is joined to this.
         let common = std::mem::take(&mut reply.common_headers);
         let (vary, common): (&[u8], _) = match common.strip_prefix(b"Vary: ") {
@@ -48,6 +59,7 @@ impl Cacheable {
             None => (b"Vary: Accept-Encoding\r\n", common),
         };
         reply.send(status, &[headers.as_bytes(), more_headers, vary, common], body);
+        true
     }
 }
 

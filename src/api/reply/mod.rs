@@ -7,3 +7,4 @@ pub mod outcome;
 pub mod problem;
 pub mod record_json;
 pub mod sale_json;
+pub(super) mod streamed;

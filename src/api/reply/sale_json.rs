@@ -3,8 +3,11 @@
 use serde::Serialize;
 
 use crate::clock::rfc3339;
-use crate::sale::{DrawPhase, Rules, SaleStatus, commitment};
+use crate::sale::{Catalog, DrawPhase, Rules, SaleStatus, commitment};
 use crate::terms::{Deduct, Moment, Period};
+
+/// A longer list of sales is not built whole.
+const MAX_WHOLE_LIST_BYTES: usize = 256 << 10;
 
 /// Which of an item's counts to show.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,6 +48,9 @@ pub struct SaleJson<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     draw: Option<DrawJson>,
     items: Vec<ItemJson<'a>>,
+    /// Only in the reply to an edit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub orders_at_old_price: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -118,12 +124,25 @@ impl<'a> SaleJson<'a> {
             release_rate: terms.release_rate,
             draw: draw_json(&status.rules),
             items: items.collect(),
+            orders_at_old_price: None,
         }
     }
 }
 
+/// About how long its JSON is.
+pub fn sale_bytes(rules: &Rules) -> usize {
+    400 + 60 * rules.terms.items.len() + rules.text_bytes
+}
+
+/// About how long the list of sales is. `None` if it is too long to build whole.
+pub fn list_bytes(catalog: &Catalog) -> Option<usize> {
+    catalog.sales().iter().try_fold(0, |bytes, sale| {
+        Some(bytes + sale_bytes(&sale.rules())).filter(|&bytes| bytes <= MAX_WHOLE_LIST_BYTES)
+    })
+}
+
 /// `{"sales": [SALE]}`.
-pub fn sale_list(statuses: &[SaleStatus], counts: Counts) -> impl Serialize {
+pub fn whole_list(statuses: &[SaleStatus], counts: Counts) -> impl Serialize {
     #[derive(Serialize)]
     struct List<'a> {
         sales: Vec<SaleJson<'a>>,

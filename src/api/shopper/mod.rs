@@ -11,10 +11,13 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::exchange::{Answer, Exchange, Routed, Served};
-use super::reply::order_json::{next_in_list, write_list};
+use super::Lane;
+use super::exchange::{Answer, Exchange, JSON_NO_STORE, Routed, Served};
+use super::reply::order_json::{OrderWriter, next_in_list, write_list};
 use super::reply::outcome::Outcome;
 use super::reply::problem::Problem;
+use super::reply::sale_json::Counts;
+use super::reply::streamed;
 use super::route::{self, GET, GET_POST, Methods, POST, Segments, order_id};
 use crate::cluster::{self, Destination, Question};
 use crate::guard::LimitedRoute;
@@ -23,6 +26,7 @@ use crate::sale::{Bought, OrderView, Purchase, Refusal, Switch};
 use crate::terms::MAX_QUANTITY;
 use checks::PurchaseChecks;
 use cors::PREFLIGHT_HEADERS;
+use status_cache::Source;
 
 #[derive(Clone, Copy)]
 pub enum Route<'a> {
@@ -106,7 +110,7 @@ pub fn answer(exchange: &mut Exchange<'_>, route: Option<(Route<'_>, Methods)>) 
         Route::Health => exchange.health().map(Served::Here),
         Route::Page => {
             exchange.require(Switch::Page)?;
-            node.assets.public(exchange).map(Served::Here)
+            node.assets.public(exchange)
         }
     }
 }
@@ -174,8 +178,24 @@ impl Exchange<'_> {
 
     fn own_orders(&mut self, sale: &str) -> Routed {
         self.require(Switch::Lookups)?;
+        let (catalog, is_for_elsewhere) =
+            (&self.role.catalog, self.is_for_elsewhere(Question::Orders));
+        // Before the rate limits, which must count the request only once.
+        let has_many = self.claims.as_ref().is_ok_and(|claims| {
+            let user = claims.shopper().user;
+            !is_for_elsewhere
+                && catalog.with_sale(sale, |sale| Ok(sale.has_many_orders(user))) == Ok(true)
+        });
+        if has_many {
+            return self.slowly(Lane::Public, |x| {
+                let user = x.identify(LimitedRoute::Lookup, Some(sale))?.user;
+                let orders = streamed::orders_of(catalog.sale(sale)?, user);
+                let list = streamed::order_list(orders, OrderWriter::write);
+                x.send_streamed(Lane::Public, JSON_NO_STORE, list)
+            });
+        }
         let shopper = self.identify(LimitedRoute::Lookup, Some(sale))?;
-        if self.is_for_elsewhere(Question::Orders) {
+        if is_for_elsewhere {
             return Ok(Served::Elsewhere);
         }
         self.role.catalog.with_sale(sale, |sale| {
@@ -232,17 +252,27 @@ impl Exchange<'_> {
         if sale.is_none() {
             self.require(Switch::SaleList)?;
         }
-        let (request, view, now) = (self.request, self.view, self.context.now);
-        let (catalog, reply) = (&self.role.catalog, &mut self.reply);
-        Ok(self.node.statuses.read(catalog, sale, &mut self.context, |status, seq| {
+        let Self { request, view, budget, .. } = *self;
+        let (catalog, now) = (&self.role.catalog, self.context.now);
+        let counts =
+            if catalog.is_on(Switch::StockCounts) { Counts::Public } else { Counts::Hidden };
+        let source = Source { catalog, sale, counts, now, budget };
+        let served = self.node.statuses.read(source, |status, seq| {
             if cluster::route(view, catalog, Question::Showing { seq }, now)
                 == Destination::Elsewhere
             {
                 return Served::Elsewhere;
             }
-            status.send(request, b"", reply);
-            Served::Here(Outcome::Ok)
-        })?)
+            self.context.gate = seq;
+            Served::ok_or_leave_to(Lane::Public, status.send(request, b"", budget, &mut self.reply))
+        })?;
+        // A thread for slow work builds all else, so only a long list is left to it here.
+        served.map(Ok).unwrap_or_else(|| {
+            self.slowly(Lane::Public, |x| {
+                let (headers, list) = (status_cache::HEADERS, streamed::sale_list(catalog, counts));
+                x.send_streamed(Lane::Public, headers.as_bytes(), list)
+            })
+        })
     }
 
     fn health(&mut self) -> Answer {

@@ -12,20 +12,19 @@ use parking_lot::Mutex;
 
 use crate::api::reply::cacheable::Cacheable;
 use crate::api::reply::order_json::push_json;
-use crate::api::reply::sale_json::{Counts, SaleJson, sale_list};
+use crate::api::reply::sale_json::{Counts, SaleJson, list_bytes, sale_bytes, whole_list};
+use crate::api::slow::TurnBudget;
 use crate::clock::Millis;
 use crate::event::Seq;
 use crate::page::gzip;
-use crate::sale::{Catalog, Refusal, RequestContext, SaleStatus, Switch};
+use crate::sale::{Catalog, Refusal, RequestContext, SaleStatus};
 
-const HEADERS: &str = "Content-Type: application/json\r\nCache-Control: public, max-age=1\r\n";
+pub const HEADERS: &str = "Content-Type: application/json\r\nCache-Control: public, max-age=1\r\n";
 const REFRESH_MS: u64 = 250;
 /// How long past its expiry a status may be sent while the next is being built.
 const GRACE_MS: u64 = 50;
 /// How many rebuilds a quiet spell saves up.
 const BURST: u64 = 20;
-/// Compressing more than this would hold a worker for several milliseconds.
-const MAX_GZIPPED_BYTES: usize = 512 << 10;
 
 #[derive(Default)]
 pub struct StatusCache {
@@ -54,30 +53,35 @@ struct Built {
 
 /// What a status is read from.
 #[derive(Clone, Copy)]
-struct Source<'a> {
-    catalog: &'a Arc<Catalog>,
+pub struct Source<'a> {
+    pub catalog: &'a Arc<Catalog>,
     /// `None` for the list of all.
-    sale: Option<&'a str>,
-    counts: Counts,
-    now: Millis,
+    pub sale: Option<&'a str>,
+    pub counts: Counts,
+    pub now: Millis,
+    pub budget: &'a TurnBudget,
+}
+
+impl Source<'_> {
+    fn may_build(self) -> Result<bool, Refusal> {
+        let bytes = match self.sale {
+            Some(sale) => Some(self.catalog.with_sale(sale, |sale| Ok(sale_bytes(&sale.rules())))?),
+            None => list_bytes(self.catalog),
+        };
+        Ok(bytes.is_some_and(|bytes| self.budget.may_build(bytes)))
+    }
 }
 
 impl StatusCache {
-    /// Hands `send` the status of one sale, or the list of all.
+    /// Hands `send` the status and the event that it waits for. `None` if it must be built first,
+    /// and the turn has no room for that or it is a list too long to build whole.
     pub fn read<T>(
         &self,
-        catalog: &Arc<Catalog>,
-        sale: Option<&str>,
-        context: &mut RequestContext,
+        source: Source<'_>,
         send: impl FnOnce(&Cacheable, Seq) -> T,
-    ) -> Result<T, Refusal> {
-        let counts =
-            if catalog.is_on(Switch::StockCounts) { Counts::Public } else { Counts::Hidden };
-        let source = Source { catalog, sale, counts, now: context.now };
-        let send = |built: &Built| {
-            context.gate = context.gate.max(built.gate);
-            send(&built.reply, built.gate)
-        };
+    ) -> Result<Option<T>, Refusal> {
+        let Source { catalog, sale, .. } = source;
+        let send = |built: &Built| Some(send(&built.reply, built.gate));
         let Some(sale) = sale else { return self.list.read(source, send) };
         if let Some(slot) = self.sales.load().get(sale) {
             return slot.read(source, send);
@@ -93,7 +97,11 @@ impl StatusCache {
 }
 
 impl Slot {
-    fn read<T>(&self, source: Source<'_>, send: impl FnOnce(&Built) -> T) -> Result<T, Refusal> {
+    fn read<T>(
+        &self,
+        source: Source<'_>,
+        send: impl FnOnce(&Built) -> Option<T>,
+    ) -> Result<Option<T>, Refusal> {
         let usable = |built: &&Built| built.is_from(source);
         let seen = self.built.load();
         let seen = seen.as_deref().filter(usable);
@@ -105,12 +113,16 @@ impl Slot {
             (Some(building), _) => building,
             // Another worker is building the next one, and this one does not wait for it.
             (None, Some(recent)) => return Ok(send(recent)),
+            (None, None) if source.budget.is_limited() => return Ok(None),
             (None, None) => self.building.lock(),
         };
         let latest = self.built.load();
         let latest = latest.as_deref().filter(usable);
         if let Some(fresh) = latest.filter(|built| built.is_fresh(source)) {
             return Ok(send(fresh));
+        }
+        if !source.may_build()? {
+            return Ok(None);
         }
         let built = Arc::new(Built::new(source, latest)?);
         self.built.store(Some(built.clone()));
@@ -120,7 +132,7 @@ impl Slot {
 
 impl Built {
     fn new(source: Source<'_>, previous: Option<&Self>) -> Result<Self, Refusal> {
-        let Source { catalog, sale, counts, now } = source;
+        let Source { catalog, sale, counts, now, .. } = source;
         // Read first, so that a change made during the build counts as unseen.
         let durable = catalog.journal().durable();
         let (mut context, mut body) = (RequestContext::new(now, 0), Vec::new());
@@ -130,14 +142,13 @@ impl Built {
         };
         match sale {
             Some(_) => push_json(&SaleJson::new(&statuses[0], counts), &mut body),
-            None => push_json(&sale_list(&statuses, counts), &mut body),
+            None => push_json(&whole_list(&statuses, counts), &mut body),
         }
         let reply = match previous.filter(|previous| previous.reply.body() == body) {
             Some(same) => same.reply.clone(),
             None => {
-                let gzipped =
-                    (body.len() <= MAX_GZIPPED_BYTES).then(|| gzip(&body, Compression::fast()));
-                Arc::new(Cacheable::new(HEADERS, body, gzipped.and_then(Result::ok)))
+                let gzipped = gzip(&body, Compression::fast()).ok();
+                Arc::new(Cacheable::new(HEADERS, body, gzipped))
             }
         };
         let turning_points = statuses.iter().flat_map(window).filter(|&at| at > now);

@@ -86,6 +86,10 @@ impl Catalog {
         act(live(self.index.load().by_id.get(id))?)
     }
 
+    pub fn sale(&self, id: &str) -> Result<Arc<Sale>, Refusal> {
+        live(self.index.load().by_id.get(id)).cloned()
+    }
+
     pub fn sale_of(&self, order: OrderId) -> Result<Arc<Sale>, Refusal> {
         live(self.index.load().by_number.get(&order.sale)).cloned()
     }

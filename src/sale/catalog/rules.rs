@@ -26,7 +26,7 @@ pub struct Rules {
     pub(in crate::sale) uses_line: bool,
     pub(in crate::sale) order_cap: u32,
     pub(in crate::sale) total_stock: u64,
-    /// The length of all its SKUs and titles, by which to judge the cost of showing it.
+    /// The length of all its SKUs, titles and links, by which to judge the cost of showing it.
     pub text_bytes: usize,
     /// The event that made these rules.
     pub(in crate::sale) seq: Seq,
@@ -112,7 +112,8 @@ impl Rules {
         });
         self.uses_line |= terms.waitlist > 0 || terms.release_rate.is_some() || secret.is_some();
         let texts = terms.items.iter().flat_map(|item| item.title.iter().chain([&item.sku]));
-        self.text_bytes = texts.map(String::len).sum();
+        let own = [&terms.title, &terms.challenge_url, &terms.sign_in_url, &terms.checkout_url];
+        self.text_bytes = texts.chain(own.into_iter().flatten()).map(String::len).sum();
         self.terms = Arc::new(terms);
         self.recount();
     }

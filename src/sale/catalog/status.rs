@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::rules::Item;
+use crate::clock::Millis;
 use crate::sale::{Refusal, RequestContext, Rules, Sale};
 
 pub struct SaleStatus {
@@ -28,26 +30,40 @@ impl Sale {
     pub fn status(&self, context: &mut RequestContext) -> SaleStatus {
         let rules = self.rules();
         context.wait_until_durable(rules.seq);
-        let items: Vec<ItemCounts> = (rules.items.iter())
-            .map(|item| {
-                let (counters, stock) = (&item.counters, item.stock);
-                let (paid, available) = (counters.paid.load(Relaxed), counters.free.available());
-                // Derived, so that a purchase has no shared counter to raise.
-                let held = stock.saturating_sub(paid + available);
-                let (waiting, steals) = (counters.waiting.load(Relaxed), counters.free.steals());
-                ItemCounts { stock, available, held, paid, waiting, steals }
-            })
-            .collect();
-        let state = match rules.check_open(context.now) {
+        let items: Vec<ItemCounts> = rules.items.iter().map(counts).collect();
+        let state = self.state_with(&rules, items.iter().copied(), context.now);
+        SaleStatus { rules, state, items }
+    }
+
+    /// It looks no further than the first item that has units.
+    pub fn state(&self, now: Millis) -> &'static str {
+        let rules = self.rules();
+        self.state_with(&rules, rules.items.iter().map(counts), now)
+    }
+
+    fn state_with(
+        &self,
+        rules: &Rules,
+        mut items: impl Iterator<Item = ItemCounts> + Clone,
+        now: Millis,
+    ) -> &'static str {
+        match rules.check_open(now) {
             Err(Refusal::NotStarted) => "scheduled",
             Err(Refusal::Paused) => "paused",
             Err(_) => "ended",
-            Ok(()) if items.iter().any(|item| item.available > 0) => {
+            Ok(()) if items.clone().any(|item| item.available > 0) => {
                 if self.caps.orders_are_full() { "full" } else { "open" }
             }
-            Ok(()) if items.iter().any(|item| item.held > 0) => "all_held",
+            Ok(()) if items.any(|item| item.held > 0) => "all_held",
             Ok(()) => "sold_out",
-        };
-        SaleStatus { rules, state, items }
+        }
     }
+}
+
+fn counts(Item { stock, counters }: &Item) -> ItemCounts {
+    let (paid, available) = (counters.paid.load(Relaxed), counters.free.available());
+    // Derived, so that a purchase has no shared counter to raise.
+    let held = stock.saturating_sub(paid + available);
+    let (waiting, steals) = (counters.waiting.load(Relaxed), counters.free.steals());
+    ItemCounts { stock: *stock, available, held, paid, waiting, steals }
 }

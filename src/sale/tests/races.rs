@@ -113,7 +113,9 @@ fn the_first_waiter_joins_only_after_the_purchases_under_way() {
     let joined_early = std::thread::scope(|scope| {
         let purchase = Purchase { user: "bo", sku: None, quantity: 1, key: None };
         scope.spawn(move || {
-            rig.sale().purchase(&purchase, &Stalled(stall, Once::new()), &mut rig.context(), |_, _| ()).unwrap();
+            rig.sale()
+                .purchase(&purchase, &Stalled(stall, Once::new()), &mut rig.context(), |_, _| ())
+                .unwrap();
         });
         stall.wait();
         scope.spawn(move || done.send(rig.buy("cy").unwrap()).unwrap());

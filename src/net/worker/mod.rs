@@ -1,5 +1,8 @@
 //! One thread's event loop: its own poll, its own listeners, its own connections.
 
+mod accepting;
+mod errands;
+
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
@@ -12,17 +15,17 @@ use mio::{Events, Poll, Token, Waker};
 use rustls::ClientConfig;
 use slab::Slab;
 
-use super::acceptor::{Accepted, Acceptor};
-use super::batch::{self, Arrival, Sessions};
+use super::acceptor::Acceptor;
+use super::batch::{self, Arrival, REQUESTS_PER_TURN, Sessions};
 use super::connection::{Connection, Next, READ_BYTES, WorkerScratch};
 use super::link::Link;
-use super::{Session, WorkerHandle};
+use super::{Places, Session, SlowQueues, WorkerHandle};
 use crate::api::Handler;
 use crate::clock::Millis;
 use crate::event::Seq;
 
 const WAKER: Token = Token(usize::MAX);
-const LINK: Token = Token(usize::MAX - 1);
+const LINKS: [Token; 2] = [Token(usize::MAX - 1), Token(usize::MAX - 2)];
 /// The listeners' tokens count up from here. A connection's is its slot.
 const FIRST_LISTENER: usize = usize::MAX / 2;
 /// Small, so that replies which have become durable never wait long for the turn to end.
@@ -31,39 +34,50 @@ const EVENTS_PER_TURN: usize = 64;
 const GATHER_US: u64 = 2000;
 /// Small enough to stay in the processor's cache.
 const INPUT_BYTES: usize = 4 * READ_BYTES;
-const ACCEPTS_PER_TURN: usize = 64;
 /// A turn starts no further handshake after this long. A full turn of requests takes about as long,
 /// so a storm of new connections leaves those already in half of the core.
 const HANDSHAKES_US: u64 = 500;
-/// While this many wait for a handshake, newcomers stay in the kernel's queue, where they cost nothing.
-const QUEUED_HANDSHAKES: usize = 64;
+/// A connection with no more than this unsent is never closed to save memory.
+const SMALL_UNSENT_BYTES: usize = 16 << 10;
 const SWEEP_MS: u64 = 250;
 const DRAIN_MS: u64 = 10_000;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone)]
 pub struct Limits {
-    pub connections: usize,
+    pub connections: Arc<Places>,
+    /// How much its connections may hold, in all, for clients that are slow to read.
+    pub unsent_bytes: usize,
     pub request_ms: u64,
     pub idle_ms: u64,
+}
+
+/// The other event loops.
+#[derive(Clone, Default)]
+pub struct Colleagues {
+    /// Every worker that accepts from the same Unix socket.
+    pub siblings: Vec<Arc<WorkerHandle>>,
+    pub admin: Option<Arc<WorkerHandle>>,
 }
 
 pub struct Worker {
     poll: Poll,
     acceptors: Vec<Acceptor>,
-    /// Every worker that accepts from the same Unix socket.
-    siblings: Vec<Arc<WorkerHandle>>,
-    /// The process ran out of descriptors, so accepting waits for a close or the next sweep.
+    colleagues: Colleagues,
+    slow_queues: SlowQueues,
+    /// It found no place or no descriptor, so accepting waits for a close, a wake or the next sweep.
     starved: bool,
+    unsent_bytes: usize,
     handle: Arc<WorkerHandle>,
     limits: Limits,
     scratch: WorkerScratch,
-    /// A connection on a list below, or on the link's, is `parked`, and is only ever closed after
-    /// being taken off. So a listed slot is never reused, and no reply can reach the wrong client.
+    /// A connection on a list below, or away on an errand, is `parked`, and is only ever closed after
+    /// it is back. So a listed slot is never reused, and no reply can reach the wrong client.
     connections: Slab<Connection>,
     wanting_turn: Vec<usize>,
     wanting_handshake: VecDeque<usize>,
     wanting_journal: Vec<(usize, Seq)>,
-    link: Link,
+    /// To the leader: one for changes to orders, and one for all that may be slow.
+    links: [Link; 2],
     /// When a reply first waited for an event that the writer has not been asked for.
     unflushed_since_us: Option<u64>,
     due: Vec<usize>,
@@ -79,6 +93,7 @@ impl Worker {
         link_tls: Option<Arc<ClientConfig>>,
         handler: Handler,
         limits: Limits,
+        slow_queues: SlowQueues,
     ) -> io::Result<Self> {
         let poll = Poll::new()?;
         for (index, acceptor) in acceptors.iter_mut().enumerate() {
@@ -88,8 +103,10 @@ impl Worker {
         Ok(Self {
             poll,
             acceptors,
-            siblings: Vec::new(),
+            colleagues: Colleagues::default(),
+            slow_queues,
             starved: false,
+            unsent_bytes: 0,
             handle,
             limits,
             scratch: WorkerScratch::new(handler),
@@ -97,7 +114,7 @@ impl Worker {
             wanting_turn: Vec::new(),
             wanting_handshake: VecDeque::new(),
             wanting_journal: Vec::new(),
-            link: Link::new(LINK, link_tls),
+            links: LINKS.map(|token| Link::new(token, link_tls.clone())),
             unflushed_since_us: None,
             due: Vec::new(),
             input: vec![0; INPUT_BYTES].into(),
@@ -110,8 +127,8 @@ impl Worker {
         self.handle.clone()
     }
 
-    pub fn set_siblings(&mut self, siblings: Vec<Arc<WorkerHandle>>) {
-        self.siblings = siblings;
+    pub fn set_colleagues(&mut self, colleagues: Colleagues) {
+        self.colleagues = colleagues;
     }
 
     pub fn run(mut self) -> io::Result<()> {
@@ -168,8 +185,11 @@ impl Worker {
                     self.follow_up(slot, next);
                 }
             }
-            (LINK, None) => self.link.note(event),
+            (token, None) if token == LINKS[0] => self.links[0].note(event),
+            (token, None) if token == LINKS[1] => self.links[1].note(event),
             (WAKER, None) => {
+                self.starved &= self.handle.places.load(SeqCst) == 0;
+                self.take_mail();
                 if self.handle.should_accept.swap(false, SeqCst) {
                     self.acceptors.iter_mut().for_each(|each| each.ready |= each.is_shared());
                 }
@@ -267,34 +287,13 @@ impl Worker {
                 // Its request is in two places, which it has to join up itself.
                 connection.session.receive(received, &mut self.scratch.handler);
             } else {
-                arrivals.push(Arrival::new(slot, received));
+                arrivals.push(Arrival::new(slot, received, REQUESTS_PER_TURN));
             }
         }
         batch::answer(&mut arrivals, &mut self.connections, &mut self.scratch.handler);
         for arrival in arrivals {
             self.connections[arrival.slot].session.keep(arrival.unread);
         }
-    }
-
-    /// Their sequence numbers mean nothing in the journal that takes the old one's place.
-    fn abandon_gated(&mut self) {
-        for (_, connection) in &mut self.connections {
-            connection.session.abandon_gated(&mut self.scratch.handler);
-        }
-        self.wanting_turn.extend(self.wanting_journal.drain(..).map(|(slot, _)| slot));
-    }
-
-    fn exchange_with_leader(&mut self) {
-        let (now, handler) = (self.scratch.now(), &mut self.scratch.handler);
-        self.link.exchange(
-            handler.role().leader_address(),
-            self.poll.registry(),
-            now,
-            |slot, reply| {
-                self.connections[slot].session.relay(reply, handler);
-                self.wanting_turn.push(slot);
-            },
-        );
     }
 
     /// The connection must be on no list.
@@ -306,9 +305,15 @@ impl Worker {
     fn follow_up(&mut self, slot: usize, next: Next) {
         let connection = &mut self.connections[slot];
         connection.parked = next != Next::Socket;
+        let unsent = if connection.parked { 0 } else { connection.session.output.len() };
+        self.unsent_bytes += unsent;
+        self.unsent_bytes -= std::mem::replace(&mut connection.unsent, unsent);
         match next {
             Next::Socket => {
-                if connection.stream.socket.register(self.poll.registry(), Token(slot)).is_err() {
+                let socket = &mut connection.stream.socket;
+                if (unsent > SMALL_UNSENT_BYTES && self.unsent_bytes > self.limits.unsent_bytes)
+                    || socket.register(self.poll.registry(), Token(slot)).is_err()
+                {
                     self.follow_up(slot, Next::Close);
                 }
             }
@@ -318,83 +323,14 @@ impl Worker {
                 self.unflushed_since_us.get_or_insert(self.scratch.now_us);
                 self.wanting_journal.push((slot, connection.session.waits_for().unwrap_or(0)))
             }
-            Next::Leader => {
-                let request = connection.session.for_leader.take().unwrap_or_default();
-                self.link.ask(slot, request, self.scratch.now());
-            }
-            Next::Close => {
-                // Closing a descriptor also takes it out of the poll.
-                self.connections.remove(slot);
-                self.handle.connections.store(self.connections.len(), Relaxed);
-                self.starved = false;
-            }
-        }
-    }
-
-    fn is_crowded(&self) -> bool {
-        self.starved || self.connections.len() >= self.limits.connections
-    }
-
-    /// At the cap, newcomers wait in the kernel's queue until there is room.
-    fn can_accept(&self, acceptor: &Acceptor) -> bool {
-        acceptor.ready
-            && !self.is_crowded()
-            && (acceptor.options.tls.is_none() || self.wanting_handshake.len() < QUEUED_HANDSHAKES)
-    }
-
-    fn accept(&mut self) {
-        for index in 0..self.acceptors.len() {
-            for _ in 0..ACCEPTS_PER_TURN {
-                if !self.can_accept(&self.acceptors[index]) {
-                    break;
-                }
-                if self.acceptors[index].is_shared() && self.defer_to_sibling() {
-                    self.acceptors[index].ready = false;
-                    break;
-                }
-                match self.acceptors[index].accept() {
-                    Ok(accepted) => self.admit(accepted, index),
-                    Err(error) => match error.kind() {
-                        ErrorKind::WouldBlock => self.acceptors[index].ready = false,
-                        ErrorKind::ConnectionAborted | ErrorKind::Interrupted => {}
-                        _ => self.starved = true,
-                    },
-                }
-            }
-        }
-    }
-
-    /// The kernel does not spread a Unix socket's connections, and a proxy keeps them for long.
-    /// So a worker with clearly more than another wakes that one to accept in its place.
-    fn defer_to_sibling(&self) -> bool {
-        let loads =
-            self.siblings.iter().map(|sibling| (sibling.connections.load(Relaxed), sibling));
-        let Some((least, sibling)) = loads.min_by_key(|&(load, _)| load) else { return false };
-        let defers = self.connections.len() > least + least / 8;
-        if defers {
-            sibling.should_accept.store(true, SeqCst);
-            sibling.wake();
-        }
-        defers
-    }
-
-    fn admit(&mut self, accepted: Accepted, acceptor: usize) {
-        match Connection::new(accepted, &self.acceptors[acceptor].options, &self.scratch) {
-            Ok(mut connection) => {
-                // Its request has often arrived already. If that is its only one, it is answered
-                // and closed without ever being added to the poll.
-                connection.stream.socket.readable = true;
-                let next = connection.on_ready();
-                let slot = self.connections.insert(connection);
-                self.handle.connections.store(self.connections.len(), Relaxed);
-                self.follow_up(slot, next);
-            }
-            Err(reason) => _ = self.scratch.turn_away(reason),
+            Next::Errand => self.run_errand(slot),
+            // Closing a descriptor also takes it out of the poll.
+            Next::Close => drop(self.remove(slot)),
         }
     }
 
     fn sweep(&mut self) {
-        let crowded = self.is_crowded() && self.acceptors.iter().any(|acceptor| acceptor.ready);
+        let crowded = self.is_crowded();
         for slot in 0..self.connections.capacity() {
             if let Some(connection) = self.connections.get_mut(slot).filter(|c| !c.parked) {
                 let next = connection.check_deadline(&self.limits, crowded, &mut self.scratch);

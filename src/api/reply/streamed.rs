@@ -1,0 +1,132 @@
+//! Replies that grow with the sales. Each part is written only once the one before it has been
+//! sent, so a client that does not read costs one part.
+
+use std::sync::Arc;
+
+use bytes::BytesMut;
+
+use super::order_json::{OrderWriter, push_json};
+use super::outcome::Outcome;
+use super::sale_json::{Counts, SaleJson};
+use crate::api::Lane;
+use crate::api::exchange::{Answer, Exchange};
+use crate::http::{ReplyOptions, Status, write_part};
+use crate::id::OrderId;
+use crate::sale::{Catalog, OrderView, RequestContext, Sale};
+
+const PART_BYTES: usize = 64 << 10;
+/// The link between two nodes takes only whole replies.
+const MAX_PASSED_ON_BYTES: usize = 32 << 20;
+
+/// Adds a little to a body, and returns whether more is to come.
+pub trait Source: FnMut(&mut Vec<u8>, &mut RequestContext) -> bool + Send + 'static {}
+
+impl<F: FnMut(&mut Vec<u8>, &mut RequestContext) -> bool + Send + 'static> Source for F {}
+
+/// The rest of a reply that has begun.
+pub struct Streamed {
+    pub lane: Lane,
+    pub options: ReplyOptions,
+    /// Whose journal its parts wait for.
+    pub(in crate::api) catalog: Arc<Catalog>,
+    source: Box<dyn Source>,
+}
+
+impl Streamed {
+    /// Returns whether more is to come.
+    pub(in crate::api) fn write_next(
+        &mut self,
+        scratch: &mut Vec<u8>,
+        context: &mut RequestContext,
+        out: &mut BytesMut,
+    ) -> bool {
+        let has_more = fill(&mut self.source, scratch, context, PART_BYTES);
+        write_part(out, self.options, scratch, !has_more);
+        has_more
+    }
+}
+
+fn fill(
+    source: &mut impl Source,
+    body: &mut Vec<u8>,
+    context: &mut RequestContext,
+    bytes: usize,
+) -> bool {
+    while source(body, context) {
+        if body.len() >= bytes {
+            return true;
+        }
+    }
+    false
+}
+
+impl Exchange<'_> {
+    /// A body that fits in one part is sent whole, with its length. `lane` writes any others.
+    pub fn send_streamed(&mut self, lane: Lane, headers: &[u8], mut source: impl Source) -> Answer {
+        let bytes = if self.was_passed_on { MAX_PASSED_ON_BYTES } else { PART_BYTES };
+        if !fill(&mut source, self.body, &mut self.context, bytes) {
+            self.reply.send(Status::OK, &[headers], self.body);
+        } else if self.was_passed_on {
+            let fix = "the reply is too long to pass between nodes; ask the leader, or for less";
+            return Err(Outcome::Unavailable.because(fix));
+        } else {
+            let options = self.reply.start_unsized(Status::OK, headers);
+            let (catalog, source) = (self.role.catalog.clone(), Box::new(source));
+            if !options.head_only {
+                write_part(self.reply.out, options, self.body, false);
+                self.rest = Some(Box::new(Streamed { lane, options, catalog, source }));
+            }
+        }
+        Ok(Outcome::Ok)
+    }
+}
+
+/// `{"NAME":[...]}`, an element at a time.
+fn json_list<T>(
+    name: &'static str,
+    mut elements: impl Iterator<Item = T> + Send + 'static,
+    mut write: impl FnMut(T, &mut Vec<u8>, &mut RequestContext) + Send + 'static,
+) -> impl Source {
+    let mut is_first = true;
+    move |body: &mut Vec<u8>, context: &mut RequestContext| {
+        let next = elements.next();
+        if std::mem::take(&mut is_first) {
+            body.extend_from_slice(format!("{{\"{name}\":[").as_bytes());
+        } else if next.is_some() {
+            body.push(b',');
+        }
+        let Some(element) = next else {
+            body.extend_from_slice(b"]}");
+            return false;
+        };
+        write(element, body, context);
+        true
+    }
+}
+
+/// Each sale is shown as it is when its turn comes.
+pub fn sale_list(catalog: &Catalog, counts: Counts) -> impl Source {
+    json_list("sales", catalog.sales().into_iter(), move |sale, body, context| {
+        push_json(&SaleJson::new(&sale.status(context), counts), body);
+    })
+}
+
+/// Each order is shown as it is when its turn comes, under a lock of its own.
+pub fn order_list(
+    orders: impl Iterator<Item = (Arc<Sale>, OrderId)> + Send + 'static,
+    write: fn(&mut OrderWriter, &OrderView<'_>, &mut Vec<u8>),
+) -> impl Source {
+    let mut writer = OrderWriter::default();
+    json_list("orders", orders, move |(sale, id), body, context| {
+        let shown = sale.order(id, None, context, |order| write(&mut writer, order, body));
+        assert!(shown.is_ok(), "a sale never forgets an order");
+    })
+}
+
+/// A shopper's orders, oldest first.
+pub fn orders_of(
+    sale: Arc<Sale>,
+    user: &str,
+) -> impl Iterator<Item = (Arc<Sale>, OrderId)> + use<> {
+    sale.order_ids_of(user).into_iter().rev().map(move |id| (sale.clone(), id))
+}
