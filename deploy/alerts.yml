@@ -26,6 +26,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} answers over 5% of requests with 503"
 
+      - alert: DoorbusterSaleFull
+        expr: doorbuster_sale_state{state="full"} == 1
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.sale }} has units left, and max_orders refuses every shopper"
+
       - alert: DoorbusterTokensRefused
         expr: |
           sum without (outcome) (rate(doorbuster_requests_total{outcome="unauthorized"}[1m])) > 1

@@ -488,7 +488,7 @@ components:
         orders_at_old_price:
           type: integer
           format: int64
-          description: Only in the reply to a `PUT` of an existing sale. Live orders whose price differs from their item's present one
+          description: Only in the reply to a `PUT`, and absent if 0. Live orders whose price differs from their item's present one
         draw:
           type: object
           required: [closes_at, commitment, state]

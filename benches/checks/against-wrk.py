@@ -10,7 +10,7 @@ import subprocess
 from pathlib import Path
 
 from crowd import load, load_arguments, output, sale
-from stage import Stage, parser, require, staged
+from stage import ON_CORE_0, Stage, parser, require, staged
 
 REPLAY = Path(__file__).with_name("replay.lua")
 STOCK = 10_000
@@ -48,5 +48,5 @@ flags.add_argument("--rounds", type=int, default=5)
 flags.add_argument("--seconds", type=int, default=3, help="for each tool in each round")
 flags.add_argument("--pipeline", type=int, default=1, help="requests in flight on each connection")
 options = flags.parse_args()
-with staged(options.bin, sale(STOCK), pin=True) as running:
+with staged(options.bin, sale(STOCK), launcher=ON_CORE_0) as running:
     check(running, options.rounds, options.seconds, options.pipeline)

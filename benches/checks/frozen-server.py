@@ -9,7 +9,7 @@ import asyncio
 import signal
 
 from crowd import sale, start_load
-from stage import Stage, parser, require, staged
+from stage import ON_CORE_0, Stage, parser, require, staged
 
 
 async def check(stage: Stage, rate: int) -> None:
@@ -26,5 +26,5 @@ async def check(stage: Stage, rate: int) -> None:
 flags = parser(__doc__)
 flags.add_argument("--rate", type=int, default=5000, help="purchases planned each second")
 options = flags.parse_args()
-with staged(options.bin, sale(10_000), pin=True) as running:
+with staged(options.bin, sale(10_000), launcher=ON_CORE_0) as running:
     asyncio.run(check(running, options.rate))

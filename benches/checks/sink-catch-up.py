@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from beside import beside, wait_for
 from crowd import load, sale
 from database import free_port, postgres
-from stage import Stage, parser, require, staged
+from stage import ON_CORE_0, Stage, parser, require, staged
 
 LEAST_RATE = 30_000
 
@@ -82,5 +82,5 @@ def check(stage: Stage, orders: int) -> None:
 flags = parser(__doc__)
 flags.add_argument("--orders", type=int, default=1_000_000)
 options = flags.parse_args()
-with staged(options.bin, sale(options.orders), pin=True) as running:
+with staged(options.bin, sale(options.orders), launcher=ON_CORE_0) as running:
     check(running, options.orders)

@@ -13,12 +13,13 @@ import subprocess
 import sys
 import tempfile
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
 WINDOW = {"starts_at": "2020-01-01T00:00:00Z", "ends_at": "2100-01-01T00:00:00Z"}
+ON_CORE_0 = ["taskset", "-c", "0"]
 TLS = '[tls]\nlisten = "127.0.0.1:0"\ncert = "cert.pem"\nkey = "key.pem"\n'
 SELF_SIGN = (
     "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=check "
@@ -58,8 +59,9 @@ class Client:
     async def connect(cls, port: int, trust: ssl.SSLContext | None = None) -> "Client":
         return cls(*await asyncio.open_connection("127.0.0.1", port, ssl=trust))
 
-    async def ask(self, line: str, token: str = "", body: str = "") -> tuple[int, Json]:
+    async def ask(self, line: str, token: str = "", body: str = "", key: str = "") -> tuple[int, Json]:
         headers = f"Host: check\r\nAuthorization: Bearer {token}\r\nContent-Length: {len(body)}"
+        headers += f"\r\nIdempotency-Key: {key}" if key else ""
         self.writer.write(f"{line} HTTP/1.1\r\n{headers}\r\n\r\n{body}".encode())
         head = await self.reader.readuntil(b"\r\n\r\n")
         length = int(head.split(b"Content-Length: ")[1].split(b"\r\n")[0])
@@ -72,9 +74,9 @@ class Stage:
     """Accepts the server's certificate, on a stage with TLS."""
 
     def __init__(
-        self, binaries: Path, folder: Path, tables: str, tls: bool, unix: bool = False, pin: bool = False
+        self, binaries: Path, folder: Path, tables: str, tls: bool, unix: bool = False, launcher: Sequence[str] = ()
     ) -> None:
-        self.folder, self.launcher = folder, ["taskset", "-c", "0"] if pin else []
+        self.folder, self.launcher = folder, list(launcher)
         self.binaries, self.config = binaries, folder / "doorbuster.toml"
         self.log = folder / "server.log"
         self.secret, self.admin_token = secrets.token_hex(16), secrets.token_hex(16)
@@ -135,17 +137,21 @@ class Stage:
         rollup = Path(f"/proc/{self.process.pid}/smaps_rollup").read_text()
         return int(rollup.split("Rss:")[1].split()[0])
 
+    def peak_resident_kib(self) -> int:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0])
+
     def descriptors(self) -> int:
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))
 
 
 @contextlib.contextmanager
 def staged(
-    binaries: Path, tables: str = "", tls: bool = False, *, unix: bool = False, pin: bool = False
+    binaries: Path, tables: str = "", tls: bool = False, *, unix: bool = False, launcher: Sequence[str] = ()
 ) -> Iterator[Stage]:
-    """With `unix` the public listener is http.sock in the folder. `pin` keeps the server on core 0."""
+    """With `unix` the public listener is http.sock in the folder. `launcher` runs the server."""
     with tempfile.TemporaryDirectory() as folder:
-        stage = Stage(binaries, Path(folder), tables, tls, unix, pin)
+        stage = Stage(binaries, Path(folder), tables, tls, unix, launcher)
         try:
             yield stage
         finally:

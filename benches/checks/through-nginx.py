@@ -15,7 +15,7 @@ from pathlib import Path
 from beside import beside, wait_for
 from crowd import sale
 from database import free_port
-from stage import Json, Stage, fetch, parser, require, staged
+from stage import ON_CORE_0, Json, Stage, fetch, parser, require, staged
 
 SHIPPED = Path(__file__).parents[2] / "deploy/nginx.conf"
 POLL = Path(__file__).with_name("poll.lua")
@@ -90,5 +90,5 @@ def check(stage: Stage, shoppers: int) -> None:
 flags = parser(__doc__)
 flags.add_argument("--shoppers", type=int, default=1_000_000)
 options = flags.parse_args()
-with staged(options.bin, sale(STOCK), unix=True, pin=True) as running:
+with staged(options.bin, sale(STOCK), unix=True, launcher=ON_CORE_0) as running:
     check(running, options.shoppers)

@@ -103,7 +103,7 @@ fn the_admin_api_takes_only_the_admin_token() {
 
 #[test]
 fn start_up_applies_only_what_changed_in_the_file() {
-    let (shop, server) = open(&sale(5, "title = 'File'\nper_user = 2\ncurrency = 'EUR'"));
+    let (shop, server) = open(&sale(5, "title = 'File'\nper_user = 2\nsign_in_url = '/in'"));
     server.buy("ann").expect(201);
     server.edit(json!({ "title": "Admin", "items": [{ "sku": "a", "price": 1 }] })).expect(200);
     drop(server);
@@ -112,7 +112,7 @@ fn start_up_applies_only_what_changed_in_the_file() {
     shop.configure(&(sale(5, "title = 'File'\nper_user = 3") + ITEM_B));
     let now = shop.serve().sale();
     assert_eq!(
-        (&now["title"], &now["per_user"], now.get("currency")),
+        (&now["title"], &now["per_user"], now.get("sign_in_url")),
         (&json!("Admin"), &json!(3), None)
     );
     let items = json!([
@@ -182,9 +182,9 @@ fn an_edit_says_how_many_live_orders_keep_an_older_price() {
     server.cancel("di", &leaver).expect(200);
     let set_price = |price: u64| {
         let reply = server.edit(json!({ "items": [{ "sku": "a", "price": price }] })).expect(200);
-        reply["orders_at_old_price"].clone()
+        reply["orders_at_old_price"].as_u64()
     };
-    assert_eq!([1000, 1200, 1200].map(set_price), [0, 3, 3]);
+    assert_eq!([1000, 1200, 1200].map(set_price), [None, Some(3), Some(3)]);
 }
 
 #[test]

@@ -23,6 +23,13 @@ use shards::{Shortage, Stock};
 use sync::AtomicU64;
 use version::Version;
 
+/// The first change makes the shards, under a `OnceLock` that loom cannot see into.
+fn two_shards(units: u64) -> Stock {
+    let stock = Stock::new(units, 2);
+    stock.give(0, 0);
+    stock
+}
+
 /// Runs `one` and `two` on two threads over a stock of two shards, and has `judge` see the end.
 fn race<A: 'static, B: 'static>(
     units: u64,
@@ -31,9 +38,7 @@ fn race<A: 'static, B: 'static>(
     judge: fn(&Stock, A, B),
 ) {
     loom::model(move || {
-        let stock = Arc::new(Stock::new(units, 2));
-        // The first change makes the shards, under a `OnceLock` that loom cannot see into.
-        stock.give(0, 0);
+        let stock = Arc::new(two_shards(units));
         let shared = stock.clone();
         let thread = loom::thread::spawn(move || one(&shared));
         let second = two(&stock);
@@ -129,7 +134,7 @@ fn a_count_without_the_lock_misses_no_unit_that_a_thief_carries() {
 #[test]
 fn a_retry_without_the_lock_never_trusts_a_sell_out_that_its_own_purchase_caused() {
     loom::model(|| {
-        let shared = Arc::new((Stock::new(1, 2), Version::default(), AtomicU64::new(0)));
+        let shared = Arc::new((two_shards(1), Version::default(), AtomicU64::new(0)));
         let winner = shared.clone();
         let winner = loom::thread::spawn(move || {
             let (stock, version, slot) = &*winner;

@@ -196,7 +196,7 @@ impl Exchange<'_> {
         let sale = self.role.catalog.sale(sale)?;
         let status = sale.status(&mut self.context);
         let mut json = SaleJson::new(&status, Counts::Admin);
-        json.orders_at_old_price = (!is_new).then(|| sale.orders_at_old_price());
+        json.orders_at_old_price = Some(sale.orders_at_old_price()).filter(|&orders| orders > 0);
         push_json(&json, self.body);
         self.send(if is_new { Outcome::Created } else { Outcome::Ok })
     }

@@ -48,7 +48,7 @@ pub struct SaleJson<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     draw: Option<DrawJson>,
     items: Vec<ItemJson<'a>>,
-    /// Only in the reply to an edit.
+    /// Only in the reply to an edit, and only if there are any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub orders_at_old_price: Option<u64>,
 }
