@@ -15,6 +15,7 @@ use super::shopper::demo::DemoShop;
 use super::shopper::status_cache::StatusCache;
 use crate::auth::{Secret, Verifier};
 use crate::clock::Clock;
+use crate::cluster::LinkHealth;
 use crate::config::Config;
 use crate::guard::{AddressRange, ConnectionCap, Limiter, Peer, RateCap, client_address};
 use crate::http::Request;
@@ -27,6 +28,7 @@ pub struct Node {
     pub role: ArcSwap<Role>,
     pub clock: Arc<Clock>,
     pub metrics: Metrics,
+    pub link_health: Arc<LinkHealth>,
     pub trusted_proxies: Vec<AddressRange>,
     pub connection_cap: Option<Arc<ConnectionCap>>,
     pub(super) verifier: Verifier,
@@ -54,6 +56,7 @@ impl Node {
             role: ArcSwap::from_pointee(role),
             clock,
             metrics: Metrics::new(workers),
+            link_health: Arc::default(),
             verifier: Verifier::new(&config.auth.secrets, config.auth.audience.clone()),
             admin_token: config.admin.token.clone(),
             trusted_proxies: config.trusted_proxies.clone(),

@@ -4,14 +4,15 @@ use std::collections::VecDeque;
 
 use super::leading::{Leader, Takeover};
 use super::machine::{NodeState, RoundTrip, Transition};
+use super::reach::Reach;
 use super::timing::{
-    DISCONNECTED_SILENCE_MS, FAILED_PROBES, FOLLOWER_LEASE_MS, NO_CLIENTS_MS, NO_COMPLAINTS_MS,
-    POLL_MS, REPORT_MS, RETURN_DELAY_MS, SILENCE_MS, STAND_ASIDE_MS,
+    DISCONNECTED_SILENCE_MS, FOLLOWER_LEASE_MS, NO_CLIENTS_MS, NO_COMPLAINTS_MS, POLL_MS,
+    REPORT_MS, RETURN_DELAY_MS, SILENCE_MS, STAND_ASIDE_MS,
 };
 use super::{Append, Probe, Query, Reply};
 use crate::clock::Millis;
 use crate::journal::JournalError;
-use crate::journal::postgres::{LeaderStatus, Report, SealedFrame, Snapshot, WriterId};
+use crate::journal::postgres::{Beat, LeaderStatus, Report, SealedFrame, Snapshot, WriterId};
 
 #[derive(Default)]
 pub struct Follower {
@@ -23,8 +24,9 @@ pub struct Follower {
     /// From then on, every copy still in use shows the free units that this one does.
     copies_agree_at: Millis,
     next_report_at: Millis,
-    /// `None` until the present leader has been probed.
-    failed_probes: Option<u32>,
+    /// Goes with the next poll.
+    report: Option<Report>,
+    reach: Reach,
     requests_answered: u64,
     last_client_at: Option<Millis>,
 }
@@ -38,6 +40,8 @@ struct Watch {
     silent_since: Millis,
     /// A leader that has ever shown its connection is of a version with the short lease.
     was_connected: bool,
+    /// Any long lease that it has taken began before this.
+    long_lease_seen_at: Millis,
 }
 
 impl Watch {
@@ -47,7 +51,7 @@ impl Watch {
         if snapshot.latest == 0 || snapshot.leader == LeaderStatus::Resigned {
             0
         } else if self.was_connected && !snapshot.leader_is_connected {
-            self.silent_since + DISCONNECTED_SILENCE_MS
+            (self.silent_since + DISCONNECTED_SILENCE_MS).max(self.long_lease_seen_at + SILENCE_MS)
         } else {
             self.silent_since + SILENCE_MS
         }
@@ -56,7 +60,8 @@ impl Watch {
 
 impl Follower {
     pub fn next_query(&mut self, node: &NodeState) -> Query {
-        self.queue.pop_front().unwrap_or(Query::Poll { read: node.replica.end })
+        let poll = || Query::Poll { read: node.replica.end, report: self.report.take() };
+        self.queue.pop_front().unwrap_or_else(poll)
     }
 
     pub fn take_reply(
@@ -91,8 +96,9 @@ impl Follower {
 
     /// The leader was probably cut off too, and gets its full time to come back.
     pub fn query_failed(&mut self) {
-        self.watch = None;
+        (self.watch, self.report) = (None, None);
         self.queue.clear();
+        self.reach.database_failed();
     }
 
     fn observe(&mut self, node: &mut NodeState, snapshot: Snapshot, trip: RoundTrip) {
@@ -102,27 +108,40 @@ impl Follower {
             is_alive: false,
             silent_since: trip.now,
             was_connected: snapshot.leader_is_connected,
+            long_lease_seen_at: trip.now,
         };
-        if let Some(Watch { snapshot: before, silent_since, was_connected, .. }) = self.watch {
+        let mut has_beaten = false;
+        if let Some(last) = &self.watch {
+            let Watch { snapshot: before, silent_since, was_connected, .. } = *last;
             watch.is_alive = (before.beat, before.latest) != (snapshot.beat, snapshot.latest);
             watch.silent_since = if watch.is_alive { trip.now } else { silent_since };
             watch.was_connected |= was_connected && before.last_writer == snapshot.last_writer;
+            if snapshot.beat - before.beat < Beat::step(true) {
+                watch.long_lease_seen_at = last.long_lease_seen_at;
+            }
+            has_beaten = before.beat != snapshot.beat && before.last_writer == snapshot.last_writer;
         } else if snapshot.latest > 0 {
             // The database may have just failed over, and another copy may hold erased sales.
             self.copies_agree_at = trip.now + RETURN_DELAY_MS;
         }
         self.watch = Some(watch);
 
+        self.reach.observe(&snapshot);
+        node.status.link_trouble = self.reach.trouble;
+
         // Between two leaders the last address stays, so that requests wait for the next.
-        // This node's own address is what it left there before a restart or a deposition.
-        if let LeaderStatus::Selling(leader) = snapshot.leader
-            && ![node.address, node.status.leader].contains(&Some(leader))
-            && node.address.is_some()
-        {
+        let LeaderStatus::Selling(leader) = snapshot.leader else { return };
+        let Some(own) = node.address.filter(|_| node.status.leader != Some(leader)) else { return };
+        if leader != own {
             tracing::info!(%leader, "following");
-            (node.status.leader, node.status.cannot_reach_leader) = (Some(leader), false);
-            self.failed_probes = None;
+        } else if has_beaten {
+            // One of the two is wrong, and the probes will tell whether it is the leader.
+            tracing::warn!(%leader, "the leader advertises this node's own address; check `advertise`");
+        } else {
+            // This node left it there, before a restart or a deposition.
+            return;
         }
+        node.status.leader = Some(leader);
     }
 
     /// Reads up to the last snapshot, and then acts on it.
@@ -152,7 +171,7 @@ impl Follower {
         }
         if watch.is_alive && now >= self.next_report_at {
             self.next_report_at = now + REPORT_MS;
-            self.queue.extend(self.report(node, snapshot.last_writer, now).map(Query::Report));
+            self.report = self.report(node, snapshot.last_writer, now);
             self.queue.extend(node.missing_sales().map(|terms| Query::Want(terms.clone().into())));
         }
     }
@@ -161,7 +180,7 @@ impl Follower {
         let watch = self.watch.as_ref().expect("a claim is made only after a poll");
         node.replica.end = claim.sealed.frame().end;
         node.replica.catalog.journal().advance_to(node.replica.end.seq);
-        node.status.cannot_reach_leader = false;
+        node.status.link_trouble = None;
         if node.is_stopping {
             return Transition::Stop;
         }
@@ -175,27 +194,17 @@ impl Follower {
         if before != probe.requests_answered {
             self.last_client_at = Some(now);
         }
-        if node.status.leader != Some(probe.leader) {
-            return;
-        }
-        let failed = if probe.reached { 0 } else { self.failed_probes.unwrap_or(0) + 1 };
-        self.failed_probes = Some(failed.min(FAILED_PROBES));
-        let (leader, is_cut_off) = (probe.leader, failed >= FAILED_PROBES);
-        match (std::mem::replace(&mut node.status.cannot_reach_leader, is_cut_off), is_cut_off) {
-            (false, true) => tracing::warn!(%leader, "cannot reach the leader; failing /healthz"),
-            (true, false) => tracing::info!(%leader, "reaching the leader again"),
-            _ => {}
-        }
+        self.reach.probe_done(probe);
+        node.status.link_trouble = self.reach.trouble;
     }
 
     /// A follower complains only if it might do better as the leader.
     fn report(&self, node: &NodeState, leader: WriterId, now: Millis) -> Option<Report> {
-        let reaches_leader = self.failed_probes? == 0;
-        let complains = node.status.cannot_reach_leader
-            && node.may_lead()
+        let reaches_leader = self.reach.reaches_leader()?;
+        let may_complain = node.may_lead()
             && self.last_client_at.is_some_and(|at| now < at + NO_CLIENTS_MS)
             && node.gave_way_at.is_none_or(|at| now >= at + NO_COMPLAINTS_MS);
         let follower = node.address?;
-        (reaches_leader || complains).then_some(Report { follower, leader, reaches_leader })
+        (reaches_leader || may_complain).then_some(Report { follower, leader, reaches_leader })
     }
 }

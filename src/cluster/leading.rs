@@ -1,7 +1,9 @@
 //! One spell as the leader: waiting out the last one, appending, beating and resigning.
 
 use super::machine::{NodeState, RoundTrip, Transition};
-use super::timing::{BEAT_MS, LAST_APPEND_MS, LEADER_LEASE_MS, SILENCE_MS};
+use super::timing::{
+    BEAT_MS, LAST_APPEND_MS, LEADER_LEASE_MS, LONG_LEASE_MS, SILENCE_MS, SLOW_BEAT_MS,
+};
 use super::{Append, Chore};
 use crate::clock::Millis;
 use crate::journal::JournalError;
@@ -21,6 +23,8 @@ pub struct Leader {
     /// Stays set while that append is tried again.
     is_in_doubt: bool,
     sealer: Sealer,
+    /// A bit for each of the last beats, set if it was slow.
+    slow_beats: u16,
 }
 
 enum Stage {
@@ -53,6 +57,7 @@ impl Leader {
             in_doubt: None,
             is_in_doubt: false,
             sealer: Sealer::default(),
+            slow_beats: 0,
         }
     }
 
@@ -74,7 +79,28 @@ impl Leader {
             Stage::Selling => LeaderStatus::Selling(node.address?),
         };
         node.next_query_at = now + BEAT_MS;
-        Some(Beat { writer: self.writer, status, confirmed: journal.durable() })
+        let takes_long_lease = self.takes_long_lease();
+        Some(Beat { writer: self.writer, status, confirmed: journal.durable(), takes_long_lease })
+    }
+
+    /// The long lease delays a successor, so one slow beat is not enough.
+    fn takes_long_lease(&self) -> bool {
+        self.slow_beats.count_ones() >= 2
+    }
+
+    fn time_beat(&mut self, beat_ms: u64) {
+        let was_slow = self.takes_long_lease();
+        self.slow_beats = self.slow_beats << 1 | u16::from(beat_ms >= SLOW_BEAT_MS);
+        match (was_slow, self.takes_long_lease()) {
+            (false, true) => tracing::warn!(
+                beat_ms,
+                "the database is slow to commit, so a failover will take longer; selling pauses \
+                 between beats from {} ms, and stops at {LONG_LEASE_MS} ms",
+                LONG_LEASE_MS / 2
+            ),
+            (true, false) => tracing::info!("the database commits quickly again"),
+            _ => {}
+        }
     }
 
     pub fn beat_done(
@@ -97,12 +123,15 @@ impl Leader {
             node.gave_way_at = Some(trip.now);
             return self.resign(node, trip.now);
         }
-        node.replica.lease.set(trip.asked_at + LEADER_LEASE_MS);
+        let is_long = self.takes_long_lease();
+        let lease_ms = if is_long { LONG_LEASE_MS } else { LEADER_LEASE_MS };
+        node.replica.lease.set(trip.asked_at + lease_ms);
+        self.time_beat(trip.now.saturating_sub(trip.asked_at));
         match &mut self.stage {
             Stage::Waiting(takeover) => {
                 // Any other beat may have renewed the last leader's lease. None can after this one.
                 let seen = takeover.last_beat_seen.replace(accepted.beat);
-                if seen.map(|seen| seen + 1) != Some(accepted.beat) {
+                if seen.map(|seen| seen + Beat::step(is_long)) != Some(accepted.beat) {
                     takeover.sells_at = trip.now + SILENCE_MS;
                 }
                 if trip.now < takeover.sells_at {

@@ -11,7 +11,7 @@ use super::{Append, Chore, Probe, Query, Reply, Role};
 use crate::auth::Secret;
 use crate::clock::Millis;
 use crate::journal::JournalError;
-use crate::journal::postgres::{DatabaseInfo, WriterId};
+use crate::journal::postgres::{Standbys, WriterId};
 use crate::sale::Refusal;
 use crate::terms::SaleTerms;
 
@@ -35,7 +35,6 @@ pub struct Machine {
     /// What the workers were last given. `None` if that had another catalog.
     published: Option<NodeStatus>,
     database_is_failing: bool,
-    warned_of_no_standby: bool,
 }
 
 /// What a node keeps whether it follows or leads.
@@ -90,7 +89,6 @@ impl Machine {
             asked_at: None,
             published: None,
             database_is_failing: false,
-            warned_of_no_standby: false,
         }
     }
 
@@ -220,11 +218,32 @@ impl Machine {
         }
     }
 
+    pub fn standbys_checked(&mut self, standbys: Standbys) {
+        let before = self.node.status.standbys.replace(standbys);
+        let cause = match standbys {
+            _ if before == Some(standbys) => return,
+            Standbys::Unset => "the database has no synchronous standby",
+            Standbys::Wildcard => "a `*` lets a logical subscriber or a backup confirm commits",
+            Standbys::Unpromotable => "a logical subscriber or a log archiver can confirm commits",
+            Standbys::Unverified => {
+                return tracing::warn!(
+                    "cannot see whether the synchronous standbys replay the log; \
+                     grant pg_read_all_stats to this node's role"
+                );
+            }
+            Standbys::Named => return tracing::info!("commits wait for named standbys"),
+        };
+        tracing::warn!(
+            "{cause}, so a failover can lose confirmed orders; in synchronous_standby_names, \
+             name only standbys that can be promoted"
+        );
+    }
+
     fn take_reply(&mut self, reply: Reply, trip: RoundTrip) -> Result<Transition, JournalError> {
         if let Reply::Snapshot(snapshot) = &reply {
-            self.check_database(snapshot.database, trip);
+            self.check_database(snapshot.database_now, trip);
         } else if let Reply::Beat(Some(accepted)) = &reply {
-            self.check_database(accepted.database, trip);
+            self.check_database(accepted.database_now, trip);
         }
         match (&mut self.phase, reply) {
             (Phase::Leading(leader), Reply::Beat(accepted)) => {
@@ -248,26 +267,19 @@ impl Machine {
         Transition::Stay
     }
 
-    fn check_database(&mut self, database: DatabaseInfo, RoundTrip { asked_at, now }: RoundTrip) {
+    fn check_database(&mut self, database_now: Millis, RoundTrip { asked_at, now }: RoundTrip) {
         if std::mem::take(&mut self.database_is_failing) {
             tracing::info!("the database is answering again");
         }
-        let lacks_standby = !database.has_standby;
-        if !std::mem::replace(&mut self.warned_of_no_standby, lacks_standby) && lacks_standby {
-            tracing::warn!(
-                "the database has no synchronous standby, so a failover can lose confirmed orders; \
-                 set synchronous_standby_names"
-            );
-        }
         // The database read its clock at some time during the trip, so a slow one proves little.
-        let is_wrong = database.now + MAX_SKEW_MS < asked_at || now + MAX_SKEW_MS < database.now;
-        let is_right = now <= database.now + MAX_SKEW_MS && database.now <= asked_at + MAX_SKEW_MS;
+        let is_wrong = database_now + MAX_SKEW_MS < asked_at || now + MAX_SKEW_MS < database_now;
+        let is_right = now <= database_now + MAX_SKEW_MS && database_now <= asked_at + MAX_SKEW_MS;
         let status = &mut self.node.status;
         if is_wrong && !status.clock_is_wrong {
             status.clock_is_wrong = true;
             self.node.replica.lease.end(now);
             tracing::error!(
-                ahead_ms = now as i64 - database.now as i64,
+                ahead_ms = now as i64 - database_now as i64,
                 "this node's clock is too far from the database's, so it will neither lead nor \
                  answer from its own state; correct the wrong clock, and restart this node if it \
                  was this one's"
@@ -285,8 +297,8 @@ impl Machine {
             Transition::Rebuild => {
                 node.replica.lease.end(now);
                 node.replica = Replica::new((node.settings.empty_role)());
-                let clock_is_wrong = node.status.clock_is_wrong;
-                node.status = NodeStatus { clock_is_wrong, ..NodeStatus::default() };
+                let NodeStatus { clock_is_wrong, standbys, .. } = node.status;
+                node.status = NodeStatus { clock_is_wrong, standbys, ..NodeStatus::default() };
                 self.published = None;
                 Phase::Following(Follower::default())
             }

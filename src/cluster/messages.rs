@@ -16,6 +16,7 @@ use crate::terms::SaleTerms;
 pub enum Query {
     Poll {
         read: Position,
+        report: Option<Report>,
     },
     Read {
         after: Seq,
@@ -23,7 +24,6 @@ pub enum Query {
     /// Append the frame by which this node takes over.
     Claim(Append),
     Beat(Beat),
-    Report(Report),
     /// Ask whoever leads to create a sale.
     Want(Box<SaleTerms>),
 }
@@ -47,12 +47,21 @@ pub struct Append {
     pub writer: WriterId,
 }
 
-/// The outcome of a follower's attempt to get any reply from the leader.
+/// The outcome of a follower's attempt to get a reply from the leader.
 pub struct Probe {
     pub leader: SocketAddr,
-    pub reached: bool,
+    pub outcome: ProbeOutcome,
     /// How many requests the follower has answered since it started.
     pub requests_answered: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProbeOutcome {
+    Reached,
+    /// The leader answers on an old connection, but the workers' links and a new one time out.
+    NoRoom,
+    /// Nothing answers, or something that is not this cluster's leader.
+    Missed,
 }
 
 /// A leader's work on its catalog. Warming a large sale takes a while, so it is done apart from

@@ -4,7 +4,7 @@
 //! the request came to, and the client's address. The leader checks the client's token itself.
 
 use std::io::Write;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 
 use super::Role;
 use crate::auth::Secret;
@@ -67,6 +67,14 @@ pub fn encode(role: &Role, request: &Request<'_>, origin: Origin, now: Millis) -
         bytes.extend_from_slice(request.body);
         bytes
     })
+}
+
+/// It carries the secret, so that the leader of another cluster refuses it.
+pub fn health_check(role: &Role) -> Vec<u8> {
+    let secret = &role.cluster.as_ref().expect("only a cluster's nodes probe").link_secret;
+    let origin = Origin { admin: false, client: Ipv4Addr::UNSPECIFIED.into() };
+    let credentials = origin.header_value(secret);
+    format!("GET /healthz HTTP/1.1\r\nHost: leader\r\n{PEER_HEADER}: {credentials}\r\n\r\n").into()
 }
 
 fn method_name(method: Method) -> Option<&'static str> {

@@ -7,11 +7,16 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use arc_swap::ArcSwap;
 
+use super::ProbeOutcome;
 use super::timing::LAPSE_MS;
 use crate::auth::Secret;
 use crate::clock::{Clock, Millis};
 use crate::journal::History;
+use crate::journal::postgres::Standbys;
 use crate::sale::Catalog;
+
+/// Followers know a leader that cannot sell by these words, so every version must keep them.
+pub const LAPSED_LEADER: &str = "this node leads, but the database is slow or lost";
 
 /// Only in a cluster is it ever replaced.
 pub struct Role {
@@ -34,7 +39,10 @@ pub(super) struct NodeStatus {
     /// Where requests are passed on to. A leader names itself, for those that waited for it.
     pub leader: Option<SocketAddr>,
     pub clock_is_wrong: bool,
-    pub cannot_reach_leader: bool,
+    /// How probes of the leader have been going wrong.
+    pub link_trouble: Option<ProbeOutcome>,
+    /// `None` until the database has been asked.
+    pub standbys: Option<Standbys>,
 }
 
 /// Until when a catalog counts as current. No acknowledgement ever rests on it.
@@ -98,11 +106,22 @@ impl Role {
         let Membership { status, lease, .. } = self.cluster.as_ref()?;
         if status.clock_is_wrong {
             Some("this node's clock is over a second from the database's")
+        } else if status.leads && status.leader.is_some() && !lease.holds(now) {
+            Some(LAPSED_LEADER)
         } else if !lease.holds(now) || status.leader.is_none() {
             Some("this node has lost the database, or the cluster has no leader")
         } else {
-            status.cannot_reach_leader.then_some("this node cannot reach the leader")
+            status.link_trouble.map(|trouble| match trouble {
+                ProbeOutcome::NoRoom => "the leader has no room for this node's links",
+                _ => "this node cannot reach the leader",
+            })
         }
+    }
+
+    /// Whether a commit can be confirmed without reaching a standby that could be promoted.
+    pub fn failover_can_lose_orders(&self) -> bool {
+        let standbys = self.cluster.as_ref().and_then(|cluster| cluster.status.standbys);
+        standbys.is_some_and(Standbys::failover_can_lose_orders)
     }
 
     pub fn leader_address(&self) -> Option<SocketAddr> {

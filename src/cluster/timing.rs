@@ -8,7 +8,11 @@ pub const BEAT_MS: u64 = 100;
 
 /// How long after sending a beat a leader still answers from its own state.
 pub const LEADER_LEASE_MS: u64 = 500;
-/// The same in version 0.1.0, which may lead the cluster during an upgrade.
+/// The same while beats are slow. Followers see it in the beat, and wait out the longer silence.
+pub const LONG_LEASE_MS: u64 = 1200;
+/// A lease has to last until the next beat's reply, so the short one has little to spare from here.
+pub const SLOW_BEAT_MS: u64 = 200;
+/// A leader's lease in version 0.1.0, which may lead the cluster during an upgrade.
 const OLDER_LEADER_LEASE_MS: u64 = 1000;
 /// How long after a poll that showed a live leader a follower still answers from its copy.
 pub const FOLLOWER_LEASE_MS: u64 = 800;
@@ -55,6 +59,8 @@ const fn outlasts(wait_ms: u64, lease_ms: u64) -> bool {
 const _: () = {
     assert!(outlasts(RETURN_DELAY_MS, FOLLOWER_LEASE_MS));
     assert!(outlasts(DISCONNECTED_SILENCE_MS, LEADER_LEASE_MS));
+    assert!(outlasts(SILENCE_MS, LONG_LEASE_MS));
+    assert!(2 * SLOW_BEAT_MS < LEADER_LEASE_MS);
     assert!(outlasts(SILENCE_MS, OLDER_LEADER_LEASE_MS));
     assert!(WINDOW_MARGIN_MS >= 2 * MAX_SKEW_MS + RETURN_DELAY_MS);
 };

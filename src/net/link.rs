@@ -1,4 +1,4 @@
-//! A follower's pipelined connection to its leader. Each worker has its own.
+//! A follower's pipelined connection to its leader. No two threads share one.
 
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
@@ -13,7 +13,7 @@ use rustls::{ClientConfig, ClientConnection};
 use super::socket::{Socket, Transport, unless_blocked};
 use super::stream::Stream;
 use crate::clock::Millis;
-use crate::cluster::{Outbox, PASS_ON_PATIENCE_MS};
+use crate::cluster::{LinkHealth, Outbox, PASS_ON_PATIENCE_MS, PROBE_PATIENCE_MS};
 
 const WARNING_INTERVAL_MS: u64 = 10_000;
 const READ_BYTES: usize = 16 << 10;
@@ -35,6 +35,7 @@ pub struct Link {
     output: BytesMut,
     input: BytesMut,
     outbox: Outbox<PassedOn>,
+    health: Arc<LinkHealth>,
 }
 
 struct PassedOn {
@@ -44,13 +45,14 @@ struct PassedOn {
 }
 
 impl Link {
-    pub fn new(token: Token, tls: Option<Arc<ClientConfig>>) -> Self {
-        Self::with_patience(token, tls, PASS_ON_PATIENCE_MS)
+    /// All of a node's links share one `health`.
+    pub fn new(token: Token, tls: Option<Arc<ClientConfig>>, health: Arc<LinkHealth>) -> Self {
+        let ((output, input), outbox) = (Default::default(), Outbox::new(PASS_ON_PATIENCE_MS));
+        Self { token, tls, stream: None, next_warning: 0, output, input, outbox, health }
     }
 
-    pub fn with_patience(token: Token, tls: Option<Arc<ClientConfig>>, patience_ms: u64) -> Self {
-        let ((output, input), outbox) = (Default::default(), Outbox::new(patience_ms));
-        Self { token, tls, stream: None, next_warning: 0, output, input, outbox }
+    pub fn for_probes(token: Token, tls: Option<Arc<ClientConfig>>) -> Self {
+        Self { outbox: Outbox::new(PROBE_PATIENCE_MS), ..Self::new(token, tls, Arc::default()) }
     }
 
     pub fn note(&mut self, event: &Event) {
@@ -80,7 +82,11 @@ impl Link {
         if let Err(error) = self.receive(now, &mut deliver) {
             self.fail(&error, now);
         }
-        if self.outbox.expire(now, |overdue| deliver(overdue.slot, None)) {
+        let give_up = |overdue: PassedOn| {
+            self.health.set_timing_out(true);
+            deliver(overdue.slot, None);
+        };
+        if self.outbox.expire(now, give_up) {
             self.fail(&ErrorKind::TimedOut.into(), now);
         }
         if let Some(Err(error)) = leader.map(|leader| self.send(leader, registry, now)) {
@@ -123,6 +129,7 @@ impl Link {
             let length = stream.read(&mut buffer)?;
             self.input.extend_from_slice(&buffer[..length]);
             while let Some((head, whole)) = measure_reply(&self.input)? {
+                self.health.set_timing_out(false);
                 let body = &self.input[head..whole];
                 if body == DECLINED {
                     self.outbox.declined(now);

@@ -21,8 +21,8 @@ use crate::net::{
 const RESERVED_DESCRIPTORS: u64 = 20;
 /// A worker's listeners, poll and waker, and its links to a cluster's leader.
 const DESCRIPTORS_PER_WORKER: u64 = 7;
-/// A cluster's three connections to its database and its probe, each with its own poll.
-const DATABASE_DESCRIPTORS: u64 = 22;
+/// A cluster's four connections to its database and its probe, each with its own poll.
+const DATABASE_DESCRIPTORS: u64 = 29;
 /// What the workers together, and the admin listener, may hold for clients that are slow to read.
 const UNSENT_BYTES: usize = 128 << 20;
 const MAX_ADMIN_CONNECTIONS: u64 = 1024;

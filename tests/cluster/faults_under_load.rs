@@ -25,7 +25,7 @@ fn no_failure_loses_an_order_or_oversells() {
     let (mut primary, standby) = replicated_pair();
     let config = sale(STOCK, "");
     let mut nodes = start_together(3, &[&primary, &standby], &config);
-    assert!(!nodes[0].server.log().contains("no synchronous standby"));
+    assert!(!nodes[0].server.log().contains("a failover can lose"));
     let crowd = Crowd::arrive(addresses(&nodes), REPLY_TIMEOUT);
     crowd.wait_for_sales();
     let resumed_after = |fault: &str| println!("{fault}: {:.2?}", crowd.wait_for_sales());

@@ -7,6 +7,7 @@ mod faults_under_load;
 mod link_tls;
 mod moving;
 mod nodes;
+mod reaching;
 mod replacing;
 mod selling;
 #[path = "../support/mod.rs"]

@@ -83,7 +83,7 @@ pub fn replicated_pair() -> (Postgres, Postgres) {
     standby.restart();
     // Set after the copy, so that the standby, once promoted, does not wait for one of its own.
     let mut client = primary.connect();
-    client.batch_execute("ALTER SYSTEM SET synchronous_standby_names = '*'").unwrap();
+    client.batch_execute("ALTER SYSTEM SET synchronous_standby_names = 'walreceiver'").unwrap();
     client.batch_execute("SELECT pg_reload_conf()").unwrap();
     wait_until("the standby is synchronous", || {
         !client

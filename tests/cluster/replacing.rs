@@ -5,8 +5,8 @@ use std::io::Write;
 use std::time::Duration;
 
 use crate::crowd::Crowd;
-use crate::nodes::{Node, put_leader_first, start_together, surely};
-use crate::support::{Postgres, free_port, sale, signal, wait_until};
+use crate::nodes::{Node, start_together};
+use crate::support::{Postgres, sale, signal, wait_until};
 
 /// The crowd knows only the followers, and waits as long as a follower does.
 fn lose_leader_to(signal_name: &str) -> (Vec<Node>, Postgres) {
@@ -55,25 +55,4 @@ fn a_killed_leader_is_replaced_and_no_request_fails() {
 #[ignore = "needs PostgreSQL"]
 fn a_frozen_leader_is_replaced_and_no_request_fails() {
     lose_leader_to("STOP");
-}
-
-#[test]
-#[ignore = "needs PostgreSQL"]
-fn a_leader_that_no_follower_reaches_gives_way() {
-    let database = Postgres::start();
-    let nowhere = format!("journal.advertise = '127.0.0.1:{}'\n{}", free_port(), sale(5, ""));
-    let hidden = Node::start(&[&database], &nowhere);
-    let order = surely(|| hidden.server.buy("ann")).id();
-    let follower = Node::start(&[&database], &sale(5, ""));
-    wait_until("the follower fails its check, and says why", || {
-        let health = follower.server.get("/healthz");
-        health.status == 503 && health.text().contains("cannot reach the leader")
-    });
-    wait_until("the leader gives way", || follower.role() == "leader");
-    assert!(follower.server.log().contains("cannot reach the leader"));
-    assert!(hidden.server.log().contains("gives way"));
-
-    let mut nodes = [follower, hidden];
-    put_leader_first(&mut nodes);
-    assert_eq!(surely(|| nodes[1].server.buy("ann")).id(), order);
 }

@@ -108,7 +108,7 @@ impl Postgres {
         chown(path, user, group).unwrap();
     }
 
-    fn command(&self, program: &str) -> Command {
+    pub fn command(&self, program: &str) -> Command {
         // Debian keeps the server's programs off the PATH.
         let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
         let found = versions.map(|version| version.path().join("bin").join(program));

@@ -6,11 +6,13 @@ mod import;
 mod roster;
 mod schema;
 mod sealed;
+mod standbys;
 mod store;
 
 pub use connection::Database;
 pub use history::{FetchedFrames, PostgresHistory};
 pub use import::import;
-pub use roster::{Beat, BeatAccepted, DatabaseInfo, LeaderStatus, Report, Snapshot, WriterId};
+pub use roster::{Beat, BeatAccepted, LeaderStatus, Report, Snapshot, WriterId};
 pub use schema::Identity;
 pub use sealed::{SealedFrame, Sealer};
+pub use standbys::Standbys;

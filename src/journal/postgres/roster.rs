@@ -25,19 +25,12 @@ pub enum LeaderStatus {
     Resigned,
 }
 
-#[derive(Clone, Copy)]
-pub struct DatabaseInfo {
-    pub now: Millis,
-    /// Whether a commit waits for a standby.
-    pub has_standby: bool,
-}
-
 /// The cluster at one moment, for a follower.
 #[derive(Clone, Copy)]
 pub struct Snapshot {
-    pub database: DatabaseInfo,
+    pub database_now: Millis,
     pub leader: LeaderStatus,
-    /// How many beats there have been.
+    /// Each beat adds its [`Beat::step`].
     pub beat: i64,
     /// The last event that the database shows, and who wrote it.
     pub latest: Seq,
@@ -55,11 +48,20 @@ pub struct Beat {
     pub writer: WriterId,
     pub status: LeaderStatus,
     pub confirmed: Seq,
+    pub takes_long_lease: bool,
+}
+
+impl Beat {
+    /// What a beat adds to the count. A follower can tell from any two polls whether a long lease
+    /// may have been taken between them, whichever beats it has missed.
+    pub fn step(takes_long_lease: bool) -> i64 {
+        if takes_long_lease { 1000 } else { 1 }
+    }
 }
 
 pub struct BeatAccepted {
-    pub database: DatabaseInfo,
-    /// How many beats there have been, with this one.
+    pub database_now: Millis,
+    /// The count of beats, with this one.
     pub beat: i64,
     /// The terms, as JSON, of sales that followers have in their files.
     pub wanted_sales: Vec<String>,
@@ -75,10 +77,9 @@ pub struct Report {
 }
 
 /// A leader's connection holds the advisory lock whose key is its writer id.
-const SNAPSHOT: &str = "
+macro_rules! snapshot { () => { "
     SELECT format, leader, beat, confirmed,
         (extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now,
-        current_setting('synchronous_standby_names') <> '' AS has_standby,
         coalesce(last_frame.last_seq, 0) AS latest,
         coalesce(last_frame.writer, 0) AS last_writer,
         coalesce(NOT pg_try_advisory_xact_lock_shared(last_frame.writer), false) AS is_connected,
@@ -88,13 +89,13 @@ const SNAPSHOT: &str = "
         ), $1 = 0) AS has_frame_read
     FROM doorbuster_cluster LEFT JOIN (
         SELECT last_seq, writer FROM doorbuster_frames ORDER BY first_seq DESC LIMIT 1
-    ) AS last_frame ON true";
+    ) AS last_frame ON true" }; }
 
 /// A statement that has waited for the row sees the row anew, but not the frames. So it is
 /// `confirmed` that refuses a deposed leader's beat once its successor has made one.
 const BEAT: &str = "
     WITH beaten AS (
-        UPDATE doorbuster_cluster SET leader = $1, beat = beat + 1, confirmed = $2
+        UPDATE doorbuster_cluster SET leader = $1, beat = beat + $5, confirmed = $2
         WHERE confirmed <= $2 AND (
             SELECT writer = $3 AND last_seq >= $2 FROM doorbuster_frames
             ORDER BY first_seq DESC LIMIT 1
@@ -104,7 +105,6 @@ const BEAT: &str = "
     )
     SELECT format, beat, ARRAY(SELECT terms FROM wanted) AS wanted_sales,
         (extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now,
-        current_setting('synchronous_standby_names') <> '' AS has_standby,
         (
             SELECT bool_or(reaches_leader) FROM doorbuster_followers
             WHERE leader = $3 AND reported_at > now() - interval '3 seconds'
@@ -112,15 +112,21 @@ const BEAT: &str = "
         CASE WHEN $4 THEN pg_try_advisory_lock($3) END
     FROM beaten";
 
-const REPORT: &str = "
-    WITH departed AS (
+/// A report goes with a poll, or its round trip could outlast the follower's lease. Reading the
+/// other tables can write to the log, which would make the commit wait for the standby.
+const REPORT_AND_SNAPSHOT: &str = concat!(
+    "WITH departed AS (
         DELETE FROM doorbuster_followers WHERE address IN (
             SELECT address FROM doorbuster_followers
-            WHERE address <> $1 AND reported_at < now() - interval '1 minute' FOR UPDATE SKIP LOCKED
+            WHERE address <> $3 AND reported_at < now() - interval '1 minute' FOR UPDATE SKIP LOCKED
         )
-    )
-    INSERT INTO doorbuster_followers VALUES ($1, $2, $3, now()) ON CONFLICT (address)
-    DO UPDATE SET leader = $2, reaches_leader = $3, reported_at = now()";
+    ), reported AS (
+        INSERT INTO doorbuster_followers VALUES ($3, $4, $5, now()) ON CONFLICT (address)
+        DO UPDATE SET leader = $4, reaches_leader = $5, reported_at = now()
+        RETURNING set_config('synchronous_commit', 'off', true)
+    )",
+    snapshot!()
+);
 
 /// It names the writer, so that it stops counting as soon as a successor has written a frame.
 fn resignation(writer: WriterId) -> String {
@@ -128,17 +134,32 @@ fn resignation(writer: WriterId) -> String {
 }
 
 impl Database {
-    /// For a follower that has read up to `read`.
     pub fn snapshot(&mut self, read: Position) -> Result<Snapshot, JournalError> {
+        self.poll(read, None)
+    }
+
+    /// For a follower that has read up to `read`.
+    pub fn poll(
+        &mut self,
+        read: Position,
+        report: Option<Report>,
+    ) -> Result<Snapshot, JournalError> {
         if std::mem::take(&mut self.has_beaten) {
             // That lets go of the lock.
             self.disconnect();
         }
-        let row = self.query_one(SNAPSHOT, &[&(read.seq as i64), &i64::from(read.checksum)])?;
+        let (seq, checksum) = (read.seq as i64, i64::from(read.checksum));
+        let row = match report {
+            None => self.query_one(snapshot!(), &[&seq, &checksum])?,
+            Some(Report { follower, leader, reaches_leader }) => self.query_one(
+                REPORT_AND_SNAPSHOT,
+                &[&seq, &checksum, &follower.to_string(), &leader.0, &reaches_leader],
+            )?,
+        };
         let last_writer = WriterId(row.get("last_writer"));
         let leader = row.get::<_, Option<&str>>("leader").unwrap_or_default();
         Ok(Snapshot {
-            database: self.read_info(&row)?,
+            database_now: self.check_format_and_read_time(&row)?,
             leader: match leader.parse() {
                 Ok(address) => LeaderStatus::Selling(address),
                 Err(_) if leader == resignation(last_writer) => LeaderStatus::Resigned,
@@ -161,22 +182,16 @@ impl Database {
             LeaderStatus::Resigned => (Some(resignation(beat.writer)), false),
         };
         self.has_beaten = true;
-        let confirmed = beat.confirmed as i64;
+        let (confirmed, step) = (beat.confirmed as i64, Beat::step(beat.takes_long_lease));
         let mut rows =
-            self.query(BEAT, &[&leader, &confirmed, &beat.writer.0, &is_selling], PATIENCE)?;
+            self.query(BEAT, &[&leader, &confirmed, &beat.writer.0, &is_selling, &step], PATIENCE)?;
         let Some(row) = rows.pop() else { return Ok(None) };
         Ok(Some(BeatAccepted {
-            database: self.read_info(&row)?,
+            database_now: self.check_format_and_read_time(&row)?,
             beat: row.get("beat"),
             wanted_sales: row.get("wanted_sales"),
             followers_reach_leader: row.get("followers_reach_leader"),
         }))
-    }
-
-    pub fn report(&mut self, report: Report) -> Result<(), JournalError> {
-        let address = report.follower.to_string();
-        self.query(REPORT, &[&address, &report.leader.0, &report.reaches_leader], PATIENCE)
-            .map(drop)
     }
 
     /// Asks whoever leads to create a sale.
@@ -185,9 +200,8 @@ impl Database {
         self.query(sql, &[&id, &terms], PATIENCE).map(drop)
     }
 
-    fn read_info(&self, row: &Row) -> Result<DatabaseInfo, JournalError> {
+    fn check_format_and_read_time(&self, row: &Row) -> Result<Millis, JournalError> {
         self.check_format(row.get("format"))?;
-        let now = row.get::<_, i64>("now").max(0) as Millis;
-        Ok(DatabaseInfo { now, has_standby: row.get("has_standby") })
+        Ok(row.get::<_, i64>("now").max(0) as Millis)
     }
 }

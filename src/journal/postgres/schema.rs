@@ -6,6 +6,23 @@ use crate::auth::Secret;
 use crate::journal::files::FORMAT_VERSION;
 use crate::journal::{JournalError, JournalId};
 
+/// Unlogged, since a report is of no use after a few seconds.
+const FOLLOWERS_TABLE: &str = include_str!("followers.sql");
+/// Without it, nodes that start together would collide in the system catalogs.
+const TAKE_TURNS: &str = "SELECT pg_advisory_xact_lock(hashtext('doorbuster_cluster'));";
+
+/// `has_table_privilege` is satisfied by any one of a list, so each is asked for alone.
+const RIGHTS: &str = "
+    SELECT quote_ident(current_user) AS role, relnamespace::regnamespace::text AS schema,
+        coalesce(has_schema_privilege(current_schema(), 'CREATE'), false) AS may_create,
+        (
+            SELECT bool_and(has_table_privilege(to_regclass('doorbuster_followers')::oid, privilege))
+            FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) AS privilege
+        ) AS may_use
+    FROM pg_class WHERE oid = coalesce(
+        to_regclass('doorbuster_followers'), to_regclass('doorbuster_cluster')
+    )";
+
 /// What every node of one cluster has in common.
 #[derive(Clone)]
 pub struct Identity {
@@ -35,12 +52,24 @@ impl Database {
         Ok(())
     }
 
-    /// A cluster that version 0.1.0 made lacks this table.
-    pub fn create_followers_table(&mut self) -> Result<(), JournalError> {
-        if self.has_table("doorbuster_followers")? {
-            return Ok(());
-        }
-        self.script(include_str!("followers.sql"), PATIENCE)
+    /// A cluster that version 0.1.0 made lacks this table. Returns the statements that someone
+    /// must run first, if this role may not create it or may not use it.
+    pub fn prepare_followers_table(&mut self) -> Result<Option<String>, JournalError> {
+        let rights = self.query_one(RIGHTS, &[])?;
+        let create = match rights.get("may_use") {
+            Some(true) => return Ok(None),
+            Some(false) => "",
+            None if rights.get("may_create") => {
+                self.script(&[TAKE_TURNS, FOLLOWERS_TABLE].concat(), PATIENCE)?;
+                return Ok(None);
+            }
+            None => FOLLOWERS_TABLE,
+        };
+        let (role, schema): (&str, &str) = (rights.get("role"), rights.get("schema"));
+        Ok(Some(format!(
+            "SET search_path = {schema};\n\
+             {create}GRANT SELECT, INSERT, UPDATE, DELETE ON doorbuster_followers TO {role};"
+        )))
     }
 
     /// Gives the database this identity unless another node gets there first, and returns the

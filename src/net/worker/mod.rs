@@ -100,6 +100,7 @@ impl Worker {
             acceptor.register(poll.registry(), Token(FIRST_LISTENER + index))?;
         }
         let handle = Arc::new(WorkerHandle::new(Waker::new(poll.registry(), WAKER)?));
+        let link_health = handler.node().link_health.clone();
         Ok(Self {
             poll,
             acceptors,
@@ -114,7 +115,7 @@ impl Worker {
             wanting_turn: Vec::new(),
             wanting_handshake: VecDeque::new(),
             wanting_journal: Vec::new(),
-            links: LINKS.map(|token| Link::new(token, link_tls.clone())),
+            links: LINKS.map(|token| Link::new(token, link_tls.clone(), link_health.clone())),
             unflushed_since_us: None,
             due: Vec::new(),
             input: vec![0; INPUT_BYTES].into(),

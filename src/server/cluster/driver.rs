@@ -17,6 +17,8 @@ use crate::journal::postgres::Database;
 use crate::net::WorkerHandle;
 use crate::server::threads::{Background, spawn};
 
+const STANDBY_CHECK_INTERVAL: Duration = Duration::from_secs(2);
+
 pub struct Driver {
     machine: Mutex<Machine>,
     /// Signalled when an input may have brought a query or a chore forward.
@@ -27,14 +29,13 @@ pub struct Driver {
 
 pub fn run_query(database: &mut Database, query: Query) -> Result<Reply, JournalError> {
     match query {
-        Query::Poll { read } => database.snapshot(read).map(Reply::Snapshot),
+        Query::Poll { read, report } => database.poll(read, report).map(Reply::Snapshot),
         Query::Read { after } => database.read_frames(after).map(Reply::Frames),
         Query::Claim(append) => {
             let won = database.append(&append.sealed.frame(), append.writer)?;
             Ok(Reply::Claim { append, won })
         }
         Query::Beat(beat) => database.beat(beat).map(Reply::Beat),
-        Query::Report(report) => database.report(report).map(|()| Reply::Done),
         Query::Want(terms) => {
             database.want_sale(&terms.id, &terms.to_stored()).map(|()| Reply::Done)
         }
@@ -59,6 +60,27 @@ impl Driver {
         spawn("chores", move || for_chores.run_chores())?;
         spawn("probe", move || for_probes.run_probes(prober))?;
         Background::start("cluster", move |stopping| for_queries.run_queries(queries, stopping))
+    }
+
+    /// Checks once before it returns. It has its own connection, so that no beat waits for it.
+    pub fn watch_standbys(self: &Arc<Self>, mut database: Database) -> anyhow::Result<()> {
+        let (driver, mut is_failing) = (self.clone(), false);
+        let mut check = move || match database.standbys() {
+            Ok(standbys) => {
+                is_failing = false;
+                driver.input(|machine, _| machine.standbys_checked(standbys));
+            }
+            Err(_) if std::mem::replace(&mut is_failing, true) => {}
+            Err(error) => tracing::warn!(%error, "cannot check the database's standbys"),
+        };
+        check();
+        spawn("standbys", move || {
+            loop {
+                std::thread::sleep(STANDBY_CHECK_INTERVAL);
+                check();
+            }
+        })?;
+        Ok(())
     }
 
     pub fn is_ready(&self) -> bool {
@@ -140,10 +162,10 @@ impl Driver {
         loop {
             std::thread::sleep(Duration::from_millis(PROBE_INTERVAL_MS));
             let Some(leader) = self.machine.lock().leader_to_probe() else { continue };
-            let reached = prober.reaches(leader, &self.node.clock)?;
+            let outcome = prober.probe(leader, &self.node)?;
             let counters = self.node.metrics.workers.iter().flat_map(|worker| &worker.outcomes);
             let requests_answered = counters.map(|counter| counter.get()).sum();
-            let probe = Probe { leader, reached, requests_answered };
+            let probe = Probe { leader, outcome, requests_answered };
             self.input(|machine, now| machine.probe_done(&probe, now));
         }
     }

@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
@@ -32,6 +32,7 @@ pub struct Joined {
     machine: Machine,
     queries: Database,
     appends: Database,
+    standby_checks: Database,
     advertise: Option<SocketAddr>,
 }
 
@@ -64,7 +65,8 @@ pub fn join(
     let events = role.catalog.journal().durable();
     tracing::info!(events, ms, database = queries.name(), "replayed the journal");
     let (appends, advertise) = (Database::new(url)?, config.journal.advertise);
-    Ok((role, Joined { machine, queries, appends, advertise }))
+    let standby_checks = Database::new(url)?;
+    Ok((role, Joined { machine, queries, appends, standby_checks, advertise }))
 }
 
 fn settings(
@@ -92,9 +94,15 @@ fn create_tables(database: &mut Database, found: Option<Identity>) -> anyhow::Re
     let (proposed, started) = (new_identity(JournalId(random()?))?, Instant::now());
     loop {
         let identity = found.clone().map_or_else(|| database.found(&proposed), Ok);
-        match identity.and_then(|identity| database.create_followers_table().map(|()| identity)) {
+        match identity.and_then(|identity| Ok((identity, database.prepare_followers_table()?))) {
+            Ok((identity, None)) => return Ok(identity),
+            Ok((_, Some(statements))) => bail!(
+                "this version needs the table doorbuster_followers, and its role lacks the rights; \
+                 run this in {} as the tables' owner:\n\n{statements}",
+                database.name()
+            ),
             Err(_) if started.elapsed() < START_PATIENCE => std::thread::sleep(RETRY),
-            outcome => return outcome.context("cannot create the journal's tables"),
+            Err(error) => return Err(error).context("cannot create the journal's tables"),
         }
     }
 }
@@ -124,7 +132,7 @@ impl Joined {
         listener: SocketAddr,
         tls: &TlsSettings,
     ) -> anyhow::Result<(Arc<Driver>, Background)> {
-        let Self { mut machine, mut queries, appends, advertise } = self;
+        let Self { mut machine, mut queries, appends, standby_checks, advertise } = self;
         let mut address = advertise.unwrap_or(listener);
         if address.ip().is_unspecified() {
             let unknown = "cannot tell this node's address; set journal.advertise";
@@ -135,6 +143,7 @@ impl Joined {
         let driver = Arc::new(Driver::new(machine, node.clone(), workers));
         let thread =
             driver.start(queries, appends, probe::Prober::new(tls.link_client.clone())?)?;
+        driver.watch_standbys(standby_checks)?;
         let started = Instant::now();
         while !driver.is_ready() && started.elapsed() < START_PATIENCE {
             std::thread::sleep(Duration::from_millis(10));

@@ -8,7 +8,7 @@ use crate::clock::Millis;
 use crate::cluster::{Append, Query, Reply};
 use crate::event::Seq;
 use crate::journal::postgres::{
-    Beat, BeatAccepted, DatabaseInfo, FetchedFrames, LeaderStatus, Report, Snapshot, WriterId,
+    Beat, BeatAccepted, FetchedFrames, LeaderStatus, Report, Snapshot, WriterId,
 };
 use crate::journal::{Frame, Position};
 
@@ -42,7 +42,7 @@ pub struct Database {
 }
 
 impl Database {
-    pub fn frames(&self) -> impl Iterator<Item = Frame<'_>> {
+    pub fn frames(&self) -> impl DoubleEndedIterator<Item = Frame<'_>> {
         self.frames.iter().map(|row| row.sealed.frame())
     }
 
@@ -71,11 +71,11 @@ impl Database {
 
     /// `None` if the statement's commit waits for the standby in vain.
     pub fn run(&mut self, query: Query, node: usize, now: Millis) -> Option<Reply> {
-        let database = DatabaseInfo { now, has_standby: true };
         Some(match query {
-            Query::Poll { read } => {
+            Query::Poll { read, report } => {
+                self.reports.extend(report.map(|report| (report.follower, (report, now))));
                 self.locks[node] = None;
-                Reply::Snapshot(self.snapshot(read, database))
+                Reply::Snapshot(self.snapshot(read, now))
             }
             Query::Read { after } => {
                 let start = self.frames.partition_point(|row| row.sealed.frame().end.seq <= after);
@@ -85,11 +85,7 @@ impl Database {
             }
             Query::Claim(append) => Reply::Claim { won: self.append(&append)?, append },
             Query::Beat(beat) if beat.confirmed < self.row.confirmed => Reply::Beat(None),
-            Query::Beat(beat) => Reply::Beat(Some(self.beat(beat, node, database)?)),
-            Query::Report(report) => {
-                self.reports.insert(report.follower, (report, now));
-                Reply::Done
-            }
+            Query::Beat(beat) => Reply::Beat(Some(self.beat(beat, node, now)?)),
             Query::Want(terms) => {
                 self.wanted_sales.insert(terms.id.clone(), terms.to_stored());
                 self.commit(Reply::Done)?
@@ -123,7 +119,7 @@ impl Database {
         end.seq == 0 || self.frames.iter().rev().any(|row| row.sealed.frame().end == end)
     }
 
-    fn snapshot(&self, read: Position, database: DatabaseInfo) -> Snapshot {
+    fn snapshot(&self, read: Position, now: Millis) -> Snapshot {
         let (latest, last_writer) = self
             .frames
             .last()
@@ -132,7 +128,7 @@ impl Database {
             |beat: &Beat| beat.status != LeaderStatus::Resigned || beat.writer == last_writer;
         let last_beat = self.row.last_beat.filter(counts);
         Snapshot {
-            database,
+            database_now: now,
             leader: last_beat.map_or(LeaderStatus::Preparing, |beat| beat.status),
             beat: self.row.beats,
             latest,
@@ -143,18 +139,24 @@ impl Database {
         }
     }
 
-    fn beat(&mut self, beat: Beat, node: usize, database: DatabaseInfo) -> Option<BeatAccepted> {
-        let beats = self.row.beats + 1;
+    fn beat(&mut self, beat: Beat, node: usize, now: Millis) -> Option<BeatAccepted> {
+        let beats = self.row.beats + Beat::step(beat.takes_long_lease);
         self.row = ClusterRow { last_beat: Some(beat), beats, confirmed: beat.confirmed };
         let mut wanted_sales = Vec::new();
         if matches!(beat.status, LeaderStatus::Selling(_)) {
             self.locks[node] = Some(beat.writer);
             wanted_sales.extend(std::mem::take(&mut self.wanted_sales).into_values());
         }
-        let reports = self.reports.values().filter(|(report, at)| {
-            report.leader == beat.writer && database.now < at + REPORT_LIFE_MS
-        });
+        let reports = self
+            .reports
+            .values()
+            .filter(|(report, at)| report.leader == beat.writer && now < at + REPORT_LIFE_MS);
         let followers_reach_leader = reports.map(|(report, _)| report.reaches_leader).max();
-        self.commit(BeatAccepted { database, beat: beats, wanted_sales, followers_reach_leader })
+        self.commit(BeatAccepted {
+            database_now: now,
+            beat: beats,
+            wanted_sales,
+            followers_reach_leader,
+        })
     }
 }

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use super::NODES;
 use super::node::{Asker, Gated, Link, Server, index_of};
 use super::shoppers::{self, Answer, Request};
 use super::world::{Event, Input, Statement, World};
 use crate::clock::Millis;
-use crate::cluster::{PROBE_INTERVAL_MS, PROBE_PATIENCE_MS, Probe, Reply, View};
+use crate::cluster::{PROBE_INTERVAL_MS, PROBE_PATIENCE_MS, Probe, ProbeOutcome, Reply, View};
 use crate::sale::{Refusal, RequestContext};
 use crate::simulation::Kept;
 
@@ -32,6 +33,7 @@ impl World {
         turn.release_replies()?;
         turn.pass_on()?;
         turn.start_work();
+        turn.check_that_it_alone_decides()?;
         let has_exited = server.is_draining
             && !server.machine.is_leading()
             && server.gated.is_empty()
@@ -65,6 +67,11 @@ impl Turn<'_> {
                         world.note("a follower finds its last frame erased");
                     }
                     Ok(Reply::Claim { won: false, .. }) => world.note("a claim loses"),
+                    Ok(Reply::Claim { won: true, .. }) => world.nodes[index].claimed_at = world.now,
+                    Ok(Reply::Beat(Some(beat))) if beat.followers_reach_leader == Some(false) => {
+                        promise!(world.was_out_of_reach(index), "a leader gives way needlessly");
+                        world.note("a leader gives way");
+                    }
                     Ok(Reply::Beat(None)) => world.note("a beat is refused"),
                     Ok(_) => {}
                 }
@@ -102,6 +109,15 @@ impl Turn<'_> {
                 server.is_draining = true;
                 server.machine.stop(now);
             }
+        }
+        Ok(())
+    }
+
+    /// Without a safeguard, it is the harm to shoppers that has to show.
+    fn check_that_it_alone_decides(&self) -> Kept {
+        if self.world.sabotage.is_none() && self.server.role.view(self.now) == View::Own {
+            let rival = (0..NODES).find(|&other| self.world.view_of(other) == Some(View::Own));
+            promise!(rival.is_none(), "two nodes answer from their own state at once");
         }
         Ok(())
     }
@@ -164,7 +180,7 @@ impl Turn<'_> {
                 world.failed_requests[self.index] +=
                     u32::from(matches!(answer, Answer::Unavailable));
                 // A winner who asks again at once is the one that a stale copy would turn away.
-                if let Some(again) = world.shoppers.hear(request, &answer)? {
+                if let Some(again) = world.shoppers.hear(request, &answer, &world.database)? {
                     for soon_ms in [1, 10, 200] {
                         let after_ms = world.rng.u64(..soon_ms);
                         world.ask_any_node(again, after_ms);
@@ -216,13 +232,14 @@ impl Turn<'_> {
         let is_due = |_: &_| world.now >= server.next_probe_at;
         let Some(leader) = server.machine.leader_to_probe().filter(is_due) else { return };
         let (peer, node) = (index_of(leader), &world.nodes[index_of(leader)]);
-        let reached = node.server.is_some()
+        let reached = node.server.as_ref().is_some_and(|server| server.role.name() == "leader")
             && node.frozen_until < world.now + PROBE_PATIENCE_MS
             && !world.is_cut(self.index, peer)
             && !world.is_cut(peer, self.index);
         let after_ms = if reached { 2 } else { PROBE_PATIENCE_MS };
         server.next_probe_at = world.now + after_ms + PROBE_INTERVAL_MS;
-        let probe = Probe { leader, reached, requests_answered: server.requests_answered };
+        let outcome = if reached { ProbeOutcome::Reached } else { ProbeOutcome::Missed };
+        let probe = Probe { leader, outcome, requests_answered: server.requests_answered };
         world.tell(self.index, after_ms, Input::ProbeDone(probe));
     }
 

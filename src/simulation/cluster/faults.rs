@@ -1,7 +1,7 @@
 //! What goes wrong.
 
 use super::NODES;
-use super::node::{Server, SkewedClock};
+use super::node::{Delay, Server, SkewedClock};
 use super::world::{Event, Input, World};
 
 const HOURS_OUT_MS: i64 = 7_200_000;
@@ -26,6 +26,10 @@ pub enum Fault {
     SlowDatabase {
         index: usize,
         ms: u64,
+    },
+    Delay {
+        index: usize,
+        delay: Delay,
     },
     LoseStatements {
         index: usize,
@@ -63,7 +67,7 @@ impl World {
         let index = leader.filter(|_| rng.u8(..3) > 0).unwrap_or(rng.usize(..NODES));
         let (other, ms) = ((index + rng.usize(1..NODES)) % NODES, rng.u64(50..3000));
         let (restart, lags) = (Fault::Start { index, skew_ms: 0 }, Fault::StandbyLags(true));
-        let (name, now, later) = match rng.u8(..17) {
+        let (name, now, later) = match rng.u8(..19) {
             0 | 1 => ("a crash", Fault::Kill { index }, Some((ms, restart))),
             2 | 3 => ("a hand-over", Fault::Terminate { index }, Some((ms, restart))),
             4 | 5 => ("a freeze", Fault::Freeze { index, ms }, None),
@@ -98,6 +102,28 @@ impl World {
             16 => {
                 let cut = Fault::LoseStatements { index, ms };
                 ("a reset connection", cut, Some((5, Fault::ResetConnection { index })))
+            }
+            17 => {
+                // It takes the long lease, and then looks dead as its beats turn quick again.
+                let (commit_ms, quick_ms) = (rng.u64(150..700), rng.u64(..300));
+                let cut = Fault::LoseStatements { index, ms: 1500 };
+                self.plan(ms + quick_ms, Event::Fault(cut));
+                self.plan(ms + quick_ms + 10, Event::Fault(Fault::ResetConnection { index }));
+                let [slow, quick] = [commit_ms, 0].map(|commit_ms| Fault::Delay {
+                    index,
+                    delay: Delay { commit_ms, round_trip_ms: 0 },
+                });
+                ("slow commits", slow, Some((ms, quick)))
+            }
+            18 if rng.bool() => {
+                let down_ms = rng.u64(4000..7000);
+                if rng.bool() {
+                    self.strike(Fault::Freeze { index, ms: down_ms });
+                } else {
+                    self.strike(Fault::Kill { index });
+                    self.plan(down_ms, Event::Fault(restart));
+                }
+                ("a long outage", Fault::FailOver { down_ms }, None)
             }
             12 if rng.bool() => ("a slow standby", lags, Some((ms, Fault::StandbyLags(false)))),
             _ => ("a failover", lags, Some((ms / 4, Fault::FailOver { down_ms: rng.u64(..300) }))),
@@ -134,6 +160,7 @@ impl World {
             Fault::Terminate { index } => self.tell(index, 0, Input::Terminate),
             Fault::Freeze { index, ms } => nodes[index].frozen_until = now + ms,
             Fault::SlowDatabase { index, ms } => nodes[index].slow_until = now + ms,
+            Fault::Delay { index, delay } => nodes[index].delay = delay,
             Fault::LoseStatements { index, ms } => nodes[index].statements_lost_until = now + ms,
             Fault::LoseReplies { index, ms } => nodes[index].replies_lost_until = now + ms,
             Fault::ResetConnection { index } => self.database.locks[index] = None,

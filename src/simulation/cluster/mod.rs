@@ -12,7 +12,10 @@ mod world;
 
 use super::{Kept, Seen, chosen_seeds, play_each, play_on_all_cores};
 use crate::cluster::View;
+use crate::sale::RequestContext;
+use crate::terms::Deduct;
 use faults::Fault;
+use node::Delay;
 use world::World;
 
 const NODES: usize = 3;
@@ -91,6 +94,8 @@ fn three_nodes_keep_their_promises() {
         "slewing clocks",
         "a start with a wrong clock",
         "a slow standby",
+        "slow commits",
+        "a long outage",
         "a failover erases frames",
         "a follower finds its last frame erased",
         "a follower says sold_out",
@@ -162,6 +167,83 @@ fn a_leader_gives_way_only_when_no_follower_reaches_it() {
         world.strike(Fault::Cut { from: other, to: leader, ms: 100_000 });
         await_successor(world, leader)?;
         world.run_until("every node can sell", is_whole).map(drop)
+    });
+}
+
+#[test]
+fn what_followers_saw_during_a_long_outage_deposes_nobody() {
+    let through_outage = |mishap: fn(usize) -> Fault| {
+        from_calm(|world, leader| {
+            world.strike(mishap(leader));
+            world.strike(Fault::FailOver { down_ms: 6000 });
+            world.run_for(10_000)?;
+            promise!(!world.seen.contains("a leader gives way"), "a leader gave way");
+            world.leader().map(drop).ok_or("nobody leads".into())
+        });
+    };
+    through_outage(|index| Fault::Kill { index });
+    through_outage(|index| Fault::Freeze { index, ms: 5950 });
+}
+
+/// Returns once the leader has had time to notice.
+fn delay_all(world: &mut World, delay: Delay) -> Kept {
+    (0..NODES).for_each(|index| world.strike(Fault::Delay { index, delay }));
+    world.run_for(3000)
+}
+
+#[test]
+fn a_slow_database_keeps_every_node_healthy() {
+    from_calm(|world, leader| {
+        let commit_ms = world.rng.u64(200..580);
+        delay_all(world, Delay { commit_ms, round_trip_ms: 0 })?;
+        world.failed_requests = [0; NODES];
+        for _ in 0..300 {
+            world.run_for(10)?;
+            promise!(is_whole(world), "a node fails its check at {commit_ms} ms");
+        }
+        promise!(world.leader() == Some(leader), "it was replaced");
+        promise!(world.failed_requests == [0; NODES], "requests failed at {commit_ms} ms");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_distant_database_keeps_every_node_of_an_idle_cluster_healthy() {
+    from_calm(|world, _| {
+        world.has_clients = false;
+        world.run_for(30_000)?;
+        delay_all(world, Delay { commit_ms: 0, round_trip_ms: 350 })?;
+        for _ in 0..300 {
+            world.run_for(10)?;
+            promise!(is_whole(world), "a node fails its check");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn holds_expire_though_the_lease_lapses_at_every_beat() {
+    from_calm(|world, leader| {
+        delay_all(world, Delay { commit_ms: 800, round_trip_ms: 0 })?;
+        world.run_for(14_000)?;
+        let catalog = &world.nodes[leader].server.as_ref().ok_or("it has stopped")?.role.catalog;
+        let status = catalog.sales()[0].status(&mut RequestContext::new(world.now, 0));
+        let held: u64 = status.items.iter().map(|item| item.held).sum();
+        let holds_expire = world.sale.deduct == Deduct::Hold;
+        promise!(held == 0 || !holds_expire, "{held} units are still held");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_killed_leader_is_replaced_in_time_once_the_database_is_quick_again() {
+    from_calm(|world, leader| {
+        delay_all(world, Delay { commit_ms: 400, round_trip_ms: 0 })?;
+        delay_all(world, Delay::default())?;
+        world.strike(Fault::Kill { index: leader });
+        let gap_ms = await_successor(world, leader)?;
+        promise!(gap_ms <= 1100, "it took {gap_ms} ms");
+        Ok(())
     });
 }
 

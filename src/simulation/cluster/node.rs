@@ -28,10 +28,22 @@ pub struct Node {
     pub frozen_until: Millis,
     /// Its statements and their replies can take seconds.
     pub slow_until: Millis,
+    pub delay: Delay,
     pub statements_lost_until: Millis,
     pub replies_lost_until: Millis,
     /// What it sends to each node is lost.
     pub cut_until: [Millis; NODES],
+    /// When it last won the lead.
+    pub claimed_at: Millis,
+}
+
+/// What the database steadily adds to a node's statements.
+#[derive(Clone, Copy, Default)]
+pub struct Delay {
+    /// To each that commits, as a slow disk or standby does.
+    pub commit_ms: u64,
+    /// To all of them, as distance does.
+    pub round_trip_ms: u64,
 }
 
 /// Off by `from_ms` at `since`, and slewing towards `to_ms` by a tenth, as the real one does.

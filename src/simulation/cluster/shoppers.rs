@@ -7,7 +7,7 @@ use fastrand::Rng;
 use super::database::Database;
 use crate::audit::Auditor;
 use crate::cluster::{Destination, Question, View, route};
-use crate::event::{Event, State};
+use crate::event::{Cause, Event, Seq, State};
 use crate::id::OrderId;
 use crate::sale::{Admission, Catalog, OrderView, Purchase, Refusal, RequestContext};
 use crate::simulation::Kept;
@@ -21,6 +21,18 @@ const USERS: [&str; 10] = ["0", "1", "2", "3", "4", "5", "6", "7", "8", "9"];
 pub struct Attempt {
     user: usize,
     key: u8,
+}
+
+impl Attempt {
+    /// Without a key, a purchase is a repeat only while its order lives.
+    fn sends_key(self) -> bool {
+        !self.user.is_multiple_of(3)
+    }
+}
+
+fn has_ended(state: State) -> bool {
+    use State::{Cancelled, Expired, Lost, RefundDue};
+    matches!(state, Cancelled | Expired | Lost | RefundDue)
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -56,6 +68,8 @@ pub struct Shoppers {
     won: BTreeMap<Attempt, OrderId>,
     shown: BTreeSet<(String, &'static str)>,
     restocks: BTreeSet<String>,
+    /// Orders that a keyless repeat did not find. Each must have ended by the event given here.
+    not_found: BTreeMap<String, (Seq, String)>,
 }
 
 impl Shoppers {
@@ -75,12 +89,28 @@ impl Shoppers {
     }
 
     /// Returns the purchase again if this is the first news that it won.
-    pub fn hear(&mut self, request: Request, answer: &Answer) -> Kept<Option<Request>> {
+    pub fn hear(
+        &mut self,
+        request: Request,
+        answer: &Answer,
+        database: &Database,
+    ) -> Kept<Option<Request>> {
         if let Answer::Orders(orders) = answer {
             self.shown.extend(orders.iter().map(|(id, state)| (id.to_string(), state.name())));
         }
         match (request, answer) {
             (_, Answer::Unavailable) => {}
+            (Request::Buy { attempt, won }, _) if !attempt.sends_key() => {
+                let got =
+                    if let Answer::Orders(orders) = answer { Some(orders[0].0) } else { None };
+                if let Some(id) = won.filter(|_| won != got) {
+                    let latest = database.frames().next_back().map_or(0, |frame| frame.end.seq);
+                    let told = || (latest, format!("{answer:?}"));
+                    self.not_found.entry(id.to_string()).or_insert_with(told);
+                }
+                let news = got.filter(|&id| self.won.insert(attempt, id) != Some(id));
+                return Ok(news.map(|id| Request::Buy { attempt, won: Some(id) }));
+            }
             (Request::Buy { attempt, .. }, Answer::Orders(orders)) => {
                 let (id, state) = orders[0];
                 if matches!(state, State::Cancelled | State::Expired | State::Lost) {
@@ -111,6 +141,7 @@ impl Shoppers {
 
     /// All that was shown must be in the journal, and the audit finds any oversell there.
     pub fn check_journal(&mut self, database: &Database) -> Kept {
+        self.check_keyless_purchases(database)?;
         let mut auditor = Auditor::default();
         for frame in database.frames() {
             frame.for_each_event(|seq, event| {
@@ -125,6 +156,31 @@ impl Shoppers {
         promise!(self.shown.is_empty(), "an acknowledged order is lost: {:?}", self.shown);
         promise!(self.restocks.is_empty(), "an acknowledged restock is lost: {:?}", self.restocks);
         Ok(())
+    }
+
+    fn check_keyless_purchases(&mut self, database: &Database) -> Kept {
+        let mut live = BTreeMap::new();
+        for frame in database.frames() {
+            frame.for_each_event(|seq, event| {
+                let Event::Order(change) = event else { return Ok(()) };
+                let (id, user) = (change.order.id.to_string(), change.order.user);
+                let user = user.parse().expect("shoppers are numbers");
+                if has_ended(change.order.state) {
+                    live.remove(&id);
+                    self.not_found.retain(|other, (by, _)| *other != id || *by < seq);
+                } else if !(Attempt { user, key: 0 }).sends_key() {
+                    let is_second =
+                        change.cause == Cause::Created && live.values().any(|&owner| owner == user);
+                    promise!(!is_second, "a keyless repeat made a second order, {id}");
+                    live.insert(id, user);
+                }
+                Ok(())
+            })?;
+        }
+        match self.not_found.first_key_value() {
+            Some((id, (_, told))) => Err(format!("the winner of {id} was told {told}")),
+            None => Ok(()),
+        }
     }
 }
 
@@ -153,7 +209,8 @@ pub fn answer(
         Request::Buy { attempt, .. } => {
             let (user, key) = (USERS[attempt.user], [attempt.key]);
             let sku = Some(if attempt.user < 8 { "a" } else { "b" });
-            let purchase = Purchase { user, sku, quantity: 1, key: Some(&key) };
+            let key = attempt.sends_key().then_some(&key[..]);
+            let purchase = Purchase { user, sku, quantity: 1, key };
             let question =
                 Question::Purchase { sale: SALE, purchase: &purchase, checks: &AdmitAll };
             match route(view, catalog, question, now) {

@@ -71,6 +71,7 @@ pub struct World {
     pub database: Database,
     pub nodes: [Node; NODES],
     pub shoppers: Shoppers,
+    pub has_clients: bool,
     /// How many clients each node has left with a 503 or with nothing.
     pub failed_requests: [u32; NODES],
     pub seen: Seen,
@@ -89,6 +90,7 @@ impl World {
             database: Database::default(),
             nodes: Default::default(),
             shoppers: Shoppers::default(),
+            has_clients: true,
             failed_requests: [0; NODES],
             seen: Seen::new(),
             planned: std::iter::repeat_with(Vec::new).take(HORIZON_MS).collect(),
@@ -162,6 +164,7 @@ impl World {
     fn carry_out(&mut self, event: Event) -> Kept {
         match event {
             Event::Fault(fault) => self.strike(fault),
+            Event::NextClient if !self.has_clients => {}
             Event::NextClient => {
                 let (request, pause_ms) =
                     (self.shoppers.next_request(&mut self.rng), self.rng.u64(..120));
@@ -194,16 +197,26 @@ impl World {
         self.now < self.nodes[from].cut_until[to]
     }
 
+    /// Whether anything has stood between this leader and a follower since it took over.
+    pub fn was_out_of_reach(&self, leader: usize) -> bool {
+        let node = &self.nodes[leader];
+        let inward = self.nodes.iter().map(|other| other.cut_until[leader]);
+        inward.chain(node.cut_until).chain([node.frozen_until]).any(|until| until > node.claimed_at)
+    }
+
     fn latency_ms(&mut self, index: usize) -> u64 {
         let is_late = self.now < self.nodes[index].slow_until && self.rng.u8(..3) == 0;
-        self.rng.u64(1..if is_late { 2600 } else { 4 })
+        self.rng.u64(1..if is_late { 2600 } else { 4 }) + self.nodes[index].delay.round_trip_ms / 2
     }
 
     /// A statement can still take effect after its sender has given up on it.
     pub fn send(&mut self, index: usize, statement: Statement, connection: &mut Connection) {
         connection.is_busy = true;
         let generation = *connection.generation.get_or_insert(self.database.generation);
-        let latency_ms = self.latency_ms(index);
+        let commits =
+            !matches!(statement, Statement::Query(Query::Poll { .. } | Query::Read { .. }));
+        let commit_ms = if commits { self.nodes[index].delay.commit_ms } else { 0 };
+        let latency_ms = self.latency_ms(index) + commit_ms;
         let is_lost = self.now < self.nodes[index].statements_lost_until;
         let sent = Sent {
             is_refused_beat: matches!(&statement, Statement::Query(Query::Beat(beat))
