@@ -17,6 +17,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} turns purchases away because its journal is behind"
 
+      - alert: DoorbusterFailoverUnsafe
+        expr: doorbuster_journal_failover_unsafe == 1
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} confirms orders that a failover of its database could lose"
+
       - alert: DoorbusterShedding
         expr: |
           sum without (outcome) (rate(doorbuster_requests_total{outcome=~"overloaded|unavailable"}[1m]))

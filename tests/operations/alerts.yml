@@ -10,6 +10,8 @@ tests:
       - { series: 'up{job="doorbuster", instance="ill"}', values: 0+0x100 }
       - { series: 'doorbuster_journal_keeping_up{instance="well"}', values: 1+0x100 }
       - { series: 'doorbuster_journal_keeping_up{instance="ill"}', values: 0+0x100 }
+      - { series: 'doorbuster_journal_failover_unsafe{instance="well"}', values: 0+0x100 }
+      - { series: 'doorbuster_journal_failover_unsafe{instance="ill"}', values: 1+0x100 }
       - { series: 'doorbuster_requests_total{instance="well", outcome="sold_out"}', values: 0+9000x100 }
       - { series: 'doorbuster_requests_total{instance="well", outcome="overloaded"}', values: 0+100x100 }
       - { series: 'doorbuster_requests_total{instance="well", outcome="unauthorized"}', values: 0+100x100 }
@@ -36,6 +38,7 @@ tests:
         exp_samples:
           - { labels: '{alertname="DoorbusterDown", instance="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterJournalStalled", instance="ill"}', value: 1 }
+          - { labels: '{alertname="DoorbusterFailoverUnsafe", instance="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterShedding", instance="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterTokensRefused", instance="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterSlow", instance="ill"}', value: 1 }

@@ -90,6 +90,9 @@ impl Exchange<'_> {
             &[],
             admits,
         );
+        let at_risk = self.role.failover_can_lose_orders().into();
+        let help = "1 while a failover of a cluster's database could lose confirmed orders.";
+        page.gauge("journal_failover_unsafe", help, &[], at_risk);
         // Copied, so that the writer does not wait while the buckets are added up.
         let (syncs, batches) =
             (metrics.sync_time_us.lock().clone(), metrics.batch_events.lock().clone());
