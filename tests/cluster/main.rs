@@ -3,6 +3,7 @@
 mod cable;
 mod crowd;
 mod database_faults;
+mod database_setup;
 mod faults_under_load;
 mod link_tls;
 mod moving;
