@@ -1,3 +1,4 @@
+mod failing_nodes;
 mod proxy;
 
 use std::io::{BufRead, BufReader, Write};
