@@ -7,7 +7,7 @@ use super::machine::{NodeState, RoundTrip, Transition};
 use super::reach::Reach;
 use super::timing::{
     DISCONNECTED_SILENCE_MS, FOLLOWER_LEASE_MS, NO_CLIENTS_MS, NO_COMPLAINTS_MS, POLL_MS,
-    REPORT_MS, RETURN_DELAY_MS, SILENCE_MS, STAND_ASIDE_MS,
+    POLL_PAUSE_MS, REPORT_MS, RETURN_DELAY_MS, SILENCE_MS, STAND_ASIDE_MS,
 };
 use super::{Append, Probe, Query, Reply};
 use crate::clock::Millis;
@@ -160,7 +160,7 @@ impl Follower {
         }
 
         let vacant_at = watch.vacant_at().max(node.gave_way_at.map_or(0, |at| at + STAND_ASIDE_MS));
-        node.next_query_at = watch.asked_at + POLL_MS;
+        node.next_query_at = (watch.asked_at + POLL_MS).max(now + POLL_PAUSE_MS);
         if watch.asked_at < vacant_at {
             node.next_query_at = node.next_query_at.min(vacant_at);
         } else if node.may_lead() && replica.end.seq == snapshot.latest {

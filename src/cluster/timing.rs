@@ -4,6 +4,9 @@
 //! lacks an order which its shopper has already been shown.
 
 pub const POLL_MS: u64 = 50;
+/// The least pause after a poll. From afar, polls sent back to back could come as often as beats
+/// do, and one that showed no new beat would let the lease run out.
+pub const POLL_PAUSE_MS: u64 = 20;
 pub const BEAT_MS: u64 = 100;
 
 /// How long after sending a beat a leader still answers from its own state.
