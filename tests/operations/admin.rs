@@ -121,7 +121,8 @@ fn put_creates_a_sale_and_edits_only_the_fields_it_names() {
     });
     assert_eq!(put(terms.clone()).expect(201), put(terms).expect(200));
     let order = server.buy("ann").id();
-    let edited = put(json!({ "items": [{ "sku": "a", "price": 7 }] })).expect(200);
+    let mut edited = put(json!({ "items": [{ "sku": "a", "price": 7 }] })).expect(200);
+    assert_eq!(edited.as_object_mut().unwrap().remove("orders_at_old_price"), Some(json!(1)));
     assert_eq!((&edited["title"], &edited["items"][0]["price"]), (&json!("Boots"), &json!(7)));
     assert_eq!(server.order(&order)["price"], 5);
     for (edit, named) in [

@@ -30,6 +30,8 @@ tests:
       - { series: 'doorbuster_sink_up{instance="ill"}', values: 0+0x100 }
       - { series: 'doorbuster_sink_lag_events{instance="well"}', values: 0+0x90 50000+0x9 }
       - { series: 'doorbuster_sink_lag_events{instance="ill"}', values: 50000+0x100 }
+      - { series: 'doorbuster_sale_state{sale="well", state="open"}', values: 1+0x100 }
+      - { series: 'doorbuster_sale_state{sale="ill", state="full"}', values: 1+0x100 }
       - { series: 'doorbuster_refunds_due{sale="well"}', values: 0+0x90 1+0x9 }
       - { series: 'doorbuster_refunds_due{sale="ill"}', values: 1+0x100 }
     promql_expr_test:
@@ -46,3 +48,4 @@ tests:
           - { labels: '{alertname="DoorbusterSinkFailing", instance="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterSinkBehind", instance="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterRefundsDue", sale="ill"}', value: 1 }
+          - { labels: '{alertname="DoorbusterSaleFull", sale="ill"}', value: 1 }
