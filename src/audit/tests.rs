@@ -55,7 +55,15 @@ impl Journal {
         terms.as_object_mut().unwrap().extend(options.as_object().unwrap().clone());
         let terms: SaleTerms = serde_json::from_value(terms).unwrap();
         let (draw, terms) = (terms.draw.map(|_| SECRET), &terms.to_stored());
-        self.then(Event::SaleDefined { at: START, sale: "s", number: 1, terms, file: None, draw })
+        self.then(Event::SaleDefined {
+            at: START,
+            sale: "s",
+            number: 1,
+            terms,
+            file: None,
+            draw,
+            by: None,
+        })
     }
 
     fn order(self, number: u32, cause: Cause, state: State) -> Self {
@@ -84,6 +92,7 @@ impl Journal {
         };
         let payment = PaymentRecord { id: "p", accepted: state == Paid, refunded: false };
         let mut event = OrderEvent {
+            by: None,
             cause,
             order,
             key_hash: None,
@@ -104,11 +113,19 @@ impl Journal {
     }
 
     fn control(self, control: Control) -> Self {
-        self.then(Event::SaleControlled { at: START, sale: "s", control })
+        self.then(Event::SaleControlled { at: START, sale: "s", control, by: None })
     }
 
     fn restock(self, delta: i64, stock: u64) -> Self {
-        self.then(Event::StockChanged { at: START, sale: "s", sku: "a", delta, stock, key: "k" })
+        self.then(Event::StockChanged {
+            at: START,
+            sale: "s",
+            sku: "a",
+            delta,
+            stock,
+            key: "k",
+            by: None,
+        })
     }
 
     fn close_draw(self, seed: [u8; 32], entries: u32) -> Self {

@@ -61,7 +61,7 @@ type Group = [Option<Box<[u8]>>; GROUP as usize];
 impl LatestOrders {
     fn put(&mut self, change: &OrderEvent<'_>) {
         self.scratch.clear();
-        Event::Order(OrderEvent { key_hash: None, payment: None, ..*change })
+        Event::Order(OrderEvent { key_hash: None, payment: None, by: None, ..*change })
             .encode(&mut self.scratch);
         let id = change.order.id;
         let group = self.groups.entry((id.sale, id.number / GROUP)).or_default();

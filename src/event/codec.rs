@@ -13,23 +13,28 @@ pub(super) const DRAW_SETTLED: u8 = 7;
 pub(super) const SALE_ARCHIVED: u8 = 8;
 pub(super) const BLOCKED: u8 = 9;
 pub(super) const SWITCHED: u8 = 10;
+/// A prefix to another event, and part of it.
+pub(super) const BY: u8 = 11;
 
 impl Event<'_> {
     pub fn encode(&self, out: &mut Vec<u8>) {
         let mut out = Encoder(out);
+        if let Some(by) = self.by() {
+            out.by(by);
+        }
         match *self {
             Self::Skip { count } => out.byte(SKIP).u64(count),
             Self::Order(ref event) => out.order(event),
-            Self::SaleDefined { at, sale, number, terms, file, draw } => out
+            Self::SaleDefined { at, sale, number, terms, file, draw, .. } => out
                 .subject(SALE_DEFINED, at, sale)
                 .u32(number)
                 .document(terms)
                 .optional(file, Encoder::document)
                 .optional(draw, |out, draw| out.bytes(&draw.seed).bytes(&draw.salt)),
-            Self::SaleControlled { at, sale, control } => {
+            Self::SaleControlled { at, sale, control, .. } => {
                 out.subject(SALE_CONTROLLED, at, sale).byte(control as u8)
             }
-            Self::StockChanged { at, sale, sku, delta, stock, key } => out
+            Self::StockChanged { at, sale, sku, delta, stock, key, .. } => out
                 .subject(STOCK_CHANGED, at, sale)
                 .text(sku)
                 .u64(delta as u64)
@@ -39,13 +44,13 @@ impl Event<'_> {
                 out.subject(DRAW_CLOSED, at, sale).bytes(&seed).u32(entries)
             }
             Self::DrawSettled { at, sale } => out.subject(DRAW_SETTLED, at, sale),
-            Self::SaleArchived { at, sale, number } => {
+            Self::SaleArchived { at, sale, number, .. } => {
                 out.subject(SALE_ARCHIVED, at, sale).u32(number)
             }
-            Self::Blocked { at, user, blocked } => {
+            Self::Blocked { at, user, blocked, .. } => {
                 out.subject(BLOCKED, at, user).byte(blocked.into())
             }
-            Self::Switched { at, name, on } => out.subject(SWITCHED, at, name).byte(on.into()),
+            Self::Switched { at, name, on, .. } => out.subject(SWITCHED, at, name).byte(on.into()),
         };
     }
 }
@@ -72,6 +77,11 @@ impl Encoder<'_> {
             .optional(event.payment, |out, payment| {
                 out.text(payment.id).bytes(&[payment.accepted.into(), payment.refunded.into()])
             })
+    }
+
+    #[cold]
+    fn by(&mut self, name: &str) {
+        self.byte(BY).text(name);
     }
 
     fn subject(&mut self, kind: u8, at: Millis, name: &str) -> &mut Self {

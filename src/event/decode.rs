@@ -3,8 +3,8 @@
 //! An event is large. Unless an order's path is inlined, replay copies it at each return.
 
 use super::codec::{
-    BLOCKED, DRAW_CLOSED, DRAW_SETTLED, ORDER, SALE_ARCHIVED, SALE_CONTROLLED, SALE_DEFINED, SKIP,
-    STOCK_CHANGED, SWITCHED,
+    BLOCKED, BY, DRAW_CLOSED, DRAW_SETTLED, ORDER, SALE_ARCHIVED, SALE_CONTROLLED, SALE_DEFINED,
+    SKIP, STOCK_CHANGED, SWITCHED,
 };
 use super::{Cause, Control, DrawSecret, Event, OrderEvent, OrderRecord, PaymentRecord, State};
 use crate::clock::{LATEST, Millis};
@@ -26,10 +26,13 @@ struct Decoder<'a>(&'a [u8]);
 impl<'a> Decoder<'a> {
     #[inline(always)]
     fn event(&mut self) -> Option<Event<'a>> {
-        let kind = self.byte()?;
+        let (by, kind) = match self.byte()? {
+            BY => (Some(self.text()?), self.byte()?),
+            kind => (None, kind),
+        };
         match kind {
-            ORDER => return self.order().map(Event::Order),
-            SKIP => {
+            ORDER => return self.order(by).map(Event::Order),
+            SKIP if by.is_none() => {
                 return self.u64().filter(|&count| count > 0).map(|count| Event::Skip { count });
             }
             _ => {}
@@ -45,11 +48,12 @@ impl<'a> Decoder<'a> {
                 draw: self.optional(|input| {
                     Some(DrawSecret { seed: input.array()?, salt: input.array()? })
                 })?,
+                by,
             },
             SALE_CONTROLLED => {
                 let controls = [Control::Pause, Control::Resume, Control::Close];
                 let control = *controls.get(usize::from(self.byte()?))?;
-                Event::SaleControlled { at, sale: name, control }
+                Event::SaleControlled { at, sale: name, control, by }
             }
             STOCK_CHANGED => Event::StockChanged {
                 at,
@@ -58,20 +62,21 @@ impl<'a> Decoder<'a> {
                 delta: self.u64()? as i64,
                 stock: self.u64()?,
                 key: self.text()?,
+                by,
             },
-            DRAW_CLOSED => {
+            DRAW_CLOSED if by.is_none() => {
                 Event::DrawClosed { at, sale: name, seed: self.array()?, entries: self.u32()? }
             }
-            DRAW_SETTLED => Event::DrawSettled { at, sale: name },
-            SALE_ARCHIVED => Event::SaleArchived { at, sale: name, number: self.u32()? },
-            BLOCKED => Event::Blocked { at, user: name, blocked: self.flag()? },
-            SWITCHED => Event::Switched { at, name, on: self.flag()? },
+            DRAW_SETTLED if by.is_none() => Event::DrawSettled { at, sale: name },
+            SALE_ARCHIVED => Event::SaleArchived { at, sale: name, number: self.u32()?, by },
+            BLOCKED => Event::Blocked { at, user: name, blocked: self.flag()?, by },
+            SWITCHED => Event::Switched { at, name, on: self.flag()?, by },
             _ => return None,
         })
     }
 
     #[inline(always)]
-    fn order(&mut self) -> Option<OrderEvent<'a>> {
+    fn order(&mut self, by: Option<&'a str>) -> Option<OrderEvent<'a>> {
         let cause = Cause::from_code(self.byte()?)?;
         let order = OrderRecord {
             state: State::from_code(self.byte()?)?,
@@ -94,7 +99,7 @@ impl<'a> Decoder<'a> {
                 refunded: input.flag()?,
             })
         })?;
-        Some(OrderEvent { cause, order, key_hash, payment })
+        Some(OrderEvent { cause, order, key_hash, payment, by })
     }
 
     #[inline(always)]

@@ -13,6 +13,7 @@ use crate::clock::Millis;
 /// An event's position in the journal. The first is 1, and 0 means "before everything".
 pub type Seq = u64;
 
+/// `by` is the name of the admin key whose call asked for the event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event<'a> {
     /// Uses up `count` sequence numbers and changes nothing.
@@ -31,11 +32,13 @@ pub enum Event<'a> {
         /// The config file's terms in the same form, where the file is the source of this event.
         file: Option<&'a str>,
         draw: Option<DrawSecret>,
+        by: Option<&'a str>,
     },
     SaleControlled {
         at: Millis,
         sale: &'a str,
         control: Control,
+        by: Option<&'a str>,
     },
     /// `stock` is the item's total after `delta`. `key` is the caller's idempotency key.
     StockChanged {
@@ -45,6 +48,7 @@ pub enum Event<'a> {
         delta: i64,
         stock: u64,
         key: &'a str,
+        by: Option<&'a str>,
     },
     /// No entry follows this event, so it may show the seed.
     DrawClosed {
@@ -62,16 +66,19 @@ pub enum Event<'a> {
         at: Millis,
         sale: &'a str,
         number: u32,
+        by: Option<&'a str>,
     },
     Blocked {
         at: Millis,
         user: &'a str,
         blocked: bool,
+        by: Option<&'a str>,
     },
     Switched {
         at: Millis,
         name: &'a str,
         on: bool,
+        by: Option<&'a str>,
     },
 }
 
@@ -87,6 +94,20 @@ impl<'a> Event<'a> {
             | Self::DrawSettled { sale, .. }
             | Self::SaleArchived { sale, .. } => Some(sale),
             Self::Skip { .. } | Self::Blocked { .. } | Self::Switched { .. } => None,
+        }
+    }
+
+    #[inline]
+    pub fn by(&self) -> Option<&'a str> {
+        match *self {
+            Self::Order(OrderEvent { by, .. })
+            | Self::SaleDefined { by, .. }
+            | Self::SaleControlled { by, .. }
+            | Self::StockChanged { by, .. }
+            | Self::SaleArchived { by, .. }
+            | Self::Blocked { by, .. }
+            | Self::Switched { by, .. } => by,
+            _ => None,
         }
     }
 

@@ -123,4 +123,5 @@ pub struct OrderEvent<'a> {
     pub key_hash: Option<u64>,
     /// The payment that a `Payment` or `Refund` event is about.
     pub payment: Option<PaymentRecord<'a>>,
+    pub by: Option<&'a str>,
 }

@@ -1,7 +1,12 @@
 //! What every operation on a sale is given, and how it can be refused.
 
+use arrayvec::ArrayString;
+
 use crate::clock::Millis;
 use crate::event::Seq;
+
+/// An admin key's name. It is held in place, so that a context has nothing to drop.
+pub type KeyName = ArrayString<64>;
 
 /// When and where an operation runs, and what its answer must wait for.
 #[derive(Debug)]
@@ -11,11 +16,13 @@ pub struct RequestContext {
     pub shard: usize,
     /// Raised by the operation: its answer must not leave until this event is durable.
     pub gate: Seq,
+    /// The named key that asks for the operation.
+    pub by: Option<KeyName>,
 }
 
 impl RequestContext {
     pub fn new(now: Millis, shard: usize) -> Self {
-        Self { now, shard, gate: 0 }
+        Self { now, shard, gate: 0, by: None }
     }
 
     pub(super) fn wait_until_durable(&mut self, seq: Seq) {

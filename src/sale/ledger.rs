@@ -204,7 +204,10 @@ impl Sale {
         order.updated_at = order.updated_at.max(context.now);
         let key_hash = Some(order.key_hash).filter(|&hash| before.is_none() && hash != 0);
         let record = self.record(stripe, order);
-        let event = OrderEvent { cause, order: record, key_hash, payment };
+        // The line moves by itself, whichever request happens to push it along.
+        let was_asked_for = matches!(cause, Cause::Payment | Cause::Refund | Cause::Cancelled);
+        let by = if was_asked_for { context.by.as_deref() } else { None };
+        let event = OrderEvent { cause, order: record, key_hash, payment, by };
         let seq = self.setup.journal.append(&Event::Order(event));
         assert!(seq > order.seq, "an order's events are logged in order");
         order.seq = seq;

@@ -51,7 +51,7 @@ impl Archive {
         })?;
         let mut seq = survey.last_seq;
         for (sale, (number, mut file)) in files {
-            let tombstone = Event::SaleArchived { at: now, sale, number };
+            let tombstone = Event::SaleArchived { at: now, sale, number, by: None };
             seq += 1;
             rest.put(seq, &tombstone);
             file.put(seq, &tombstone);

@@ -47,8 +47,8 @@ pub fn salvage(
                     .map_err(|e| e.to_string())?;
                 orders.insert(change.order.id, line + "\n");
             }
-            Event::SaleArchived { at, sale, number } => {
-                tombstones.push((at, sale.to_owned(), number));
+            Event::SaleArchived { at, sale, number, by } => {
+                tombstones.push((at, sale.to_owned(), number, by.map(str::to_owned)));
                 return Ok(());
             }
             _ => {}
@@ -77,10 +77,18 @@ pub fn salvage(
     // The dropped orders' units look free, so nothing may sell until someone has withdrawn them.
     let paused: Vec<String> =
         survey.sales.into_iter().filter(|(_, sale)| !sale.closed).map(|(id, _)| id).collect();
-    let pauses =
-        paused.iter().map(|sale| Event::SaleControlled { at: now, sale, control: Control::Pause });
-    let tombstones =
-        tombstones.iter().map(|&(at, ref sale, number)| Event::SaleArchived { at, sale, number });
+    let pauses = paused.iter().map(|sale| Event::SaleControlled {
+        at: now,
+        sale,
+        control: Control::Pause,
+        by: None,
+    });
+    let tombstones = tombstones.iter().map(|&(at, ref sale, number, ref by)| Event::SaleArchived {
+        at,
+        sale,
+        number,
+        by: by.as_deref(),
+    });
     for event in pauses.chain(tombstones) {
         seq += 1;
         draft.put(seq, &event);

@@ -101,6 +101,8 @@ struct Shown<'a> {
     seq: Seq,
     r#type: &'static str,
     at: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    by: Option<&'a str>,
     #[serde(flatten)]
     fields: Fields<'a>,
 }
@@ -120,7 +122,8 @@ enum Fields<'a> {
 
 /// Names each field that it shows, so that a secret which an event gains later stays hidden.
 fn project<'a>(seq: Seq, event: &Event<'a>) -> Option<Shown<'a>> {
-    let shown = |r#type, at, fields| Some(Shown { seq, r#type, at: rfc3339(at), fields });
+    let shown =
+        |r#type, at, fields| Some(Shown { seq, r#type, at: rfc3339(at), by: event.by(), fields });
     let (kind, at, fields) = match *event {
         Event::Skip { .. } => return None,
         Event::Order(OrderEvent { cause, order, payment, .. }) => {
@@ -138,7 +141,7 @@ fn project<'a>(seq: Seq, event: &Event<'a>) -> Option<Shown<'a>> {
             }
             ("sale_defined", at, fields)
         }
-        Event::SaleControlled { at, sale, control } => {
+        Event::SaleControlled { at, sale, control, .. } => {
             let kind = match control {
                 Control::Pause => "sale_paused",
                 Control::Resume => "sale_resumed",
@@ -158,10 +161,10 @@ fn project<'a>(seq: Seq, event: &Event<'a>) -> Option<Shown<'a>> {
         ),
         Event::DrawSettled { at, sale } => ("draw_settled", at, json!({ "sale": sale })),
         Event::SaleArchived { at, sale, .. } => ("sale_archived", at, json!({ "sale": sale })),
-        Event::Blocked { at, user, blocked } => {
+        Event::Blocked { at, user, blocked, .. } => {
             (if blocked { "user_blocked" } else { "user_unblocked" }, at, json!({ "user": user }))
         }
-        Event::Switched { at, name, on } => {
+        Event::Switched { at, name, on, .. } => {
             ("switch_changed", at, json!({ "name": name, "on": on }))
         }
     };

@@ -46,7 +46,9 @@ impl Sale {
         };
         if changes && !rules.closed {
             self.check_room()?;
-            let event = Event::SaleControlled { at: context.now, sale: &rules.terms.id, control };
+            let RequestContext { now: at, by, .. } = *context;
+            let event =
+                Event::SaleControlled { at, sale: &rules.terms.id, control, by: by.as_deref() };
             self.log_and_apply(&mut line, &event, context);
             self.serve_all_lines(&mut line, context);
         }
@@ -76,8 +78,8 @@ impl Sale {
         {
             return Err(Refusal::InsufficientStock.into());
         }
-        let event =
-            Event::StockChanged { at: context.now, sale: &rules.terms.id, sku, delta, stock, key };
+        let (at, sale, by) = (context.now, &rules.terms.id, context.by);
+        let event = Event::StockChanged { at, sale, sku, delta, stock, key, by: by.as_deref() };
         self.rewrite(&mut line, |rules| {
             rules.seq = self.setup.journal.append(&event);
             rules.set_stock(item, stock);
@@ -110,7 +112,8 @@ impl Sale {
                 self.check_room()?;
                 let draw = self.draw_secret(rules, &terms, has_orders);
                 let (at, sale, number) = (context.now, &terms.id, self.number);
-                let event = Event::SaleDefined { at, sale, number, terms: json, file, draw };
+                let by = context.by.as_deref();
+                let event = Event::SaleDefined { at, sale, number, terms: json, file, draw, by };
                 rules.seq = self.setup.journal.append(&event);
                 rules.redefine(terms, draw, self.setup.shards);
             }

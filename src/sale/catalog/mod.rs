@@ -193,6 +193,7 @@ impl Catalog {
         InvalidValue::unless(self.sales().len() < MAX_SALES, "id", fix)?;
         let number = self.index.load().by_number.last_key_value().map_or(1, |(last, _)| last + 1);
         let (draw, json) = (new_draw_secret(&self.setup, &terms, 0), &terms.to_stored());
+        let by = context.by;
         let event = Event::SaleDefined {
             at: context.now,
             sale: &terms.id,
@@ -200,6 +201,7 @@ impl Catalog {
             terms: json,
             file,
             draw,
+            by: by.as_deref(),
         };
         let seq = self.log(&event, context)?;
         let mut rules = Rules::new(terms, draw, self.setup.shards);
@@ -259,7 +261,8 @@ impl Catalog {
             if blocked && self.blocked.is_full() {
                 return Err(Refusal::ListFull);
             }
-            self.log(&Event::Blocked { at: context.now, user, blocked }, context)?;
+            let RequestContext { now: at, by, .. } = *context;
+            self.log(&Event::Blocked { at, user, blocked, by: by.as_deref() }, context)?;
             self.blocked.set(user, blocked);
         }
         // A repeat must not be confirmed before the first is durable.
@@ -279,7 +282,8 @@ impl Catalog {
     ) -> Result<(), Refusal> {
         let _toggles = self.toggles.lock();
         if self.is_on(switch) != on {
-            self.log(&Event::Switched { at: context.now, name: switch.name(), on }, context)?;
+            let RequestContext { now: at, by, .. } = *context;
+            self.log(&Event::Switched { at, name: switch.name(), on, by: by.as_deref() }, context)?;
             self.switches[switch as usize].store(on, Relaxed);
         }
         context.wait_until_durable(self.journal().last_seq());

@@ -229,6 +229,7 @@ mod tests {
             payment_id: None,
         };
         encoded(Event::Order(OrderEvent {
+            by: None,
             cause: Cause::Created,
             order,
             key_hash: None,
@@ -248,7 +249,7 @@ mod tests {
         for (sale, number) in [("drop", 1), ("other", 2)] {
             let terms = serde_json::from_value(terms(STOCK, json!({ "id": sale }))).unwrap();
             let terms = &SaleTerms::to_stored(&terms);
-            Event::SaleDefined { at: START, sale, number, terms, file: None, draw: None }
+            Event::SaleDefined { at: START, sale, number, terms, file: None, draw: None, by: None }
                 .encode(&mut bytes);
         }
         Event::Skip { count: 10 }.encode(&mut bytes);

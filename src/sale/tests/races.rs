@@ -180,7 +180,12 @@ fn each_event_is_stored_at_the_sequence_number_that_its_thread_was_told() {
             }
             let user = format!("{thread} {n}");
             (
-                rig.catalog.journal().append(&Event::Blocked { at: 0, user: &user, blocked: true }),
+                rig.catalog.journal().append(&Event::Blocked {
+                    at: 0,
+                    user: &user,
+                    blocked: true,
+                    by: None,
+                }),
                 user,
             )
         };
