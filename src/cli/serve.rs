@@ -1,6 +1,9 @@
 //! `doorbuster serve`.
 
 use std::io::Write;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
@@ -13,9 +16,14 @@ pub fn run(
     config: &Config,
     when_ready: impl FnOnce(&Server) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
+    // Recovery is safe to cut short, and may take long.
+    let is_replaying = Arc::new(AtomicBool::new(true));
+    for signal in [SIGTERM, SIGINT] {
+        signal_hook::flag::register_conditional_shutdown(signal, 0, is_replaying.clone())?;
+    }
     // Catching SIGXFSZ turns a file-size limit into a write error that can be reported.
     let mut signals = Signals::new([SIGTERM, SIGINT, SIGXFSZ])?;
-    let server = Server::start(config)?;
+    let server = Server::start(config, || is_replaying.store(false, SeqCst))?;
     let addresses = &server.addresses;
     let admin_scheme = if config.admin.tls.is_some() { "https" } else { "http" };
     let mut lines = format!(

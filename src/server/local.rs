@@ -91,17 +91,23 @@ pub struct Recovered {
     lock: File,
 }
 
+/// Creates the data directory if it is missing, and locks it.
+pub fn claim(data_dir: &Path) -> anyhow::Result<File> {
+    create_durably(&data_dir.join("journal"))
+        .with_context(|| format!("cannot create {}", data_dir.display()))?;
+    let lock = lock_data_dir(data_dir)?;
+    refuse_if_moved(data_dir)?;
+    Ok(lock)
+}
+
 /// Replays the journal into `catalog`, and queues what the config changes.
 pub fn recover(
     config: &Config,
+    lock: File,
     catalog: Catalog,
     clock: &Clock,
 ) -> anyhow::Result<(Role, Recovered)> {
-    let (started, data_dir) = (Instant::now(), &config.data_dir);
-    create_durably(&data_dir.join("journal"))
-        .with_context(|| format!("cannot create {}", data_dir.display()))?;
-    let (lock, disk) = (lock_data_dir(data_dir)?, journal_folder(config));
-    refuse_if_moved(data_dir)?;
+    let (started, disk) = (Instant::now(), journal_folder(config));
     let store = files::recover_frames(disk.clone(), JournalId(random()?), &mut |frame| {
         catalog.replay_frame(frame)
     })?;

@@ -1,4 +1,4 @@
-//! Wiring: lock, recover, bind, spawn, drain.
+//! Wiring: lock, bind, recover, spawn, drain.
 
 mod cluster;
 mod commit;
@@ -46,25 +46,35 @@ enum Opened {
 }
 
 impl Server {
-    /// Returns once the listeners are answering.
-    pub fn start(config: &Config) -> anyhow::Result<Self> {
+    /// Returns once the listeners are answering. Until `replayed` is called, the process may end
+    /// at any moment and owe nobody anything.
+    pub fn start(config: &Config, replayed: impl FnOnce()) -> anyhow::Result<Self> {
         threads::exit_on_panic();
         let (worker_count, cores) = (cores::worker_count(config), cores::for_workers(config)?);
         let clock = Arc::new(Clock::start());
         let tls = TlsSettings::read(config)?;
         let warn = |warning| tracing::warn!("{warning}");
         tls.warnings(clock.now()).chain(config.warnings()).for_each(warn);
-        let (role, opened) = match &config.journal.url {
-            None => local::recover(config, new_catalog(config, worker_count, 0, random()?), &clock)
-                .map(|(role, files)| (role, Opened::Files(files)))?,
-            Some(url) => cluster::join(config, url, worker_count, &clock)
-                .map(|(role, joined)| (role, Opened::Cluster(Box::new(joined))))?,
+        let bind = || workers::bind(config, &tls, worker_count);
+        let (listeners, role, opened) = match &config.journal.url {
+            None => {
+                // The lock comes first, so a second server on this directory never listens.
+                let (lock, listeners) = (local::claim(&config.data_dir)?, bind()?);
+                let catalog = new_catalog(config, worker_count, 0, random()?);
+                let (role, files) = local::recover(config, lock, catalog, &clock)?;
+                (listeners, role, Opened::Files(files))
+            }
+            Some(url) => {
+                let listeners = bind()?;
+                let (role, joined) = cluster::join(config, url, worker_count, &clock)?;
+                (listeners, role, Opened::Cluster(Box::new(joined)))
+            }
         };
         file_sales::warnings(config, &role.catalog, clock.now()).for_each(warn);
         let node = Arc::new(Node::new(config, role, clock, worker_count)?);
-        // Nothing new has been written so far, so a port in use leaves the journal as it was.
-        let unstarted = workers::bind(config, &tls, &node)?;
-        let addresses = unstarted.addresses.clone();
+        let addresses = listeners.addresses.clone();
+        let unstarted = workers::prepare(config, &tls, &node, listeners)?;
+        replayed();
         let (cluster, journal) = match opened {
             Opened::Files(files) => (None, files.start_writing(&node, unstarted.handles())?),
             Opened::Cluster(joined) => {

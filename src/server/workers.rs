@@ -39,8 +39,16 @@ pub struct Addresses {
     pub link: Option<SocketAddr>,
 }
 
-pub struct Unstarted {
+/// The ports are held, and callers wait in the kernel's queue until the workers start.
+pub struct Listeners {
     pub addresses: Addresses,
+    public: Acceptors,
+    admin: Acceptors,
+    public_cap: u64,
+    admin_cap: u64,
+}
+
+pub struct Unstarted {
     workers: Vec<Worker>,
     admin_worker: Worker,
     slow_workers: Vec<SlowWorker>,
@@ -48,8 +56,7 @@ pub struct Unstarted {
 
 pub struct Workers(Vec<(Arc<WorkerHandle>, JoinHandle<()>)>);
 
-pub fn bind(config: &Config, tls: &TlsSettings, node: &Arc<Node>) -> anyhow::Result<Unstarted> {
-    let count = node.metrics.workers.len();
+pub fn bind(config: &Config, tls: &TlsSettings, count: usize) -> anyhow::Result<Listeners> {
     let (public_cap, admin_cap) = connection_caps(config, count as u64)?;
     let (mut public, mut admin) = (Acceptors::for_workers(count), Acceptors::for_workers(1));
     let for_shoppers = ListenerOptions { caps_addresses: true, ..Default::default() };
@@ -71,7 +78,16 @@ pub fn bind(config: &Config, tls: &TlsSettings, node: &Arc<Node>) -> anyhow::Res
         public: endpoint,
         admin: admin.bind_tcp(config.admin.listen, &with_tls(&tls.admin))?,
     };
+    Ok(Listeners { addresses, public, admin, public_cap, admin_cap })
+}
 
+pub fn prepare(
+    config: &Config,
+    tls: &TlsSettings,
+    node: &Arc<Node>,
+    Listeners { public, mut admin, public_cap, admin_cap, .. }: Listeners,
+) -> anyhow::Result<Unstarted> {
+    let count = public.0.len();
     let (slow_queues, slow_workers) = SlowQueues::new(node);
     let worker = |acceptors, listener, connections, unsent_bytes| {
         let (request_ms, idle_ms) = (config.request_timeout.ms(), config.idle_timeout.ms());
@@ -92,7 +108,7 @@ pub fn bind(config: &Config, tls: &TlsSettings, node: &Arc<Node>) -> anyhow::Res
     let siblings = workers.iter().map(Worker::handle).collect();
     let colleagues = Colleagues { siblings, admin: Some(admin_worker.handle()) };
     workers.iter_mut().for_each(|worker| worker.set_colleagues(colleagues.clone()));
-    Ok(Unstarted { addresses, workers, admin_worker, slow_workers })
+    Ok(Unstarted { workers, admin_worker, slow_workers })
 }
 
 /// For each worker, its end of every listener bound so far.

@@ -1,7 +1,75 @@
-//! Two servers must never sell one stock.
+//! Two servers must never sell one stock, and a start refuses no connection.
 
-use crate::open_shop;
-use crate::support::{Shop, sale};
+use std::fs;
+use std::net::SocketAddr;
+use std::process::{Child, Stdio};
+
+use crate::support::{Client, Shop, free_port, run, sale, signal, wait_until};
+use crate::{open_shop, to_orders};
+
+/// A server that cannot finish its replay, because its first segment is a pipe with no writer.
+struct Replaying(Child);
+
+impl Replaying {
+    fn start(shop: &Shop) -> Self {
+        fs::create_dir_all(shop.path().join("data/journal")).unwrap();
+        let first = shop.path().join("data/journal/00000000000000000001.log");
+        run(std::process::Command::new("mkfifo").arg(first));
+        Self(shop.command(&["serve"]).stdout(Stdio::piped()).spawn().unwrap())
+    }
+}
+
+impl Drop for Replaying {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+fn shop_on_known_ports() -> (Shop, [SocketAddr; 2]) {
+    let [public, admin] = [(); 2].map(|()| SocketAddr::from(([127, 0, 0, 1], free_port())));
+    let config = format!("listen = '{public}'\nadmin.listen = '{admin}'\n{}", sale(1, ""));
+    (Shop::new(&config), [public, admin])
+}
+
+fn connect_once_held(address: SocketAddr) -> Client {
+    let mut client = None;
+    wait_until("the port is held", || {
+        client = Client::try_connect(address).ok();
+        client.is_some()
+    });
+    client.unwrap()
+}
+
+#[test]
+fn the_ports_are_held_during_replay_and_a_signal_ends_it_with_0() {
+    for name in ["TERM", "INT"] {
+        let (shop, addresses) = shop_on_known_ports();
+        let mut server = Replaying::start(&shop);
+        let _waiting = addresses.map(connect_once_held);
+        let error = shop.fails(&["serve"]);
+        assert!(error.contains("data is in use by another doorbuster"), "{error}");
+        signal(server.0.id(), name);
+        wait_until("it exits", || server.0.try_wait().unwrap().is_some());
+        assert!(server.0.wait().unwrap().success());
+        let printed = std::io::read_to_string(server.0.stdout.take().unwrap()).unwrap();
+        assert_eq!(printed, "", "it was never ready");
+    }
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_purchase_sent_during_recovery_is_answered_after_it() {
+    let (shop, [public, _]) = shop_on_known_ports();
+    std::thread::scope(|scope| {
+        let server = scope.spawn(|| shop.serve_with(shop.traced_serve("delay_exit=2s:when=1")));
+        let mut client = connect_once_held(public);
+        assert!(!shop.path().join("data/journal/00000000000000000001.log").exists());
+        client.write(to_orders("POST", "ann", ""));
+        client.read().expect(201);
+        client.request("GET", "/healthz", &[], "").expect(200);
+        server.join().unwrap();
+    });
+}
 
 #[test]
 fn a_second_server_on_the_same_port_refuses_to_start() {
