@@ -20,6 +20,8 @@ pub const READ_BYTES: usize = 32 << 10;
 const POOLED_BUFFERS: usize = 1024;
 const POOLED_BUFFER_BYTES: usize = 32 << 10;
 const LINGER_MS: u64 = 5000;
+/// How long after its last reply a lingering connection can keep a stopping server alive.
+const LAST_REPLY_MS: u64 = 500;
 const LOG_INTERVAL_MS: u64 = 60_000;
 
 /// What a worker lends to whichever connection it is serving.
@@ -100,6 +102,7 @@ pub struct Connection {
     waiting: Waiting,
     since: Millis,
     read_at_us: u64,
+    wrote_at: Millis,
 }
 
 impl Connection {
@@ -126,6 +129,7 @@ impl Connection {
             waiting,
             since: scratch.now(),
             read_at_us: 0,
+            wrote_at: 0,
         })
     }
 
@@ -296,6 +300,13 @@ impl Connection {
         self.session.end();
     }
 
+    /// Whether it only waits for its client to close, and any reply has had time to arrive.
+    pub fn is_settled(&self, now: Millis) -> bool {
+        self.waiting == Waiting::ClientToClose
+            && !self.stream.socket.readable
+            && now >= self.wrote_at + LAST_REPLY_MS
+    }
+
     /// `None` once all the output is sent.
     fn write(&mut self, scratch: &mut WorkerScratch) -> Option<Next> {
         match unless_blocked(self.send(scratch)) {
@@ -336,6 +347,7 @@ impl Connection {
                 false => self.stream.write(sendable)?,
             };
             self.session.sent(length);
+            self.wrote_at = scratch.now();
             // `100 Continue` is no reply, and must not restart the request's clock.
             if self.session.replies > 0 {
                 self.wait(Waiting::RoomToWrite, scratch.now());

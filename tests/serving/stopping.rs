@@ -1,6 +1,7 @@
 //! SIGTERM and SIGINT.
 
 use std::io::Write;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -17,6 +18,23 @@ fn a_signal_closes_idle_connections_and_exits_0() {
         assert!(idle.is_closed());
         assert!(server.wait().success(), "{}", server.log());
     }
+}
+
+#[test]
+fn half_a_request_does_not_keep_a_stopping_server() {
+    /// The least that a wait for either client would take.
+    const LINGER: Duration = Duration::from_secs(5);
+    let (shop, server) = open_shop("");
+    let (mut dawdler, mut buyer) = (server.connect(), server.connect());
+    let half = "POST /v1/sales/drop/orders HTTP/1.1\r\nHost:";
+    dawdler.write(half);
+    buyer.write(to_orders("POST", "ann", "") + half);
+    wait_until("the unit is taken", || server.counts()[1] == 1);
+    let asked = Instant::now();
+    assert!(server.terminate().success());
+    assert!(asked.elapsed() < LINGER);
+    let order = buyer.read().expect(201);
+    assert_eq!(shop.serve().buy("ann").expect(200), order);
 }
 
 #[test]

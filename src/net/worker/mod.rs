@@ -146,10 +146,14 @@ impl Worker {
             }
         }
         let give_up_at = self.scratch.now() + DRAIN_MS;
-        while !self.connections.is_empty() && self.scratch.now() < give_up_at {
+        while self.owes_replies() && self.scratch.now() < give_up_at {
             self.turn(&mut events)?;
         }
         Ok(())
+    }
+
+    fn owes_replies(&self) -> bool {
+        self.connections.iter().any(|(_, connection)| !connection.is_settled(self.scratch.now()))
     }
 
     pub(super) fn turn(&mut self, events: &mut Events) -> io::Result<()> {
