@@ -598,7 +598,7 @@ components:
             [order_created, payment_received, payment_refunded, order_cancelled, order_timed_out,
              order_promoted, order_released, order_drawn, order_given_up, sale_defined, sale_paused,
              sale_resumed, sale_closed, sale_archived, stock_changed, draw_closed, draw_settled,
-             user_blocked, user_unblocked, switch_changed]
+             user_blocked, user_unblocked, switch_changed, journal_restored]
         at: { $ref: "#/components/schemas/Time" }
         order: { $ref: "#/components/schemas/Order" }
         payment: { $ref: "#/components/schemas/Payment" }
@@ -610,6 +610,7 @@ components:
         stock: { type: integer, format: int64 }
         seed: { type: string }
         entries: { type: integer, format: int64 }
+        kept: { type: integer, format: int64 }
         user: { type: string }
         name: { $ref: "#/components/schemas/Switch" }
         "on": { type: boolean }

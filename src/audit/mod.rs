@@ -98,6 +98,7 @@ impl Auditor {
             Event::DrawClosed { at, sale, seed, entries } => {
                 self.sale(sale)?.close_draw(at, seed, entries)
             }
+            Event::Restored { .. } => Ok(()),
             Event::DrawSettled { sale, .. } => self.sale(sale)?.draw()?.settle(),
             Event::SaleArchived { sale, number, .. } => {
                 self.sales.remove(sale);

@@ -15,6 +15,7 @@ pub(super) const BLOCKED: u8 = 9;
 pub(super) const SWITCHED: u8 = 10;
 /// A prefix to another event, and part of it.
 pub(super) const BY: u8 = 11;
+pub(super) const RESTORED: u8 = 12;
 
 impl Event<'_> {
     pub fn encode(&self, out: &mut Vec<u8>) {
@@ -24,6 +25,7 @@ impl Event<'_> {
         }
         match *self {
             Self::Skip { count } => out.byte(SKIP).u64(count),
+            Self::Restored { at, kept } => out.byte(RESTORED).time(at).u64(kept),
             Self::Order(ref event) => out.order(event),
             Self::SaleDefined { at, sale, number, terms, file, draw, .. } => out
                 .subject(SALE_DEFINED, at, sale)

@@ -3,8 +3,8 @@
 //! An event is large. Unless an order's path is inlined, replay copies it at each return.
 
 use super::codec::{
-    BLOCKED, BY, DRAW_CLOSED, DRAW_SETTLED, ORDER, SALE_ARCHIVED, SALE_CONTROLLED, SALE_DEFINED,
-    SKIP, STOCK_CHANGED, SWITCHED,
+    BLOCKED, BY, DRAW_CLOSED, DRAW_SETTLED, ORDER, RESTORED, SALE_ARCHIVED, SALE_CONTROLLED,
+    SALE_DEFINED, SKIP, STOCK_CHANGED, SWITCHED,
 };
 use super::{Cause, Control, DrawSecret, Event, OrderEvent, OrderRecord, PaymentRecord, State};
 use crate::clock::{LATEST, Millis};
@@ -34,6 +34,9 @@ impl<'a> Decoder<'a> {
             ORDER => return self.order(by).map(Event::Order),
             SKIP if by.is_none() => {
                 return self.u64().filter(|&count| count > 0).map(|count| Event::Skip { count });
+            }
+            RESTORED if by.is_none() => {
+                return Some(Event::Restored { at: self.time()?, kept: self.u64()? });
             }
             _ => {}
         }

@@ -80,6 +80,11 @@ pub enum Event<'a> {
         on: bool,
         by: Option<&'a str>,
     },
+    /// A restore or a salvage dropped every event between `kept` and this one.
+    Restored {
+        at: Millis,
+        kept: Seq,
+    },
 }
 
 impl<'a> Event<'a> {
@@ -94,6 +99,7 @@ impl<'a> Event<'a> {
             | Self::DrawSettled { sale, .. }
             | Self::SaleArchived { sale, .. } => Some(sale),
             Self::Skip { .. } | Self::Blocked { .. } | Self::Switched { .. } => None,
+            Self::Restored { .. } => None,
         }
     }
 

@@ -161,6 +161,7 @@ fn project<'a>(seq: Seq, event: &Event<'a>) -> Option<Shown<'a>> {
         ),
         Event::DrawSettled { at, sale } => ("draw_settled", at, json!({ "sale": sale })),
         Event::SaleArchived { at, sale, .. } => ("sale_archived", at, json!({ "sale": sale })),
+        Event::Restored { at, kept } => ("journal_restored", at, json!({ "kept": kept })),
         Event::Blocked { at, user, blocked, .. } => {
             (if blocked { "user_blocked" } else { "user_unblocked" }, at, json!({ "user": user }))
         }

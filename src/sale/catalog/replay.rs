@@ -70,6 +70,7 @@ impl Catalog {
                 Ok(())
             })?,
             Event::SaleArchived { sale, number, .. } => self.put(sale.into(), number, None),
+            Event::Restored { .. } => {}
             Event::Blocked { user, blocked, .. } => self.blocked.set(user, blocked),
             Event::Switched { name, on, .. } => {
                 let switch = Switch::named(name).ok_or("it names an unknown switch")?;
