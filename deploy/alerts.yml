@@ -76,6 +76,12 @@ groups:
         annotations:
           summary: "{{ $labels.sink }} has been far behind for five minutes"
 
+      - alert: DoorbusterSinkRewound
+        expr: doorbuster_sink_rewinds_total > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.sink }} may hold orders that a restore took out of the journal"
+
       - alert: DoorbusterRefundsDue
         expr: max by (sale) (doorbuster_refunds_due) > 0
         for: 15m

@@ -59,6 +59,8 @@ pub struct SinkMetrics {
     /// The last event that the database has committed.
     pub cursor: AtomicU64,
     pub connected: AtomicBool,
+    /// How often it found that a restore had undone events which it had delivered.
+    pub rewinds: AtomicU64,
 }
 
 impl SinkMetrics {

@@ -60,6 +60,11 @@ impl Auditor {
         self.sales.values().map(Sale::summary).collect()
     }
 
+    /// Gives back the memory of a sale that has no more events. Its id and number stay taken.
+    pub fn forget(&mut self, sale: &str) {
+        self.archived.extend(self.sales.remove_entry(sale).map(|(id, sale)| (id, sale.number)));
+    }
+
     /// The publishable record of a sale's draw, or why there is none.
     pub fn into_draw_record(mut self, sale: &str) -> Checked<DrawRecord> {
         let draw = self.sale(sale)?.draw.take();

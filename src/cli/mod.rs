@@ -3,6 +3,7 @@
 mod admin;
 mod archive;
 mod audit;
+mod backup;
 mod check;
 mod demo;
 mod draw;
@@ -78,6 +79,10 @@ enum Command {
     VerifyDraw(draw::VerifyOptions),
     /// Move finished sales out of the journal, with the server stopped
     Archive(archive::Options),
+    /// Make an audited copy of the journal and the archive; the server may be selling
+    Backup(backup::BackupOptions),
+    /// Put a backup in place with every sale paused; the server must be stopped
+    Restore(backup::RestoreOptions),
     /// Keep what comes before the damage in a journal that has no backup
     #[command(after_help = "Example:\n  doorbuster salvage && doorbuster audit")]
     Salvage,
@@ -115,6 +120,8 @@ fn run(command: Command, path: &std::path::Path) -> anyhow::Result<()> {
         Command::ExportDraw(options) => draw::export(&config()?, &options),
         Command::VerifyDraw(options) => draw::verify(&options),
         Command::Archive(options) => archive::run(&config()?, &options),
+        Command::Backup(options) => backup::backup(&config()?, &options),
+        Command::Restore(options) => backup::restore(&config()?, &options),
         Command::Salvage => archive::salvage(&config()?),
     }
 }

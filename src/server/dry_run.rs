@@ -66,6 +66,7 @@ fn try_files(
             .push(format!("whether another doorbuster has the lock on {}", data_dir.display()));
     }
     refuse_if_moved(data_dir)?;
+    super::local::refuse_backup(data_dir)?;
     match FileHistory::open(journal_folder(config)) {
         Err(JournalError::Missing(_)) => {}
         history => replay(&history?, catalog)?,

@@ -21,6 +21,7 @@ use crate::journal::postgres::SealedFrame;
 use crate::journal::{Journal, JournalId, Store, Writer};
 use crate::net::WorkerHandle;
 use crate::sale::{Catalog, RequestContext};
+use crate::upkeep::{MANIFEST, RESTORING};
 
 /// In the data directory, once its journal has gone to a database.
 const MOVED: &str = "moved-to-postgresql";
@@ -61,8 +62,14 @@ pub fn move_has_finished(data_dir: &Path) -> bool {
     fs::metadata(data_dir.join(MOVED)).is_ok_and(|mark| mark.len() > 0)
 }
 
-/// The files are out of date from the moment of the move.
+/// The files are out of date from the moment of the move, and not all there while a restore
+/// moves them.
 pub fn refuse_if_moved(data_dir: &Path) -> anyhow::Result<()> {
+    ensure!(
+        !data_dir.join(RESTORING).exists(),
+        "a restore into {} has not finished; run `doorbuster restore` again",
+        data_dir.display()
+    );
     ensure!(
         !data_dir.join(MOVED).exists(),
         "the journal in {} has moved to PostgreSQL; put `url` back under [journal]",
@@ -71,8 +78,18 @@ pub fn refuse_if_moved(data_dir: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Selling on from one would use its journal's later sequence numbers again, unnoticed.
+pub fn refuse_backup(data_dir: &Path) -> anyhow::Result<()> {
+    ensure!(
+        !data_dir.join(MANIFEST).exists(),
+        "{} is a backup; put it in place with `doorbuster restore`",
+        data_dir.display()
+    );
+    Ok(())
+}
+
 /// Creates the folder and makes its name durable, with any parents that were missing.
-fn create_durably(folder: &Path) -> std::io::Result<()> {
+pub fn create_durably(folder: &Path) -> std::io::Result<()> {
     let folder = std::path::absolute(folder)?;
     let missing = folder.ancestors().take_while(|path| !path.exists()).count();
     fs::create_dir_all(&folder)?;
@@ -97,6 +114,7 @@ pub fn claim(data_dir: &Path) -> anyhow::Result<File> {
         .with_context(|| format!("cannot create {}", data_dir.display()))?;
     let lock = lock_data_dir(data_dir)?;
     refuse_if_moved(data_dir)?;
+    refuse_backup(data_dir)?;
     Ok(lock)
 }
 

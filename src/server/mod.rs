@@ -18,7 +18,9 @@ use anyhow::{Context, anyhow};
 
 pub use cluster::new_identity;
 pub use dry_run::{DryRun, dry_run};
-pub use local::{journal_folder, lock_data_dir, mark_moved, move_has_finished, refuse_if_moved};
+pub use local::{
+    create_durably, journal_folder, lock_data_dir, mark_moved, move_has_finished, refuse_if_moved,
+};
 use threads::Background;
 pub use tls::TlsSettings;
 use workers::{Addresses, Workers};

@@ -13,8 +13,8 @@ use crate::journal::Tail;
 use crate::sale::Refusal;
 
 const BATCH_EVENTS: usize = 8192;
-const REWOUND: &str = "its tables hold events that this journal does not, as after a restore or a \
-    salvage. Save what you need from them, then drop the three doorbuster_ tables to have them filled afresh";
+const REWOUND: &str = "its tables hold events that this journal does not, as when older files are \
+    copied back by hand. Save what you need from them, then drop the three doorbuster_ tables to have them filled afresh";
 
 pub struct Delivery {
     tables: Box<dyn Tables>,
@@ -26,6 +26,8 @@ pub struct Delivery {
 pub struct Progress {
     pub cursor: Seq,
     pub caught_up: bool,
+    /// The last event that a restore kept, if the tables had been given later ones.
+    pub rewound_to: Option<Seq>,
 }
 
 impl Delivery {
@@ -39,12 +41,20 @@ impl Delivery {
             (cursor.seq_in(source.history().id())?, source.catalog().journal().durable());
         // In a cluster, a node that is further along may have moved the cursor.
         ensure!(seq <= durable || self.in_cluster, REWOUND);
+        let mut rewound_to = None;
         if seq < durable {
             let mut tail = match self.reader.take() {
                 Some((tail, of)) if tail.cursor() == seq && of.ptr_eq(&Arc::downgrade(source)) => {
                     tail
                 }
-                _ => reposition(&**source, &cursor)?,
+                _ => match restore_past(&**source, seq, durable)? {
+                    Some((kept, tail)) => {
+                        rewound_to = Some(kept);
+                        (cursor.last_order_seq, cursor.last_order) = (tail.cursor(), None);
+                        tail
+                    }
+                    None => reposition(&**source, &cursor)?,
+                },
             };
             let (mut batch, mut last_order) = (Batch::default(), None);
             tail.read(durable, BATCH_EVENTS, |seq, event| {
@@ -60,7 +70,7 @@ impl Delivery {
             self.reader = Some((tail, Arc::downgrade(source)));
         }
         self.tables.commit()?;
-        Ok(Progress { cursor: cursor.seq, caught_up: cursor.seq >= durable })
+        Ok(Progress { cursor: cursor.seq, caught_up: cursor.seq >= durable, rewound_to })
     }
 
     fn write(&mut self, batch: Batch) -> anyhow::Result<()> {
@@ -71,6 +81,24 @@ impl Delivery {
         let mut changes = writes.stock.iter();
         changes.try_for_each(|((sale, sku), change)| self.tables.change_stock(sale, sku, change))
     }
+}
+
+/// If a restore undid the event `seq`: the last one that it kept, and a reader that goes on from it.
+/// The numbers of undone events are skipped, so the restore's own is the first event after them.
+fn restore_past(
+    source: &dyn Source,
+    seq: Seq,
+    durable: Seq,
+) -> anyhow::Result<Option<(Seq, Tail)>> {
+    let (mut tail, mut next) = (Tail::after(source.history(), seq)?, None);
+    while next.is_none() && tail.cursor() < durable {
+        tail.read(durable, 1, |_, event| match *event {
+            Event::Skip { .. } => {}
+            Event::Restored { kept, .. } => next = Some(kept),
+            _ => next = Some(seq),
+        })?;
+    }
+    Ok(next.filter(|&kept| kept < seq).map(|kept| (kept, tail)))
 }
 
 /// Reads again from the last order delivered up to the cursor, to see that the journal still

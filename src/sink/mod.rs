@@ -57,7 +57,12 @@ impl Sinks {
             if all.iter().any(|earlier| earlier.name == name) {
                 name = format!("{name}#{index}");
             }
-            let metrics = Arc::new(SinkMetrics { name, cursor: 0.into(), connected: false.into() });
+            let metrics = Arc::new(SinkMetrics {
+                name,
+                cursor: 0.into(),
+                connected: false.into(),
+                rewinds: 0.into(),
+            });
             all.push(metrics.clone());
             let sink = Sink {
                 url: wanted.url.clone(),
@@ -140,6 +145,15 @@ impl Sink {
             let is_last_round = self.stopping.load(Relaxed);
             let progress = delivery.next_batch(&(self.source)())?;
             self.metrics.cursor.store(progress.cursor, Relaxed);
+            if let Some(kept) = progress.rewound_to {
+                self.metrics.rewinds.fetch_add(1, Relaxed);
+                tracing::warn!(
+                    sink = self.metrics.name,
+                    kept,
+                    "the journal was restored to before this sink's cursor; the rows of the lost \
+                     orders stay in its tables, and count in doorbuster_stock"
+                );
+            }
             if !self.metrics.connected.swap(true, Relaxed) {
                 tracing::info!(
                     sink = self.metrics.name,

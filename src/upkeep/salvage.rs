@@ -89,7 +89,7 @@ pub fn salvage(
         number,
         by: by.as_deref(),
     });
-    for event in pauses.chain(tombstones) {
+    for event in [Event::Restored { at: now, kept }].into_iter().chain(pauses).chain(tombstones) {
         seq += 1;
         draft.put(seq, &event);
     }

@@ -133,6 +133,8 @@ fn salvage_keeps_what_precedes_the_damage_and_lists_what_follows() {
     let server = shop.serve();
     assert_eq!(exported_users(&shop), BUYERS[..1]);
     assert!(latest(&server) > seq, "sequence numbers went back");
+    let news = server.as_admin("GET", &format!("/v1/events?after={seq}"), "").expect(200);
+    assert_eq!(news["events"][0]["type"], "journal_restored");
     server.buy("later").expect_error(409, "paused");
     server.as_admin("POST", "/v1/sales/drop/resume", "").expect(200);
     assert_ne!(server.buy("later").id(), dropped["id"]);

@@ -4,6 +4,7 @@
 mod support;
 
 mod archive;
+mod backup;
 mod damage;
 mod failing_disk;
 mod fixtures;

@@ -26,6 +26,8 @@ tests:
       - { series: 'doorbuster_request_seconds_bucket{instance="ill", le="+Inf"}', values: 0+1000x100 }
       - { series: 'doorbuster_limiter_evictions_total{instance="well"}', values: 0+5x100 }
       - { series: 'doorbuster_limiter_evictions_total{instance="ill"}', values: 0+5000x100 }
+      - { series: 'doorbuster_sink_rewinds_total{instance="well"}', values: 0+0x100 }
+      - { series: 'doorbuster_sink_rewinds_total{instance="ill"}', values: 1+0x100 }
       - { series: 'doorbuster_sink_up{instance="well"}', values: 1+0x100 }
       - { series: 'doorbuster_sink_up{instance="ill"}', values: 0+0x100 }
       - { series: 'doorbuster_sink_lag_events{instance="well"}', values: 0+0x90 50000+0x9 }
@@ -46,6 +48,7 @@ tests:
           - { labels: '{alertname="DoorbusterSlow", instance="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterLimiterFull", instance="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterSinkFailing", instance="ill"}', value: 1 }
+          - { labels: '{alertname="DoorbusterSinkRewound", instance="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterSinkBehind", instance="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterRefundsDue", sale="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterSaleFull", sale="ill"}', value: 1 }

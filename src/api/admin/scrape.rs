@@ -118,6 +118,12 @@ impl Exchange<'_> {
                 labels,
                 sink.lag(durable),
             );
+            page.counter(
+                "sink_rewinds_total",
+                "Restores that undid events which the database had been given.",
+                labels,
+                sink.rewinds.load(Relaxed),
+            );
             page.gauge(
                 "sink_up",
                 "Whether the sink's last transaction succeeded.",

@@ -41,6 +41,7 @@ on_both_databases! {
     the_tables_match_the_journal_after_both_sides_are_killed_in_mid_sale,
     any_id_survives_and_a_stuck_database_holds_nothing_up,
     tables_filled_from_another_history_are_left_alone,
+    a_restore_is_noticed_once_and_the_lost_orders_keep_their_rows,
     silence_is_noticed_and_holds_nothing_up,
     a_batch_reads_only_its_own_rows_of_a_table_that_was_analysed_while_small,
     urls_as_others_print_them_deliver,
@@ -201,4 +202,29 @@ fn tables_filled_from_another_history_are_left_alone(database: Database) {
     assert_eq!(database.orders().len(), 24);
     let exported = shop.export();
     assert!(database.orders().iter().all(|row| exported.contains(row)));
+}
+
+fn a_restore_is_noticed_once_and_the_lost_orders_keep_their_rows(database: Database) {
+    let shop = Shop::new(&(sale(9, "") + &sink(&database.url())));
+    let stop_after = |server: Server, buyers: &[&str], rewinds: f64| {
+        if !buyers.is_empty() {
+            server.as_admin("POST", "/v1/sales/drop/resume", "").expect(200);
+        }
+        buyers.iter().for_each(|user| drop(server.buy(user).expect(201)));
+        wait_until("the sink catches up", || is_caught_up(&server));
+        assert_eq!(server.metric("sink_rewinds_total"), rewinds);
+        assert!(server.terminate().success());
+    };
+    stop_after(shop.serve(), &["ann"], 0.0);
+    shop.succeeds(&["backup", "copy"]);
+    shop.succeeds(&["restore", "copy"]);
+    stop_after(shop.serve(), &["bob"], 0.0);
+    shop.succeeds(&["restore", "copy"]);
+    stop_after(shop.serve(), &[], 1.0);
+    stop_after(shop.serve(), &["cy"], 0.0);
+    assert_eq!(shop.serve().log().matches("was restored").count(), 1);
+    let mut users = Vec::from_iter(database.orders().iter().map(|row| row["user"].to_string()));
+    users.sort();
+    assert_eq!(users.concat(), r#""ann""bob""cy""#);
+    assert_eq!(database.stock(), ["drop a 9 6 3 0"]);
 }

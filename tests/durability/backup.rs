@@ -1,0 +1,206 @@
+//! `doorbuster backup` and `doorbuster restore`.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+
+use serde_json::Value;
+
+use crate::support::{Server, Shop, run, sale, wait_until};
+use crate::{assert_says, exported_users};
+
+const FIRST_SEGMENT: &str = "journal/00000000000000000001.log";
+
+fn feed(server: &Server, after: u64) -> Value {
+    server.as_admin("GET", &format!("/v1/events?after={after}"), "").expect(200)
+}
+
+fn resume(server: &Server, sale: &str) {
+    server.as_admin("POST", &format!("/v1/sales/{sale}/resume"), "").expect(200);
+}
+
+/// Ann's order is in the backup `copy`, and Bob's came after it.
+fn shop_with_backup() -> (Shop, Server) {
+    let shop = Shop::new(&sale(10, ""));
+    let server = shop.serve();
+    server.buy("ann").expect(201);
+    assert_says(&shop.succeeds(&["backup", "copy"]), &["audit passed"]);
+    server.buy("bob").expect(201);
+    (shop, server)
+}
+
+/// Who has an order in the journal that lies in `folder`.
+fn users_in(folder: PathBuf) -> Vec<String> {
+    exported_users(&Shop::new(&format!("data_dir = '{}'", folder.display())))
+}
+
+fn set_aside(shop: &Shop) -> Vec<PathBuf> {
+    let paths = fs::read_dir(shop.path().join("data")).unwrap().map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.to_str().unwrap().contains("/replaced-")).collect()
+}
+
+#[test]
+fn a_backup_made_in_mid_sale_has_every_order_confirmed_before_it_and_the_archive() {
+    let shop = Shop::new(&(sale(1, "").replace("'drop'", "'old'") + &sale(1_000_000, "")));
+    let server = shop.serve();
+    server.pay(&server.as_shopper("ann", "POST", "/v1/sales/old/orders", "").id(), "p").expect(200);
+    server.as_admin("POST", "/v1/sales/old/close", "").expect(200);
+    assert!(server.terminate().success());
+    shop.succeeds(&["archive"]);
+
+    let (server, sold) = (shop.serve(), AtomicUsize::new(0));
+    let confirmed = std::thread::scope(|scope| {
+        let backups = scope.spawn(|| {
+            wait_until("the sale is under way", || sold.load(SeqCst) > 20);
+            ["a", "b", "c"].map(|copy| {
+                let confirmed = sold.load(SeqCst);
+                shop.succeeds(&["backup", copy]);
+                (copy, confirmed)
+            })
+        });
+        while !backups.is_finished() {
+            server.buy(&sold.load(SeqCst).to_string()).expect(201);
+            sold.fetch_add(1, SeqCst);
+        }
+        backups.join().unwrap()
+    });
+    let all = shop.export();
+    for (copy, confirmed) in confirmed {
+        let other = Shop::new("");
+        other.succeeds(&["restore", shop.path().join(copy).to_str().unwrap()]);
+        let orders = other.export();
+        assert!(orders.len() > confirmed && all.starts_with(&orders));
+        assert_eq!(orders[0]["sale"], "old");
+        other.succeeds(&["audit"]);
+        other.serve().get("/v1/sales/old").expect_error(410, "archived");
+    }
+}
+
+#[test]
+fn each_restore_pauses_the_sale_tells_the_feed_and_uses_no_number_or_id_again() {
+    let (shop, mut server) = shop_with_backup();
+    let (mut ids, journal) = (vec![server.buy("bob").id()], feed(&server, 0)["journal"].clone());
+    let anns = feed(&server, 0)["events"][1]["seq"].as_u64().unwrap();
+    assert_says(&shop.fails(&["restore", "copy"]), &["in use by another doorbuster"]);
+    for disk_is_lost in [false, true, true] {
+        let cursor = feed(&server, 0)["next"].as_u64().unwrap();
+        drop(server);
+        if disk_is_lost {
+            fs::remove_dir_all(shop.path().join("data")).unwrap();
+        }
+        assert_says(&shop.succeeds(&["restore", "copy"]), &["Paused the sale drop"]);
+        let replaced: Vec<String> = set_aside(&shop).into_iter().flat_map(users_in).collect();
+        assert_eq!(replaced, if disk_is_lost { &[][..] } else { &["ann", "bob"] });
+
+        server = shop.serve();
+        let page = feed(&server, cursor);
+        let first = &page["events"][0];
+        assert_eq!((&first["type"], &first["kept"]), (&"journal_restored".into(), &anns.into()));
+        assert_eq!(page["journal"], journal);
+        assert!(page["latest"].as_u64().unwrap() < 1 << 53);
+        assert_eq!(exported_users(&shop), ["ann"]);
+        server.buy("bob").expect_error(409, "paused");
+        resume(&server, "drop");
+        let id = server.buy("bob").id();
+        assert!(!ids.contains(&id));
+        ids.push(id);
+        shop.succeeds(&["audit"]);
+    }
+    drop(server);
+    assert_eq!(shop.serve().buy("bob").id(), ids[3]);
+}
+
+#[test]
+fn a_sale_of_the_config_that_the_backup_lacks_comes_back_paused() {
+    let (shop, _) = shop_with_backup();
+    let later = sale(1, "").replace("'drop'", "'later'");
+    let raffle = sale(1, "draw = '1h'").replace("'drop'", "'raffle'").replace("2020", "2099");
+    shop.configure(&(sale(10, "") + &later + &raffle));
+    let buy = |server: &Server, user| server.as_shopper(user, "POST", "/v1/sales/later/orders", "");
+    buy(&shop.serve(), "cy").expect(201);
+    assert_says(&shop.succeeds(&["restore", "copy"]), &["lacks the config's sale later"]);
+    let server = shop.serve();
+    buy(&server, "di").expect_error(409, "paused");
+    resume(&server, "later");
+    buy(&server, "di").expect(201);
+    shop.succeeds(&["audit"]);
+}
+
+#[test]
+fn a_partial_or_damaged_backup_is_refused_and_nothing_changes() {
+    let (shop, _) = shop_with_backup();
+    let refuses = |file: &str, spoil: fn(&mut Vec<u8>), reason: &str| {
+        let path = shop.path().join("copy").join(file);
+        let sound = fs::read(&path).unwrap();
+        let mut bytes = sound.clone();
+        spoil(&mut bytes);
+        if bytes.is_empty() { fs::remove_file(&path) } else { fs::write(&path, bytes) }.unwrap();
+        assert_says(&shop.fails(&["restore", "copy"]), &[reason]);
+        fs::write(&path, sound).unwrap();
+        assert_eq!(exported_users(&shop), ["ann", "bob"]);
+    };
+    refuses("backup.json", Vec::clear, "never finished");
+    refuses("backup.json", |bytes| bytes.truncate(30), "damaged");
+    refuses(FIRST_SEGMENT, Vec::clear, "is missing");
+    refuses(FIRST_SEGMENT, |bytes| bytes.truncate(bytes.len() - 1), "has changed");
+    refuses(FIRST_SEGMENT, |bytes| *bytes.last_mut().unwrap() ^= 1, "has changed");
+    assert_says(&shop.fails(&["restore", "nowhere"]), &["not a backup"]);
+    shop.succeeds(&["restore", "copy"]);
+}
+
+#[test]
+fn a_backup_overwrites_nothing_copies_no_damage_and_is_never_sold_from() {
+    let (shop, _) = shop_with_backup();
+    assert_says(&shop.fails(&["backup", "copy"]), &["not empty"]);
+    assert_says(&Shop::new("").fails(&["backup", "copy"]), &["there is no journal"]);
+    let segment = shop.path().join("data").join(FIRST_SEGMENT);
+    let mut bytes = fs::read(&segment).unwrap();
+    bytes[100] ^= 1;
+    fs::write(&segment, bytes).unwrap();
+    assert_says(&shop.fails(&["backup", "second"]), &["is damaged"]);
+    assert_eq!(fs::read_dir(shop.path().join("second")).unwrap().count(), 0);
+
+    shop.configure(&format!("data_dir = 'copy'\n{}", sale(10, "")));
+    for command in ["check", "serve"] {
+        assert_says(&shop.fails(&[command]), &["is a backup", "doorbuster restore"]);
+    }
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_restore_that_is_killed_at_any_step_loses_nothing_and_can_be_run_again() {
+    let (shop, _) = shop_with_backup();
+    let in_shop = |program: &str, arguments: &[&str]| {
+        let mut command = Command::new(program);
+        command.args(arguments).current_dir(shop.path());
+        command
+    };
+    run(&mut in_shop("mv", &["data", "before"]));
+    let mut unfinished = 0;
+    for calls in ["/^rename", "fsync"] {
+        for step in 1.. {
+            run(&mut in_shop("cp", &["-r", "before", "data"]));
+            let kill = format!("--inject={calls}:signal=KILL:when={step}");
+            let restore =
+                ["-o/dev/null", &kill, env!("CARGO_BIN_EXE_doorbuster"), "restore", "copy"];
+            let has_finished = in_shop("strace", &restore).output().unwrap().status.success();
+            if shop.path().join("data/restore-unfinished").exists() {
+                assert_says(&shop.fails(&["serve"]), &["restore", "again"]);
+                unfinished += 1;
+            } else {
+                assert_eq!(exported_users(&shop)[0], "ann");
+            }
+            shop.succeeds(&["restore", "copy"]);
+            assert_eq!(exported_users(&shop), ["ann"]);
+            let mut old = set_aside(&shop).into_iter().filter(|it| it.join(FIRST_SEGMENT).exists());
+            assert!(old.any(|folder| users_in(folder) == ["ann", "bob"]));
+            fs::remove_dir_all(shop.path().join("data")).unwrap();
+            if has_finished {
+                break;
+            }
+        }
+    }
+    assert!(unfinished >= 3);
+}
