@@ -361,7 +361,7 @@ paths:
     get:
       operationId: getStats
       tags: [admin]
-      summary: This node's counters, as the dashboard reads them
+      summary: This node's counters and health, as the dashboard reads them
       responses:
         "200":
           description: Totals since the process started
@@ -485,6 +485,8 @@ components:
         challenge_url: { type: string }
         sign_in_url: { type: string }
         checkout_url: { type: string }
+        draw_entries: { type: integer, format: int64, description: Admin listener only. Entries in the draw that have no result yet }
+        pending_orders: { type: integer, format: int64, description: Admin listener only. Orders that are `pending` }
         orders_at_old_price:
           type: integer
           format: int64
@@ -620,6 +622,16 @@ components:
       required: [now_ms, outcomes, latency, refunds_due, sinks]
       properties:
         now_ms: { type: integer, format: int64 }
+        process: { type: string, description: Counters can be compared only while this stays the same }
+        role: { type: string, x-extensible-enum: [single, leader, follower] }
+        trouble: { type: [string, "null"], description: Why this node of a cluster cannot sell }
+        journal_keeping_up: { type: boolean, description: False while a slow journal turns purchases away }
+        sales:
+          type: array
+          description: The sales that are not archived, oldest first
+          items:
+            type: object
+            properties: { id: { type: string }, state: { type: string }, currency: { type: [string, "null"] } }
         outcomes: { type: object, additionalProperties: { type: integer, format: int64 } }
         latency:
           type: array
@@ -632,4 +644,8 @@ components:
           type: array
           items:
             type: object
-            properties: { name: { type: string }, lag: { type: integer, format: int64 }, connected: { type: boolean } }
+            properties:
+              name: { type: string }
+              lag: { type: integer, format: int64 }
+              delivered: { type: integer, format: int64, description: The last event that its database is known to have }
+              connected: { type: boolean }

@@ -35,6 +35,12 @@ impl Quota {
         most.saturating_sub(self.places.count())
     }
 
+    /// As [`Self::used`], for showing: it takes no lock that a purchase might want.
+    pub fn used_without_lock(&self) -> u64 {
+        let most = self.limit.load(Relaxed) + self.excess.load(Relaxed);
+        most.saturating_sub(self.places.available())
+    }
+
     #[inline(always)]
     pub fn is_full(&self, shard: usize) -> bool {
         self.places.is_empty(shard)

@@ -1,5 +1,7 @@
-//! This node's counters as JSON, for the dashboard.
+//! This node's counters and health as JSON, for the dashboard.
 
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::{Map, Value, json};
@@ -12,7 +14,12 @@ pub const LATENCY_BOUNDS_US: [u64; 16] = [
     1_000_000, 2_500_000, 5_000_000,
 ];
 
+/// Tells a reader whether two replies' counters can be compared.
+static PROCESS: LazyLock<String> =
+    LazyLock::new(|| format!("{:016x}", RandomState::new().hash_one(())));
+
 impl Exchange<'_> {
+    /// It waits for neither the journal nor a leader, since it is what tells of their trouble.
     pub fn stats(&mut self) -> Answer {
         let (metrics, catalog) = (&self.node.metrics, &self.role.catalog);
         let count = |&outcome: &Outcome| {
@@ -27,16 +34,30 @@ impl Exchange<'_> {
         let durable = catalog.journal().durable();
         let sinks: Vec<Value> = (metrics.sinks.lock().iter())
             .map(|sink| {
-                let lag = sink.lag(durable);
-                json!({ "name": sink.name, "lag": lag, "connected": sink.connected.load(Relaxed) })
+                json!({
+                    "name": sink.name,
+                    "lag": sink.lag(durable),
+                    "delivered": sink.cursor.load(Relaxed),
+                    "connected": sink.connected.load(Relaxed),
+                })
             })
             .collect();
+        let (now, sales) = (self.context.now, catalog.sales());
+        let summaries = sales.iter().map(|sale| {
+            let terms = &sale.rules().terms;
+            json!({ "id": terms.id, "state": sale.state(now), "currency": terms.currency })
+        });
         self.send_json(&json!({
-            "now_ms": self.context.now,
+            "now_ms": now,
+            "process": *PROCESS,
+            "role": self.role.name(),
+            "trouble": self.role.trouble(now),
+            "journal_keeping_up": catalog.journal().admits_purchases(now),
             "outcomes": outcomes,
             "latency": buckets.collect::<Value>(),
-            "refunds_due": catalog.sales().iter().map(|sale| sale.refunds_due()).sum::<u64>(),
+            "refunds_due": sales.iter().map(|sale| sale.refunds_due()).sum::<u64>(),
             "sinks": sinks,
+            "sales": summaries.collect::<Value>(),
         }))
     }
 }

@@ -47,6 +47,10 @@ pub struct SaleJson<'a> {
     release_rate: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     draw: Option<DrawJson>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    draw_entries: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pending_orders: Option<u64>,
     items: Vec<ItemJson<'a>>,
     /// Only in the reply to an edit, and only if there are any.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -123,6 +127,8 @@ impl<'a> SaleJson<'a> {
             checkout_url: terms.checkout_url.as_deref(),
             release_rate: terms.release_rate,
             draw: draw_json(&status.rules),
+            draw_entries: (counts == Counts::Admin).then_some(status.draw_entries),
+            pending_orders: (counts == Counts::Admin).then_some(status.pending_orders),
             items: items.collect(),
             orders_at_old_price: None,
         }

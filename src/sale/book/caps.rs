@@ -32,6 +32,11 @@ impl Caps {
         self.entries.used() as u32
     }
 
+    /// How many draw entries and pending orders there are, for showing.
+    pub fn entries_and_pending(&self) -> (u64, u64) {
+        (self.entries.used_without_lock(), self.pending.used_without_lock())
+    }
+
     /// Whether a new order in `state` would be refused.
     #[inline(always)]
     pub fn is_full(&self, state: State, shard: usize) -> bool {

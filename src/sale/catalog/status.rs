@@ -12,6 +12,9 @@ pub struct SaleStatus {
     pub state: &'static str,
     /// Parallel to the terms' items.
     pub items: Vec<ItemCounts>,
+    /// Entries that have no result yet.
+    pub draw_entries: u64,
+    pub pending_orders: u64,
 }
 
 /// At rest, `stock = available + held + paid`.
@@ -32,7 +35,8 @@ impl Sale {
         context.wait_until_durable(rules.seq);
         let items: Vec<ItemCounts> = rules.items.iter().map(counts).collect();
         let state = self.state_with(&rules, items.iter().copied(), context.now);
-        SaleStatus { rules, state, items }
+        let (draw_entries, pending_orders) = self.caps.entries_and_pending();
+        SaleStatus { rules, state, items, draw_entries, pending_orders }
     }
 
     /// It looks no further than the first item that has units.
