@@ -5,10 +5,15 @@ import { isPassing, request } from "../shared/http.js";
 import { remember } from "../shared/session.js";
 /** @import { Reply } from "../shared/http.js" */
 
-const TOAST_MS = 6000;
+const TOAST_MS = { sending: 60_000, done: 8000, failed: 30_000 };
 
 /** @type {Record<string, string>} */
-const EXPLANATIONS = { insufficient_stock: "only available units can be withdrawn" };
+const EXPLANATIONS = {
+  insufficient_stock: "only available units can be withdrawn",
+  unavailable: "the server cannot answer that now",
+  overloaded: "the journal is behind",
+  archived: "the sale has been archived",
+};
 
 /** @type {string | null} */
 export let adminToken = null;
@@ -39,21 +44,34 @@ export function problemOf({ status, body }) {
 }
 
 /**
+ * @param {keyof TOAST_MS} kind
+ * @param {string} text
+ */
+export function showToast(kind, text) {
+  const toast = find("#toast");
+  toast.dataset.kind = kind;
+  setText(toast, text);
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => setText(toast, ""), TOAST_MS[kind]);
+}
+
+/**
  * @param {{ method?: string, path: string, body?: object, headers?: Record<string, string> }} call
- * @param {string} done What to say if it works.
+ * @param {string} action What is asked for, as in "Pause sneakers".
+ * @param {(body: any) => string} done What to say if it works.
  * @returns {Promise<Reply>}
  */
-export async function change({ method = "POST", path, body, headers }, done) {
+export async function change({ method = "POST", path, body, headers }, action, done) {
+  showToast("sending", `${action}: waiting for the server…`);
   const call = { method, headers, token: adminToken ?? "", body: JSON.stringify(body) };
   const reply = await request(`v1/${path}`, call);
   const failure = isPassing(reply)
-    ? `Not confirmed: ${problemOf(reply)}. Doing it again is safe.`
-    : `Refused: ${problemOf(reply)}.`;
-  const toast = find("#toast");
-  toast.classList.toggle("alarm", !reply.ok);
-  setText(toast, reply.ok ? done : failure);
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => setText(toast, ""), TOAST_MS);
+    ? `not confirmed (${problemOf(reply)}). It may have happened, and sending it again is safe.`
+    : `refused (${problemOf(reply)}).`;
+  if (reply.ok) showToast("done", done(reply.body));
+  else showToast("failed", `${action}: ${failure}`);
   dispatchEvent(new Event("changed"));
   return reply;
 }
+
+find("#toast").addEventListener("click", () => setText(find("#toast"), ""));

@@ -8,6 +8,13 @@ export const countText = (number) => Math.round(number).toLocaleString("en");
 /** @type {(number: number) => string} */
 export const shortText = (number) => number.toLocaleString("en", { notation: "compact" });
 
+/** @type {(count: number, one: string, many?: string) => string} */
+export const amountText = (count, one, many = `${one}s`) =>
+  `${countText(count)} ${count === 1 ? one : many}`;
+
+/** @type {(ms: number) => string} */
+export const clockText = (ms) => new Date(ms).toLocaleTimeString("en", { hourCycle: "h23" });
+
 /** @type {(time: string) => string} */
 export const timeText = (time) =>
   new Date(time).toLocaleString("en", {

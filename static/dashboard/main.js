@@ -2,61 +2,47 @@
 
 import { fill, find, ignoreSecondClicks } from "../shared/dom.js";
 import { takeToken } from "../shared/session.js";
-import { adminToken, problemOf, read, useToken } from "./admin.js";
-import { showRefunds } from "./orders.js";
-import { showSales } from "./stock.js";
-import { showSinks, showSwitches } from "./system.js";
+import { adminToken, useToken } from "./admin.js";
+import { showHealth } from "./health.js";
+import { POLL_MS, polls, statsPoll } from "./polling.js";
+import "./restock.js";
+import { showSinks } from "./sinks.js";
+import "./stock.js";
 import { showTraffic } from "./traffic.js";
-
-const REFRESH_MS = 1000;
-
-let refreshTimer = 0;
-/** Only the latest refresh may show its replies. */
-let refreshes = 0;
 
 /** @param {string} problem */
 function showGate(problem) {
+  useToken(null);
+  for (const poll of polls) poll.restart();
   for (const selector of ["main", "#lock", "#link"]) find(selector).hidden = true;
+  find("header").classList.remove("troubled");
   find("#gate").hidden = false;
   fill(document, { "#gate-problem": problem });
   find("#gate input").focus();
 }
 
-/** @returns {Promise<void>} */
-async function refresh() {
-  clearTimeout(refreshTimer);
-  const turn = ++refreshes;
-  if (!adminToken) return showGate("");
-  const replies = await Promise.all(
-    ["stats", "sales", "switches", "refunds-due?limit=10"].map(read),
-  );
-  if (turn !== refreshes) return;
-  const [stats, allSales, switches, refunds] = replies;
-  if (stats.status === 401) {
-    useToken(null);
-    return showGate("The server has another admin token.");
-  }
-  refreshTimer = setTimeout(refresh, REFRESH_MS);
-  const failure = replies.find(({ ok }) => !ok);
-  fill(document, { "#link": failure ? `Not up to date: ${problemOf(failure)}` : "● Live" });
-  find("#link").dataset.live = String(!failure);
-  find("main").classList.toggle("stale", !stats.ok);
-  if (!stats.ok) return;
+/** The parts that change as time passes, even if no reply comes. */
+function showPresent() {
+  if (!adminToken || !(statsPoll.value || statsPoll.doubt)) return;
+  if (statsPoll.failure?.status === 401) return showGate("The server does not know that token.");
   find("#gate").hidden = true;
   find("main").hidden = find("#lock").hidden = false;
-  showTraffic(stats.body);
-  showSinks(stats.body.sinks);
-  if (allSales.ok) showSales(allSales.body.sales);
-  if (switches.ok) showSwitches(switches.body.switches);
-  if (refunds.ok) showRefunds(refunds.body.orders, stats.body.refunds_due);
+  showTraffic();
+  showSinks();
+  showHealth();
+}
+
+function refreshAll() {
+  for (const poll of polls) poll.refresh();
 }
 
 /** @param {string | null} token */
 function unlock(token) {
+  if (!token) return showGate("");
   // `fetch` refuses other characters in a header, which would look like a server that is down.
-  if (token && /[^ -~]/.test(token)) return showGate("The dashboard needs a token of plain ASCII.");
+  if (/[^ -~]/.test(token)) return showGate("The dashboard needs a token of plain ASCII.");
   useToken(token);
-  refresh();
+  refreshAll();
 }
 
 ignoreSecondClicks(find("main"));
@@ -71,6 +57,10 @@ find("#lock").addEventListener("click", () => {
   useToken(null);
   location.reload();
 });
-addEventListener("changed", refresh);
+for (const poll of polls) poll.addEventListener("update", showPresent);
+setInterval(showPresent, POLL_MS);
+addEventListener("changed", refreshAll);
+// A hidden tab's timers may run only once a minute.
+document.addEventListener("visibilitychange", () => document.hidden || refreshAll());
 addEventListener("hashchange", () => unlock(takeToken("admin")));
 unlock(takeToken("admin"));

@@ -5,27 +5,36 @@ import { find, setText } from "../shared/dom.js";
 export const PLOT_SPAN_MS = 60_000;
 const [PLOT_WIDTH, PLOT_HEIGHT] = [600, 100];
 
+/** @typedef {{ from: number, to: number }} Interval */
+
 /**
  * @typedef {object} Trace
  * @property {string} colour
- * @property {(number | null)[]} heights From 0 to 1, one for each moment. Null leaves a gap.
+ * @property {(number | null)[]} heights From 0 to 1, one for each interval. Null leaves a gap.
  * @property {boolean} [filled]
  */
 
 /**
+ * Nothing is drawn between intervals that do not meet.
  * @param {Trace} trace
- * @param {number[]} xs
+ * @param {Interval[]} intervals In the plot's own units.
  * @returns {SVGPathElement}
  */
-function pathOf({ colour, heights, filled }, xs) {
+function pathOf({ colour, heights, filled }, intervals) {
+  /** @type {(index: number) => boolean} */
+  const joinsNext = (index) =>
+    typeof heights[index] === "number" &&
+    typeof heights[index + 1] === "number" &&
+    intervals[index].to === intervals[index + 1].from;
   const steps = heights.map((height, index) => {
     if (height === null) return "";
-    const point = `${xs[index]} ${(PLOT_HEIGHT * (1 - height)).toFixed(1)}`;
-    // The second step makes a dot of a point that has no neighbours.
-    return typeof heights[index - 1] === "number" ? `L${point}` : `M${point}h0`;
+    const [{ from, to }, y] = [intervals[index], (PLOT_HEIGHT * (1 - height)).toFixed(1)];
+    const start = filled ? `M${from} ${PLOT_HEIGHT}V${y}` : `M${from} ${y}`;
+    const end = filled && !joinsNext(index) ? `V${PLOT_HEIGHT}Z` : "";
+    return `${joinsNext(index - 1) ? "" : start}L${to} ${y}${end}`;
   });
   const path = document.createElementNS("http://www.w3.org/2000/svg", "path");
-  path.setAttribute("d", steps.join("") + (filled ? `V${PLOT_HEIGHT}H${xs[0]}Z` : ""));
+  path.setAttribute("d", steps.join(""));
   path.setAttribute("fill", filled ? colour : "none");
   path.setAttribute("stroke", filled ? "none" : colour);
   return path;
@@ -36,16 +45,17 @@ function pathOf({ colour, heights, filled }, xs) {
  * @param {object} plot
  * @param {string} plot.label
  * @param {string[]} plot.scale The top, the middle and the bottom.
- * @param {number[]} plot.times Rising, in milliseconds. The last is now.
+ * @param {Interval[]} plot.intervals In order, by this browser's clock.
  * @param {Trace[]} plot.traces Later ones cover earlier ones.
  */
-export function drawPlot(frame, { label, scale, times, traces }) {
+export function drawPlot(frame, { label, scale, intervals, traces }) {
   const parts = /** @type {HTMLTemplateElement} */ (find("#plot-parts")).content;
   if (frame.childElementCount === 0) frame.append(parts.cloneNode(true));
   frame.querySelectorAll(".scale span").forEach((mark, index) => setText(mark, scale[index]));
-  const xs = times.map(
-    (time) => PLOT_WIDTH * (1 - (times[times.length - 1] - time) / PLOT_SPAN_MS),
-  );
+  const now = Date.now();
+  /** @type {(time: number) => number} */
+  const xOf = (time) => Math.round(PLOT_WIDTH * (1 - (now - time) / PLOT_SPAN_MS));
+  const xs = intervals.map(({ from, to }) => ({ from: xOf(from), to: xOf(to) }));
   find("svg", frame).setAttribute("aria-label", label);
   find("svg", frame).replaceChildren(...traces.map((trace) => pathOf(trace, xs)));
 }

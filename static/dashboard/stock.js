@@ -1,24 +1,29 @@
-// One sale's stock, with pause, resume and restock.
+// The table of the chosen sale's stock.
 
-import { fill, find, rowKey, setText, syncRows } from "../shared/dom.js";
-import { isPassing, newIdempotencyKey } from "../shared/http.js";
-import { change } from "./admin.js";
-import { countText, showBadge, timeText } from "./format.js";
-/** @import { Item, Sale } from "../shared/types.js" */
+import { fill, find, setText, syncRows } from "../shared/dom.js";
+import { countText } from "./format.js";
+import { salePoll } from "./sale.js";
+/** @import { Item } from "../shared/types.js" */
 
-/** @type {Sale[]} */
-export let sales = [];
-/** @type {Sale | undefined} */
-export let shownSale;
+/** A sale with more items than this gets a filter. */
+const FEW_ITEMS = 10;
+const STOCK_COLUMNS = /** @type {const} */ (["paid", "held", "available", "stock", "waiting"]);
+
+/** @type {HTMLInputElement} */
+const itemFilter = find("#item-filter");
 
 /**
- * The key of each restock that has had no sure answer, so that doing it again cannot add twice.
- * @type {Map<string, string>}
+ * @param {HTMLElement} row
+ * @param {Item[]} items Their counts are added up.
  */
-const restockKeys = new Map();
-
-/** @type {HTMLSelectElement} */
-const salePicker = find("#sale-picker");
+function showCounts(row, items) {
+  for (const column of STOCK_COLUMNS) {
+    const count = items.reduce((total, item) => total + (item[column] ?? 0), 0);
+    setText(find(`td.${column}`, row), countText(count));
+    const share = /** @type {HTMLElement | null} */ (row.querySelector(`i.${column}`));
+    if (share) share.style.flexGrow = String(count);
+  }
+}
 
 /**
  * @param {HTMLElement} row
@@ -26,78 +31,31 @@ const salePicker = find("#sale-picker");
  */
 function showItem(row, item) {
   fill(row, { b: item.title ?? item.sku, small: item.title ? item.sku : "" });
-  for (const count of /** @type {const} */ (["paid", "held", "available", "stock", "waiting"])) {
-    setText(find(`td.${count}`, row), countText(item[count] ?? 0));
-  }
-  for (const count of /** @type {const} */ (["paid", "held", "available"])) {
-    find(`i.${count}`, row).style.flexGrow = String(item[count]);
-  }
-  find("input", row).setAttribute(
-    "aria-label",
-    `Units of ${item.sku} to add, or to withdraw if negative`,
-  );
+  showCounts(row, [item]);
+  const label = `Units of ${item.sku} to add, or to withdraw if negative`;
+  find("input", row).setAttribute("aria-label", label);
+  find("button", row).setAttribute("aria-label", `Apply to ${item.sku}`);
 }
 
-/**
- * @param {Sale[]} latest
- * @param {string | undefined} [wantedId]
- */
-export function showSales(latest, wantedId = shownSale?.id) {
-  sales = latest;
-  const sale =
-    sales.find(({ id }) => id === wantedId) ??
-    sales.find(({ state }) => state !== "ended") ??
-    sales[0];
-  if (sale?.id !== shownSale?.id) find("#stock").replaceChildren();
-  shownSale = sale;
-  find("#sale").hidden = !sale;
-  if (!sale) return;
-  syncRows(
-    salePicker,
-    "#sale-option",
-    sales.map(({ id }) => [id, id]),
-    setText,
+function showStock() {
+  const items = salePoll.value?.sale?.items ?? [];
+  if (items.length <= FEW_ITEMS) itemFilter.value = "";
+  const words = itemFilter.value.toLowerCase().split(/\s+/);
+  const matches = items.filter(({ sku, title = "" }) =>
+    words.every((word) => `${sku} ${title}`.toLowerCase().includes(word)),
   );
-  if (salePicker.value !== sale.id) salePicker.value = sale.id;
-  salePicker.hidden = sales.length === 1;
-  showBadge(find("#sale-state"), sale.paused && sale.state !== "ended" ? "paused" : sale.state);
-  fill(document, {
-    "#sale-title": sale.title,
-    "#sale-window": `${timeText(sale.starts_at)} to ${timeText(sale.ends_at)}, your time`,
-    "#pause": sale.state === "ended" ? "" : sale.paused ? "Resume sale" : "Pause sale",
-  });
+  find("#items").hidden = items.length === 0;
+  find("#item-finder").hidden = items.length <= FEW_ITEMS;
+  setText(find("#item-count"), `${countText(matches.length)} of ${countText(items.length)} items`);
   syncRows(
     find("#stock"),
     "#stock-row",
-    sale.items.map((item) => [item.sku, item]),
+    matches.map((item) => [item.sku, item]),
     showItem,
   );
+  find("tfoot").hidden = items.length === 1;
+  showCounts(find("#totals"), items);
 }
 
-salePicker.addEventListener("change", () => showSales(sales, salePicker.value));
-
-find("#pause").addEventListener("click", () => {
-  if (!shownSale) return;
-  const { id, title, paused } = shownSale;
-  if (paused) change({ path: `sales/${id}/resume` }, `Resumed ${title}.`);
-  else change({ path: `sales/${id}/pause` }, `Paused ${title}. Payments go on.`);
-});
-
-find("#stock").addEventListener("submit", async (event) => {
-  event.preventDefault();
-  const form = /** @type {HTMLFormElement} */ (event.target);
-  const body = {
-    sku: rowKey(event),
-    delta: /** @type {HTMLInputElement} */ (find("input", form)).valueAsNumber,
-  };
-  const path = `sales/${shownSale?.id}/stock`;
-  const restock = `${path} ${body.sku} ${body.delta}`;
-  const key = restockKeys.get(restock) ?? newIdempotencyKey();
-  restockKeys.set(restock, key);
-  const units = countText(Math.abs(body.delta));
-  const done =
-    body.delta < 0 ? `Withdrew ${units} of ${body.sku}.` : `Added ${units} to ${body.sku}.`;
-  const reply = await change({ path, body, headers: { "Idempotency-Key": key } }, done);
-  if (!isPassing(reply)) restockKeys.delete(restock);
-  if (reply.ok) form.reset();
-});
+salePoll.addEventListener("update", showStock);
+itemFilter.addEventListener("input", showStock);

@@ -3,17 +3,21 @@
 import { fill, find, syncRows } from "../shared/dom.js";
 import { countText, latencyText, shortText } from "./format.js";
 import { PLOT_SPAN_MS, drawPlot } from "./plot.js";
-/** @import { Stats } from "../shared/types.js" */
+import { freshStats, statsPoll } from "./polling.js";
+/** @import { Stats } from "./types.js" */
 
 /**
  * @typedef {object} Sample
- * @property {number} at
+ * @property {number} from By this browser's clock, which goes on while the server is away.
+ * @property {number} to
  * @property {Record<string, number>} rates A second, by outcome.
  * @property {Stats["latency"]} latency
  */
 
 /** A shorter interval would make a jumpy rate. */
 const SHORTEST_SAMPLE_MS = 500;
+/** An average over a longer one would hide a stall, so it is left as a gap. */
+const LONGEST_SAMPLE_MS = 2500;
 /** The latency plot's logarithmic scale, from top to bottom. */
 const LATENCY_SCALE_US = [10_000_000, 10_000, 10];
 
@@ -40,37 +44,43 @@ const PERCENTILES = [
 
 /** @type {Sample[]} */
 let samples = [];
-/** @type {Stats | null} */
-let lastStats = null;
+/** @type {{ stats: Stats, at: number } | null} */
+let lastReading = null;
 
 /** @type {(numbers: number[]) => number} */
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
 /** @param {Stats} stats */
 function addSample(stats) {
-  const before = lastStats;
-  if (before && Math.abs(stats.now_ms - before.now_ms) < SHORTEST_SAMPLE_MS) return;
-  lastStats = stats;
-  if (!before) return;
-  const seconds = (stats.now_ms - before.now_ms) / 1000;
-  const rates = Object.entries(stats.outcomes).map(([name, count]) => ({
+  const [before, at] = [lastReading, Date.now()];
+  // Another process, after a restart or behind a balancer, has counters of its own.
+  const ms = before?.stats.process === stats.process ? stats.now_ms - before.stats.now_ms : null;
+  if (ms !== null && ms < SHORTEST_SAMPLE_MS) return;
+  lastReading = { stats, at };
+  samples = samples.filter(({ to }) => to <= at && at - to < PLOT_SPAN_MS);
+  if (!before || ms === null || Math.max(ms, at - before.at) > LONGEST_SAMPLE_MS) return;
+  const rates = Object.entries(stats.outcomes).map(([name, count]) => [
     name,
-    rate: (count - (before.outcomes[name] ?? 0)) / seconds,
-  }));
-  // A restart sets the counters back.
-  if (seconds < 0 || rates.some(({ rate }) => rate < 0)) {
-    samples = [];
-    return;
-  }
-  samples = samples.filter(({ at }) => stats.now_ms - at <= PLOT_SPAN_MS);
+    (1000 * (count - before.stats.outcomes[name])) / ms,
+  ]);
   samples.push({
-    at: stats.now_ms,
-    rates: Object.fromEntries(rates.map(({ name, rate }) => [name, rate])),
+    from: before.at,
+    to: at,
+    rates: Object.fromEntries(rates),
     latency: stats.latency.map((bucket, index) => ({
       le_us: bucket.le_us,
-      count: bucket.count - before.latency[index].count,
+      count: bucket.count - before.stats.latency[index].count,
     })),
   });
+}
+
+/**
+ * The latest sample, unless a gap follows it.
+ * @returns {Sample | undefined}
+ */
+function presentSample() {
+  const latest = samples.at(-1);
+  return freshStats() && latest?.to === lastReading?.at ? latest : undefined;
 }
 
 /**
@@ -91,8 +101,8 @@ function percentileUs(sample, share) {
  * @returns {string}
  */
 function percentileText(share) {
-  const us = percentileUs(samples.at(-1), share);
-  const lastBoundUs = lastStats?.latency.at(-2)?.le_us ?? 0;
+  const us = percentileUs(presentSample(), share);
+  const lastBoundUs = statsPoll.value?.latency.at(-2)?.le_us ?? 0;
   return us === null
     ? "–"
     : us > lastBoundUs
@@ -116,11 +126,8 @@ function showLegend(selector, entries) {
   );
 }
 
-/**
- * @param {string[]} names
- * @param {number[]} times
- */
-function showOutcomes(names, times) {
+/** @param {string[]} names */
+function showOutcomes(names) {
   const outcomes = names
     .map((name, index) => ({
       name,
@@ -137,16 +144,15 @@ function showOutcomes(names, times) {
     return { colour, heights, filled: true };
   });
   const [label, scale] = ["Requests a second by outcome", [top, top / 2, 0].map(shortText)];
-  drawPlot(find("#outcome-plot"), { label, scale, times, traces: traces.reverse() });
+  drawPlot(find("#outcome-plot"), { label, scale, intervals: samples, traces: traces.reverse() });
   const legend = outcomes.map((outcome) => ({
     ...outcome,
-    value: countText(outcome.rates.at(-1) ?? 0),
+    value: presentSample() ? countText(outcome.rates.at(-1) ?? 0) : "–",
   }));
   showLegend("#outcome-legend", legend);
 }
 
-/** @param {number[]} times */
-function showLatency(times) {
+function showLatency() {
   const [top, , bottom] = LATENCY_SCALE_US;
   const traces = PERCENTILES.map(({ share, colour }) => ({
     colour,
@@ -155,20 +161,22 @@ function showLatency(times) {
       .map((us) => us && Math.min(1, Math.log(us / bottom) / Math.log(top / bottom))),
   }));
   const [label, scale] = ["Latency percentiles", LATENCY_SCALE_US.map(latencyText)];
-  drawPlot(find("#latency-plot"), { label, scale, times, traces });
+  drawPlot(find("#latency-plot"), { label, scale, intervals: samples, traces });
   const legend = PERCENTILES.map((line) => ({ ...line, value: percentileText(line.share) }));
   showLegend("#latency-legend", legend.reverse());
 }
 
-/** @param {Stats} stats */
-export function showTraffic(stats) {
-  addSample(stats);
-  const [times, rates] = [samples.map(({ at }) => at), samples.at(-1)?.rates];
-  showOutcomes(Object.keys(stats.outcomes), times);
-  showLatency(times);
+export function showTraffic() {
+  const rates = presentSample()?.rates;
+  showOutcomes(Object.keys(statsPoll.value?.outcomes ?? {}));
+  showLatency();
   fill(document, {
     "#rate": rates ? countText(sum(Object.values(rates))) : "–",
     "#order-rate": rates ? countText(rates.created + rates.waiting) : "–",
     "#p99": percentileText(0.99),
   });
 }
+
+statsPoll.addEventListener("update", () => {
+  if (statsPoll.value && !statsPoll.failure) addSample(statsPoll.value);
+});

@@ -1,0 +1,69 @@
+// The sinks, judged by what they deliver: one that hangs still counts as connected.
+
+import { fill, find, syncRows } from "../shared/dom.js";
+import { amountText, countText, showBadge } from "./format.js";
+import { freshStats, statsPoll } from "./polling.js";
+/** @import { Sink } from "./types.js" */
+
+const SINK_STALL_MS = 5000;
+
+/**
+ * @typedef {object} SinkProgress
+ * @property {Sink} sink
+ * @property {number} waitingSince Since when it has had events to deliver, and delivered none.
+ * @property {string} state
+ */
+
+/** @type {SinkProgress[]} */
+let sinkProgress = [];
+
+/**
+ * @param {Sink} sink
+ * @param {number} now
+ * @returns {SinkProgress}
+ */
+function judgeSink(sink, now) {
+  const before = sinkProgress.find((each) => each.sink.name === sink.name);
+  const hasMoved = before && sink.delivered !== before.sink.delivered;
+  const waitingSince = before && before.sink.lag > 0 && !hasMoved ? before.waitingSince : now;
+  let state = hasMoved ? "delivering" : "behind";
+  if (now - waitingSince >= SINK_STALL_MS) state = "stalled";
+  if (sink.lag === 0) state = "up_to_date";
+  if (!sink.connected) state = "disconnected";
+  return { sink, waitingSince, state };
+}
+
+/** @returns {string[]} */
+export function sinkConcerns() {
+  return sinkProgress
+    .filter(({ state }) => state === "stalled" || state === "disconnected")
+    .map(({ sink, state }) => `The sink ${sink.name} is ${state}. Its orders wait in the journal.`);
+}
+
+export function showSinks() {
+  // Lag is measured against this node's journal, which may itself be behind.
+  const isKnown = freshStats() && !freshStats()?.trouble;
+  syncRows(
+    find("#sinks"),
+    "#sink-row",
+    sinkProgress.map((progress) => [progress.sink.name, progress]),
+    (row, { sink, state }) => {
+      // A sink that has not answered may have more than it is known to.
+      const lag = `${sink.connected ? "" : "Up to "}${amountText(sink.lag, "event")} behind`;
+      fill(row, { b: sink.name, small: isKnown ? lag : "" });
+      showBadge(find(".badge", row), isKnown ? state : "unknown");
+    },
+  );
+  const lags = sinkProgress.map(({ sink }) => sink.lag);
+  fill(document, {
+    "#lag": isKnown && lags.length > 0 ? countText(Math.max(...lags)) : "–",
+    "#sinks-note":
+      statsPoll.value?.sinks.length === 0 ? "None is configured. Orders are in the journal." : "",
+  });
+  find("#lag").classList.toggle("alarm", sinkConcerns().length > 0);
+}
+
+statsPoll.addEventListener("update", () => {
+  const stats = statsPoll.failure ? null : statsPoll.value;
+  if (stats) sinkProgress = stats.sinks.map((sink) => judgeSink(sink, stats.now_ms));
+});

@@ -1,0 +1,23 @@
+// The replies that only the dashboard reads. This file holds no code.
+
+/** @import { Sale } from "../shared/types.js" */
+
+/** @typedef {Sale & { draw_entries: number, pending_orders: number }} AdminSale */
+
+/** @typedef {{ name: string, lag: number, delivered: number, connected: boolean }} Sink */
+
+/**
+ * @typedef {object} Stats
+ * @property {number} now_ms
+ * @property {string} process
+ * @property {string} role
+ * @property {string | null} trouble
+ * @property {boolean} journal_keeping_up
+ * @property {Record<string, number>} outcomes
+ * @property {{ le_us: number | null, count: number }[]} latency
+ * @property {number} refunds_due
+ * @property {Sink[]} sinks
+ * @property {{ id: string, state: string, currency: string | null }[]} sales
+ */
+
+export {};
