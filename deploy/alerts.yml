@@ -82,6 +82,13 @@ groups:
         annotations:
           summary: "{{ $labels.sink }} may hold orders that a restore took out of the journal"
 
+      - alert: DoorbusterReloadFailed
+        expr: doorbuster_reload_failed == 1
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} refused its new config, and runs by the old one"
+
       - alert: DoorbusterRefundsDue
         expr: max by (sale) (doorbuster_refunds_due) > 0
         for: 15m

@@ -368,6 +368,25 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Stats" } } }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/reload:
+    post:
+      operationId: reload
+      tags: [admin]
+      summary: Have this node read its config again. After a 400, nothing has changed
+      responses:
+        "200":
+          description: The config's keys that took effect, and those that wait for a restart
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [changed, needs_restart, warnings]
+                properties:
+                  changed: { type: array, items: { type: string } }
+                  needs_restart: { type: array, items: { type: string } }
+                  warnings: { type: array, items: { type: string } }
+        default: { $ref: "#/components/responses/Error" }
+
   /metrics:
     get:
       operationId: getMetrics
@@ -380,7 +399,7 @@ paths:
 components:
   securitySchemes:
     shopperToken: { type: http, scheme: bearer, bearerFormat: JWT, description: "HS256, with `sub` and `exp`" }
-    adminToken: { type: http, scheme: bearer, description: The config's `admin.token` }
+    adminToken: { type: http, scheme: bearer, description: "The config's `admin.token`, or the token of an `[[admin.key]]`" }
 
   parameters:
     Sale: { name: sale, in: path, required: true, schema: { $ref: "#/components/schemas/Name" } }
@@ -443,7 +462,7 @@ components:
           x-codes-by-status:
             "400": [bad_request]
             "401": [unauthorized]
-            "403": [not_eligible, bad_signature, challenge_required]
+            "403": [forbidden, not_eligible, bad_signature, challenge_required]
             "404": [not_found]
             "405": [method_not_allowed]
             "408": [timeout]
@@ -602,6 +621,7 @@ components:
              sale_resumed, sale_closed, sale_archived, stock_changed, draw_closed, draw_settled,
              user_blocked, user_unblocked, switch_changed, journal_restored]
         at: { $ref: "#/components/schemas/Time" }
+        by: { type: string, description: The name of the admin key whose call asked for it }
         order: { $ref: "#/components/schemas/Order" }
         payment: { $ref: "#/components/schemas/Payment" }
         sale: { $ref: "#/components/schemas/Name" }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
+use arc_swap::ArcSwap;
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::CryptoProvider;
 use rustls::crypto::aws_lc_rs::{Ticketer, default_provider};
@@ -18,6 +19,13 @@ use x509_cert::certificate::{CertificateInner, Raw};
 use x509_cert::der::Decode;
 
 use crate::clock::{Millis, wall_ms};
+
+/// TLS settings that a reload can replace. A connection keeps those that it began with.
+pub type Renewable<T> = Arc<ArcSwap<T>>;
+
+pub fn renewable<T>(settings: Arc<T>) -> Renewable<T> {
+    Arc::new(settings.into())
+}
 
 /// A certificate chain and the key that belongs to it.
 pub struct Identity {
@@ -48,6 +56,10 @@ impl Identity {
             ),
         })?;
         Ok(Self { keys: Arc::new(keys), valid_from, valid_until })
+    }
+
+    pub fn chain(&self) -> &[CertificateDer<'static>] {
+        &self.keys.cert
     }
 
     /// Whether peers that trust `roots` take it both as a client and as the server at `address`.

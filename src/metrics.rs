@@ -19,6 +19,14 @@ pub struct Metrics {
     pub sync_time_us: Mutex<Histogram>,
     pub batch_events: Mutex<Histogram>,
     pub sinks: Mutex<Vec<Arc<SinkMetrics>>>,
+    pub reloads: ReloadMetrics,
+}
+
+#[derive(Default)]
+pub struct ReloadMetrics {
+    pub applied: Counter,
+    pub refused: Counter,
+    pub last_was_refused: AtomicBool,
 }
 
 pub struct WorkerMetrics {
@@ -136,6 +144,7 @@ impl Metrics {
             sync_time_us: Mutex::default(),
             batch_events: Mutex::default(),
             sinks: Mutex::default(),
+            reloads: ReloadMetrics::default(),
         }
     }
 

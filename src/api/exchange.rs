@@ -7,7 +7,7 @@ use super::reply::outcome::Outcome;
 use super::reply::problem::Problem;
 use super::reply::streamed::Streamed;
 use super::slow::TurnBudget;
-use super::{Lane, Node, Role};
+use super::{Lane, Node, Role, Settings};
 use crate::auth::{BadToken, Claims};
 use crate::cluster::{Destination, Question, View, route};
 use crate::guard::Peer;
@@ -40,6 +40,7 @@ pub type Routed = Result<Served, Problem>;
 
 pub struct Exchange<'a> {
     pub node: &'a Node,
+    pub settings: &'a Settings,
     pub role: &'a Role,
     pub view: View,
     pub request: &'a Request<'a>,

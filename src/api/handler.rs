@@ -11,7 +11,7 @@ use super::reply::outcome::Outcome;
 use super::reply::problem::Problem;
 use super::shopper::prepare::{self, Prepared, PreparedBatch};
 use super::slow::TurnBudget;
-use super::{Lane, Node, Role, Streamed, admin, shopper};
+use super::{Lane, Node, Role, Settings, Streamed, admin, shopper};
 use crate::auth::TokenScratch;
 use crate::clock::Millis;
 use crate::cluster::CurrentRole;
@@ -57,6 +57,7 @@ pub struct PassedOn {
 
 pub struct Handler {
     node: Arc<Node>,
+    settings: Arc<Settings>,
     current: CurrentRole,
     listener: Listener,
     metrics: Arc<CachePadded<WorkerMetrics>>,
@@ -76,8 +77,20 @@ impl Handler {
             Listener::Admin => node.metrics.unreported.clone(),
         };
         let (date, token, orders, body, budget) = Default::default();
-        let current = CurrentRole::new(&node.role);
-        Self { node, current, listener, metrics, now: 0, date, token, orders, body, budget }
+        let (current, settings) = (CurrentRole::new(&node.role), node.settings());
+        Self {
+            node,
+            settings,
+            current,
+            listener,
+            metrics,
+            now: 0,
+            date,
+            token,
+            orders,
+            body,
+            budget,
+        }
     }
 
     /// One for an event loop, which leaves slow work to others.
@@ -101,6 +114,10 @@ impl Handler {
         &self.node
     }
 
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
     pub fn journal(&self) -> &Journal {
         self.current.role.catalog.journal()
     }
@@ -119,6 +136,7 @@ impl Handler {
         self.now = now;
         self.date.set(now);
         self.budget.refill();
+        self.node.refresh(&mut self.settings);
         self.current.refresh(&self.node.role, now)
     }
 
@@ -146,7 +164,7 @@ impl Handler {
         let requests = requests.map(|request| request.filter(|_| is_public));
         prepare::route_and_check_tokens(
             requests,
-            &self.node.verifier,
+            &self.settings.verifier,
             self.now,
             &mut self.token,
             batch,
@@ -168,9 +186,11 @@ impl Handler {
         let is_proxy = peer.is_proxy && passed_on == Ok(None);
         let peer = Peer { address: origin.client, is_proxy, ..*peer };
         let shard = if let Listener::Public { worker } = self.listener { worker } else { 0 };
-        let common_headers = if origin.admin { b"" } else { self.node.cors.headers_for(request) };
+        let common_headers =
+            if origin.admin { b"" } else { self.settings.cors.headers_for(request) };
         let mut exchange = Exchange {
             node: &self.node,
+            settings: &self.settings,
             role: &self.current.role,
             view: self.current.view,
             request,
@@ -258,8 +278,8 @@ impl Handler {
 
 #[inline(never)]
 fn pass_on(exchange: &mut Exchange<'_>, origin: Origin) -> Handled {
-    let Exchange { node, role, request, peer, was_passed_on, .. } = *exchange;
-    let origin = Origin { client: node.client_address(peer, request), ..origin };
+    let Exchange { node, settings, role, request, peer, was_passed_on, .. } = *exchange;
+    let origin = Origin { client: node.client_address(settings, peer, request), ..origin };
     // Passing a request on twice could send it round in a circle.
     if !was_passed_on
         && let Some(bytes) = passing_on::encode(role, request, origin, exchange.context.now)

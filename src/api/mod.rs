@@ -6,13 +6,16 @@ mod handler;
 mod node;
 mod reply;
 mod route;
+mod settings;
 mod shopper;
 mod slow;
 
 pub use crate::cluster::Role;
+pub use admin::reload::{Reload, Reloaded};
 pub use handler::{Handled, Handler, Listener, PassedOn};
 pub use node::Node;
 pub use reply::record_json::OrderJson;
 pub use reply::streamed::Streamed;
+pub use settings::Settings;
 pub use shopper::prepare::{BATCH_REQUESTS, Prepared};
 pub use slow::Lane;

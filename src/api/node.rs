@@ -1,23 +1,20 @@
 //! What all of one server's handlers share.
 
 use std::net::IpAddr;
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
 
-use super::Role;
 use super::admin::feed::Bookmarks;
-use super::reply::assets::Assets;
-use super::shopper::cors::Cors;
 use super::shopper::demo::DemoShop;
 use super::shopper::status_cache::StatusCache;
-use crate::auth::{Secret, Verifier};
+use super::{Reload, Role, Settings};
 use crate::clock::Clock;
 use crate::cluster::LinkHealth;
 use crate::config::Config;
-use crate::guard::{AddressRange, ConnectionCap, Limiter, Peer, RateCap, client_address};
+use crate::guard::{ConnectionCap, Peer, client_address};
 use crate::http::Request;
 use crate::metrics::Metrics;
 
@@ -29,17 +26,13 @@ pub struct Node {
     pub clock: Arc<Clock>,
     pub metrics: Metrics,
     pub link_health: Arc<LinkHealth>,
-    pub trusted_proxies: Vec<AddressRange>,
-    pub connection_cap: Option<Arc<ConnectionCap>>,
-    pub(super) verifier: Verifier,
-    pub(super) admin_token: Secret,
-    client_address_header: String,
+    pub connection_cap: Arc<ConnectionCap>,
+    pub reloader: OnceLock<Arc<dyn Reload>>,
+    settings: ArcSwap<Settings>,
+    /// That of `settings`, so that a worker can see with one read that it has the latest.
+    generation: AtomicU32,
     pub(super) unreadable_addresses: AtomicU64,
     next_address_warning_at: AtomicU64,
-    pub(super) limiter: Option<Limiter>,
-    pub(super) purchase_cap: Option<RateCap>,
-    pub(super) cors: Cors,
-    pub(super) assets: Assets,
     pub(super) demo_shop: Option<DemoShop>,
     pub(super) bookmarks: Bookmarks,
     pub(super) statuses: StatusCache,
@@ -57,39 +50,57 @@ impl Node {
             clock,
             metrics: Metrics::new(workers),
             link_health: Arc::default(),
-            verifier: Verifier::new(&config.auth.secrets, config.auth.audience.clone()),
-            admin_token: config.admin.token.clone(),
-            trusted_proxies: config.trusted_proxies.clone(),
-            client_address_header: config.client_address_header.clone(),
+            connection_cap: ConnectionCap::new(),
+            reloader: OnceLock::new(),
+            settings: ArcSwap::from_pointee(Settings::new(config, None)?),
+            generation: 0.into(),
             unreadable_addresses: 0.into(),
             next_address_warning_at: 0.into(),
-            connection_cap: config.max_connections_per_address.map(ConnectionCap::new),
-            limiter: Limiter::new(&config.rate_limits, config.rate_limit_capacity),
-            purchase_cap: config.max_purchase_rate.map(RateCap::per_second),
             bookmarks: Bookmarks::default(),
             statuses: StatusCache::default(),
-            cors: Cors::new(config.allowed_origins()),
-            assets: Assets::new(config)?,
             demo_shop: DemoShop::new(config),
         })
     }
 
-    pub(super) fn client_address(&self, peer: Peer, request: &Request<'_>) -> IpAddr {
-        let values = request.all(&self.client_address_header);
-        client_address(peer, values, &self.trusted_proxies, |proxy, entry| {
-            self.note_unreadable_address(proxy, entry);
+    pub fn settings(&self) -> Arc<Settings> {
+        self.settings.load_full()
+    }
+
+    /// Each thread takes them up as its next turn begins.
+    pub fn replace_settings(&self, settings: Settings) {
+        let generation = settings.generation;
+        self.settings.store(Arc::new(settings));
+        self.generation.store(generation, Release);
+    }
+
+    #[inline]
+    pub(super) fn refresh(&self, held: &mut Arc<Settings>) {
+        if held.generation != self.generation.load(Acquire) {
+            *held = self.settings();
+        }
+    }
+
+    pub(super) fn client_address(
+        &self,
+        settings: &Settings,
+        peer: Peer,
+        request: &Request<'_>,
+    ) -> IpAddr {
+        let header = &settings.client_address_header;
+        client_address(peer, request.all(header), &settings.trusted_proxies, |proxy, entry| {
+            self.note_unreadable_address(proxy, header, entry);
         })
     }
 
     #[cold]
-    fn note_unreadable_address(&self, proxy: IpAddr, entry: &[u8]) {
+    fn note_unreadable_address(&self, proxy: IpAddr, header: &str, entry: &[u8]) {
         self.unreadable_addresses.fetch_add(1, Relaxed);
         let now = self.clock.now();
         let postpone = |at| (now >= at).then_some(now + WARNING_INTERVAL_MS);
         if self.next_address_warning_at.fetch_update(Relaxed, Relaxed, postpone).is_ok() {
             tracing::warn!(
                 %proxy,
-                header = self.client_address_header,
+                header,
                 entry = ?String::from_utf8_lossy(&entry[..entry.len().min(LOGGED_BYTES)]),
                 "a trusted proxy named a client by something that is not an address, so such \
                  clients share the proxy's rate limits"

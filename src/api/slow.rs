@@ -13,15 +13,18 @@ pub enum Lane {
     Edits,
     /// The event feed, which waits for the disk or the database.
     Feed,
+    /// Reading the config again, which compresses the page's files.
+    Reload,
 }
 
 impl Lane {
     /// Each with its thread's name.
-    pub const ALL: [(Self, &str); 4] = [
+    pub const ALL: [(Self, &str); 5] = [
         (Self::Public, "public-reads"),
         (Self::Reads, "admin-reads"),
         (Self::Edits, "edits"),
         (Self::Feed, "feed"),
+        (Self::Reload, "reload"),
     ];
 }
 

@@ -1,11 +1,13 @@
-//! Who a shopper is, and whether a purchase is signed.
+//! Who a shopper is, whether a purchase is signed, and who may call the admin API.
 
+mod admin;
 mod claims;
 mod pass;
 mod payload;
 mod secret;
 mod token;
 
+pub use admin::{AdminKey, AdminKeys, Caller, Scope};
 pub use claims::{BadToken, Claims, MAX_USER_BYTES, Shopper};
 pub use secret::Secret;
 pub use token::{Signer, TokenScratch, Verifier};

@@ -56,7 +56,7 @@ enum Command {
     /// Validate the config and print each sale's window
     #[command(after_help = "Example:\n  doorbuster check --config drop.toml")]
     Check,
-    /// Recover the journal, then sell until SIGTERM or SIGINT
+    /// Recover the journal, then sell until SIGTERM or SIGINT. SIGHUP reloads the config
     #[command(after_help = "Example:\n  doorbuster serve --config /etc/doorbuster/doorbuster.toml")]
     Serve,
     /// Write the sale page out for a CDN, and print the headers to serve it with
@@ -110,7 +110,7 @@ fn run(command: Command, path: &std::path::Path) -> anyhow::Result<()> {
         Command::Demo(options) => demo::run(&options),
         Command::Init => init::run(path),
         Command::Check => check::run(&config()?),
-        Command::Serve => serve::run(&config()?, |_| Ok(())),
+        Command::Serve => serve::run_from_file(path),
         Command::Page(options) => page::run(&options),
         Command::Token(options) => token::run(&config()?, &options),
         Command::Admin(command) => admin::run(&config()?, &command),

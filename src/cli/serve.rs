@@ -1,15 +1,25 @@
 //! `doorbuster serve`.
 
 use std::io::Write;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 use crate::config::Config;
 use crate::server::Server;
+
+/// Sells by the config at `path`, and reads it again at each SIGHUP.
+pub fn run_from_file(path: &Path) -> anyhow::Result<()> {
+    // One that comes during start-up is kept until the server is ready.
+    let mut hangups = Signals::new([SIGHUP])?;
+    run(&Config::load(path)?, |server| {
+        server.reload_on(std::iter::from_fn(move || hangups.forever().next()))
+    })
+}
 
 /// Sells until told to stop. `when_ready` runs once the listeners answer.
 pub fn run(

@@ -12,6 +12,8 @@ use crate::terms::SaleTerms;
 
 /// How often a leader that resigns looks whether its last events are stored.
 const RESIGN_CHECK_MS: u64 = 2;
+/// They are copied while the next beat waits.
+const OWN_SALES_PER_BEAT: usize = 32;
 
 pub struct Leader {
     pub writer: WriterId,
@@ -141,9 +143,13 @@ impl Leader {
                     self.set_chore(node, node.settings.sales.clone());
                 }
             }
-            Stage::Selling if self.chore.is_none() && !accepted.wanted_sales.is_empty() => {
+            Stage::Selling if self.chore.is_none() => {
                 let wanted = accepted.wanted_sales.iter().filter_map(|json| read_terms(json));
-                self.set_chore(node, wanted.collect());
+                let room = node.replica.catalog.room_for_sales().min(OWN_SALES_PER_BEAT);
+                let sales = Vec::from_iter(node.missing_sales().take(room).cloned().chain(wanted));
+                if !sales.is_empty() {
+                    self.set_chore(node, sales);
+                }
             }
             _ => {}
         }

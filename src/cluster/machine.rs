@@ -12,7 +12,6 @@ use crate::auth::Secret;
 use crate::clock::Millis;
 use crate::journal::JournalError;
 use crate::journal::postgres::{Standbys, WriterId};
-use crate::sale::Refusal;
 use crate::terms::SaleTerms;
 
 pub struct Settings {
@@ -113,6 +112,11 @@ impl Machine {
     /// Whether it has replayed all that a poll showed.
     pub fn has_caught_up(&self) -> bool {
         !matches!(&self.phase, Phase::Following(follower) if !follower.has_caught_up)
+    }
+
+    /// The config has been read again.
+    pub fn set_sales(&mut self, sales: Vec<SaleTerms>) {
+        self.node.settings.sales = sales;
     }
 
     pub fn lacks_sales(&self) -> bool {
@@ -314,9 +318,7 @@ impl Machine {
 
 impl NodeState {
     pub fn missing_sales(&self) -> impl Iterator<Item = &SaleTerms> {
-        let is_missing =
-            |id| self.replica.catalog.with_sale(id, |_| Ok(())) == Err(Refusal::NotFound);
-        self.settings.sales.iter().filter(move |terms| is_missing(&terms.id))
+        self.settings.sales.iter().filter(|terms| self.replica.catalog.lacks(terms))
     }
 
     pub fn may_lead(&self) -> bool {

@@ -9,7 +9,7 @@ use crate::journal::Position;
 use crate::journal::postgres::{
     Beat, BeatAccepted, FetchedFrames, Report, SealedFrame, Snapshot, WriterId,
 };
-use crate::sale::{Catalog, RequestContext};
+use crate::sale::{Catalog, EditError, Refusal, RequestContext};
 use crate::terms::SaleTerms;
 
 /// A statement for the connection that carries everything but a leader's appends.
@@ -81,8 +81,15 @@ impl Chore {
             self.catalog.resume(&mut context);
         }
         for terms in &self.sales {
-            if let Err(error) = self.catalog.create_unless_known(terms, &mut context) {
-                tracing::warn!(sale = terms.id, ?error, "cannot create a sale that a config names");
+            match self.catalog.create_unless_known(terms, &mut context) {
+                Ok(()) => {}
+                // The rest are still missing, so a later chore has them again.
+                Err(EditError::Refused(Refusal::Overloaded)) => break,
+                Err(error) => tracing::warn!(
+                    sale = terms.id,
+                    ?error,
+                    "cannot create a sale that a config names"
+                ),
             }
         }
         self.catalog.journal().flush();

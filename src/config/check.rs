@@ -5,8 +5,10 @@ use std::net::SocketAddr;
 
 use super::{ADMIN_TOKEN_VAR, AUTH_SECRETS_VAR, Config, origin};
 use crate::auth::Secret;
-use crate::terms::InvalidValue;
+use crate::terms::{InvalidValue, is_name};
 
+/// Each admin call is compared with them all.
+const MAX_ADMIN_KEYS: usize = 100;
 const POSTGRES: [&str; 2] = ["postgres://", "postgresql://"];
 const MYSQL: [&str; 2] = ["mysql://", "mariadb://"];
 
@@ -146,11 +148,8 @@ impl Config {
         let token = self.admin.token.expose();
         let fix = format!("is required; set it under [admin], or set {ADMIN_TOKEN_VAR}");
         InvalidValue::unless(!token.is_empty(), "admin.token", &fix)?;
-        InvalidValue::unless(
-            token.trim() == token && !token.contains(char::is_control),
-            "admin.token",
-            "must fit in an HTTP header; remove line breaks and the spaces around it",
-        )?;
+        check_fits_header("admin.token", token)?;
+        self.check_admin_keys()?;
         let fix = format!("is required; set it under [auth], or set {AUTH_SECRETS_VAR}");
         InvalidValue::unless(!self.auth.secrets.is_empty(), "auth.secrets", &fix)?;
         for (index, secret) in self.auth.secrets.iter().enumerate() {
@@ -160,6 +159,41 @@ impl Config {
         }
         Ok(())
     }
+
+    fn check_admin_keys(&self) -> Result<(), InvalidValue> {
+        let keys = &self.admin.keys;
+        let fix = "is given over 100 times; remove the keys that are not in use";
+        InvalidValue::unless(keys.len() <= MAX_ADMIN_KEYS, "admin.key", fix)?;
+        // An admin command may be given a key's token in that variable.
+        let is_overridden = self.overridden.iter().any(|&(_, name)| name == ADMIN_TOKEN_VAR);
+        let mut tokens =
+            HashSet::<_>::from_iter((!is_overridden).then(|| self.admin.token.expose()));
+        let mut names = HashSet::new();
+        for (index, key) in keys.iter().enumerate() {
+            let field = |name| format!("admin.key[{index}].{name}");
+            let require = |holds, name, fix| InvalidValue::unless(holds, &field(name), fix);
+            require(is_name(&key.name), "name", "use 1 to 64 of A-Z a-z 0-9 . _ -")?;
+            require(names.insert(&key.name), "name", "is used by an earlier key; rename one")?;
+            let token = key.token.expose();
+            require(!token.is_empty(), "token", "is empty; `openssl rand -base64 32` makes one")?;
+            check_fits_header(&field("token"), token)?;
+            require(
+                tokens.insert(token),
+                "token",
+                "is admin.token or another key's; make a new one",
+            )?;
+            require(!key.scopes.is_empty(), "scopes", "is empty; name read, payments or operate")?;
+        }
+        Ok(())
+    }
+}
+
+fn check_fits_header(key: &str, token: &str) -> Result<(), InvalidValue> {
+    InvalidValue::unless(
+        token.trim() == token && !token.contains(char::is_control),
+        key,
+        "must fit in an HTTP header; remove line breaks and the spaces around it",
+    )
 }
 
 fn has_scheme(url: &Secret, schemes: &[&str]) -> bool {

@@ -45,7 +45,7 @@ impl fmt::Display for Endpoint {
 }
 
 /// The `[tls]` table.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PublicTls {
     pub listen: SocketAddr,
@@ -57,7 +57,7 @@ pub struct PublicTls {
 }
 
 /// The `[admin.tls]` table.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct AdminTls {
     pub cert: PathBuf,
@@ -65,7 +65,7 @@ pub struct AdminTls {
 }
 
 /// The `[journal.tls]` table, for the link between a cluster's nodes.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct LinkTls {
     pub listen: SocketAddr,

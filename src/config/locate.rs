@@ -71,6 +71,13 @@ fn plain_words(key: &str, message: &str) -> String {
     if key.starts_with("auth.secrets") {
         return "must be a list of text in quotes, like secrets = [\"...\"]".into();
     }
+    if key == "admin.key" && message.starts_with("invalid") {
+        return "write each key as a table under [[admin.key]], with two pairs of brackets".into();
+    }
+    if key.starts_with("admin.key") && key.contains(".scopes") {
+        return "write a list of \"read\", \"payments\" or \"operate\", like scopes = [\"read\"]"
+            .into();
+    }
     if key == "listen" {
         return "write an IP and a port in quotes, like \"127.0.0.1:8080\", or a socket's path, \
             like \"unix:/run/doorbuster/http.sock\""

@@ -1,5 +1,6 @@
 //! The config file. docs/config.md describes each key.
 
+mod changes;
 mod check;
 mod listeners;
 mod locate;
@@ -10,9 +11,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer};
 
-use crate::auth::Secret;
+use crate::auth::{AdminKey, Secret};
 use crate::guard::{AddressRange, RateRule};
 use crate::terms::{Period, SaleTerms};
+pub use changes::Changes;
 pub use listeners::Endpoint;
 use listeners::{AdminTls, LinkTls, PublicTls};
 
@@ -56,6 +58,12 @@ pub struct Config {
     /// Set by the `demo` command alone.
     #[serde(skip)]
     pub(crate) is_demo: bool,
+    /// The file that it was loaded from.
+    #[serde(skip)]
+    pub(crate) path: Option<PathBuf>,
+    /// Each key that the environment overrides, with its variable.
+    #[serde(skip)]
+    pub(crate) overridden: Vec<(&'static str, &'static str)>,
 }
 
 /// The `[admin]` table.
@@ -65,6 +73,8 @@ pub struct Config {
 pub struct AdminConfig {
     pub listen: SocketAddr,
     pub token: Secret,
+    #[serde(rename = "key")]
+    pub(crate) keys: Vec<AdminKey>,
     pub(crate) tls: Option<AdminTls>,
 }
 
@@ -78,7 +88,7 @@ pub struct AuthConfig {
     pub audience: Option<String>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SinkConfig {
     pub url: Secret,
@@ -131,13 +141,20 @@ impl Default for Config {
             sinks: Vec::new(),
             journal: JournalConfig::default(),
             is_demo: false,
+            path: None,
+            overridden: Vec::new(),
         }
     }
 }
 
 impl Default for AdminConfig {
     fn default() -> Self {
-        Self { listen: ([127, 0, 0, 1], 8081).into(), token: Secret::default(), tls: None }
+        Self {
+            listen: ([127, 0, 0, 1], 8081).into(),
+            token: Secret::default(),
+            keys: Vec::new(),
+            tls: None,
+        }
     }
 }
 
@@ -171,6 +188,7 @@ impl Config {
         })?;
         let mut config = Self::parse(&text, |name| std::env::var(name).ok())
             .map_err(|problem| ConfigError(format!("{}: {problem}", path.display())))?;
+        config.path = Some(path.into());
         let folder = path.parent().unwrap_or(Path::new(""));
         config.data_dir = folder.join(&config.data_dir);
         config.page_dir = config.page_dir.map(|page_dir| folder.join(page_dir));
@@ -188,10 +206,12 @@ impl Config {
         let env = |name| env(name).filter(|value| !value.trim().is_empty());
         if let Some(token) = env(ADMIN_TOKEN_VAR) {
             config.admin.token = token.trim().to_owned().into();
+            config.overridden.push(("admin.token", ADMIN_TOKEN_VAR));
         }
         if let Some(secrets) = env(AUTH_SECRETS_VAR) {
             let lines = secrets.lines().filter(|line| !line.is_empty());
             config.auth.secrets = lines.map(|line| line.to_owned().into()).collect();
+            config.overridden.push(("auth.secrets", AUTH_SECRETS_VAR));
         }
         config.check().map_err(|invalid| locate::describe(text, &invalid))?;
         Ok(config)

@@ -13,7 +13,6 @@ const STRIPES: usize = 256;
 
 /// An address has an entry only while it has a connection, so `max_connections` bounds the tables.
 pub struct ConnectionCap {
-    limit: u64,
     hasher: foldhash::fast::RandomState,
     stripes: [Mutex<HashMap<IpAddr, u64>>; STRIPES],
 }
@@ -25,14 +24,14 @@ pub struct ConnectionPermit {
 }
 
 impl ConnectionCap {
-    pub fn new(limit: u64) -> Arc<Self> {
-        assert!(limit > 0, "a cap of zero would leave entries with no connection");
+    pub fn new() -> Arc<Self> {
         let stripes = std::array::from_fn(|_| Mutex::default());
-        Arc::new(Self { limit, hasher: Default::default(), stripes })
+        Arc::new(Self { hasher: Default::default(), stripes })
     }
 
     /// `None` if the address is at its limit.
-    pub fn admit(self: &Arc<Self>, address: IpAddr) -> Option<ConnectionPermit> {
+    pub fn admit(self: &Arc<Self>, address: IpAddr, limit: u64) -> Option<ConnectionPermit> {
+        assert!(limit > 0, "a cap of zero would leave entries with no connection");
         let subscriber = match address.to_canonical() {
             // One subscriber gets a whole /64.
             IpAddr::V6(ip) => Ipv6Addr::from_bits(ip.to_bits() >> 64 << 64).into(),
@@ -40,7 +39,7 @@ impl ConnectionCap {
         };
         let mut counts = self.stripe(subscriber).lock();
         let count = counts.entry(subscriber).or_default();
-        (*count < self.limit).then(|| {
+        (*count < limit).then(|| {
             *count += 1;
             ConnectionPermit { cap: self.clone(), subscriber }
         })
@@ -68,8 +67,8 @@ mod tests {
 
     #[test]
     fn an_address_counts_once_however_it_is_written_and_leaves_nothing_behind() {
-        let cap = ConnectionCap::new(1);
-        let admit = |address: &str| cap.admit(address.parse().unwrap());
+        let cap = ConnectionCap::new();
+        let admit = |address: &str| cap.admit(address.parse().unwrap(), 1);
         for [first, same, other] in [
             ["203.0.113.7", "::ffff:203.0.113.7", "203.0.113.8"],
             ["2001:db8:0:1::1", "2001:db8:0:1:ffff::2", "2001:db8:0:2::1"],

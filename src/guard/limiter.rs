@@ -24,7 +24,9 @@ pub enum Throttle {
 }
 
 pub struct Limiter {
-    rules: Vec<(RateRule, Allowance)>,
+    /// Each with the id that it counts under, which no other rule ever has in this table.
+    rules: Vec<(usize, RateRule, Allowance)>,
+    last_id: usize,
     table: Table,
     hasher: RandomState,
 }
@@ -40,14 +42,30 @@ pub struct Visit<'a> {
 }
 
 impl Limiter {
-    /// `None` where there are no rules, so that they cost nothing.
-    pub fn new(rules: &[RateRule], capacity: u64) -> Option<Self> {
-        let with_allowance =
-            |rule: &RateRule| (rule.clone(), Allowance::new(rule.requests, rule.per.ms()));
-        (!rules.is_empty()).then(|| Self {
-            rules: rules.iter().map(with_allowance).collect(),
-            table: Table::with_capacity(capacity),
-            hasher: RandomState::default(),
+    /// `None` where there are no rules, so that they cost nothing. A rule that `earlier` has too
+    /// keeps its counts.
+    pub fn new(rules: &[RateRule], capacity: u64, earlier: Option<&Self>) -> Option<Self> {
+        let mut unclaimed: Vec<_> = earlier.iter().flat_map(|earlier| &earlier.rules).collect();
+        let mut last_id = earlier.map_or(0, |earlier| earlier.last_id);
+        let identify = |rule: &RateRule| {
+            let id = match unclaimed.iter().position(|(_, old, _)| old == rule) {
+                Some(place) => unclaimed.remove(place).0,
+                None => {
+                    last_id += 1;
+                    last_id
+                }
+            };
+            (id, rule.clone(), Allowance::new(rule.requests, rule.per.ms()))
+        };
+        let rules: Vec<_> = rules.iter().map(identify).collect();
+        (!rules.is_empty()).then(|| match earlier {
+            Some(Self { table, hasher, .. }) => {
+                Self { rules, last_id, table: table.clone(), hasher: hasher.clone() }
+            }
+            None => {
+                let (table, hasher) = (Table::with_capacity(capacity), RandomState::default());
+                Self { rules, last_id, table, hasher }
+            }
         })
     }
 
@@ -78,7 +96,7 @@ impl Limiter {
     }
 
     fn applying(&self, visit: Visit<'_>) -> impl Iterator<Item = (u64, &RateRule, Allowance)> {
-        self.rules.iter().enumerate().filter_map(move |(index, (rule, allowance))| {
+        self.rules.iter().filter_map(move |&(id, ref rule, allowance)| {
             let needs_token = rule.by == CountedBy::User || rule.action == Action::Challenge;
             let passed =
                 |shopper: &Shopper<'_>| shopper.challenged_within(rule.per.ms(), visit.now);
@@ -88,14 +106,14 @@ impl Limiter {
                 && !AddressRange::any_contains(&rule.exempt, visit.client);
             let key = match (applies, rule.by, visit.client) {
                 (false, ..) => return None,
-                (_, CountedBy::User, _) => self.key(index, visit.route, visit.shopper?.user),
-                (_, CountedBy::Ip, IpAddr::V4(ip)) => self.key(index, visit.route, (4, ip)),
+                (_, CountedBy::User, _) => self.key(id, visit.route, visit.shopper?.user),
+                (_, CountedBy::Ip, IpAddr::V4(ip)) => self.key(id, visit.route, (4, ip)),
                 // One subscriber gets a whole /64.
                 (_, CountedBy::Ip, IpAddr::V6(ip)) => {
-                    self.key(index, visit.route, (6, ip.to_bits() >> 64))
+                    self.key(id, visit.route, (6, ip.to_bits() >> 64))
                 }
             };
-            Some((key, rule, *allowance))
+            Some((key, rule, allowance))
         })
     }
 

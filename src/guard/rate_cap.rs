@@ -19,6 +19,10 @@ impl RateCap {
         Self { interval_ns: 1_000_000_000_u64.div_ceil(rate), next_ns: CachePadded::default() }
     }
 
+    pub fn has_rate_of(&self, other: &Self) -> bool {
+        self.interval_ns == other.interval_ns
+    }
+
     /// It only reads, so a flood over the cap does not make the cores contend.
     pub fn has_room(&self, now: Millis) -> bool {
         self.next_ns.load(Relaxed) <= now.saturating_mul(1_000_000).saturating_add(BURST_NS)

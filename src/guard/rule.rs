@@ -6,7 +6,7 @@ use super::AddressRange;
 use super::table::{MAX_REQUESTS, MAX_WINDOW_MS};
 use crate::terms::{InvalidValue, Period};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RateRule {
     pub by: CountedBy,

@@ -3,6 +3,8 @@
 //! Each key holds one time, as in the generic cell rate algorithm: when its allowance will be
 //! whole again. A key whose time has passed is as good as absent, so nothing needs sweeping.
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 
 use crate::clock::Millis;
@@ -58,8 +60,10 @@ struct Slots {
 #[repr(align(64))]
 struct Bucket(Mutex<Slots>);
 
+/// A clone shares the counts.
+#[derive(Clone)]
 pub struct Table {
-    buckets: Box<[Bucket]>,
+    buckets: Arc<[Bucket]>,
 }
 
 impl Table {

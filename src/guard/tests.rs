@@ -10,7 +10,7 @@ fn limiter(capacity: u64, windows: &[(u64, &str)]) -> Limiter {
     let rule = |(requests, per): &(u64, &str)| -> RateRule {
         toml::from_str(&format!("by = 'user'\nrequests = {requests}\nper = '{per}'")).unwrap()
     };
-    Limiter::new(&windows.iter().map(rule).collect::<Vec<_>>(), capacity).unwrap()
+    Limiter::new(&windows.iter().map(rule).collect::<Vec<_>>(), capacity, None).unwrap()
 }
 
 fn visit(limiter: &Limiter, user: &str, after_ms: u64) -> Result<(), Throttle> {

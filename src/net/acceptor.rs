@@ -2,7 +2,6 @@
 
 use std::io;
 use std::net::IpAddr;
-use std::sync::Arc;
 
 use mio::net::{TcpListener, UnixListener};
 use mio::{Interest, Registry, Token};
@@ -10,6 +9,7 @@ use rustls::{ServerConfig, ServerConnection};
 
 use super::socket::{Socket, Transport};
 use super::stream::Stream;
+use crate::certificates::Renewable;
 
 pub enum ListeningSocket {
     /// The kernel spreads connections over the workers' sockets.
@@ -20,7 +20,7 @@ pub enum ListeningSocket {
 
 #[derive(Clone, Default)]
 pub struct ListenerOptions {
-    pub tls: Option<Arc<ServerConfig>>,
+    pub tls: Option<Renewable<ServerConfig>>,
     /// Whether each connection starts with a PROXY header.
     pub proxy_protocol: bool,
     /// Whether `max_connections_per_address` applies.
@@ -63,8 +63,8 @@ impl Acceptor {
             }
             ListeningSocket::Unix(socket) => (Transport::Unix(socket.accept()?.0), None),
         };
-        let tls = self.options.tls.clone().map(ServerConnection::new).transpose();
-        let tls = tls.map_err(io::Error::other)?.map(Into::into);
+        let tls = self.options.tls.as_ref().map(|tls| ServerConnection::new(tls.load_full()));
+        let tls = tls.transpose().map_err(io::Error::other)?.map(Into::into);
         Ok(Accepted { stream: Stream::new(Socket::new(transport), tls), address })
     }
 }

@@ -10,7 +10,7 @@ use super::proxy_protocol::{self, Header};
 use super::socket::unless_blocked;
 use super::stream::Stream;
 use super::{Limits, Session};
-use crate::api::{Handler, Node};
+use crate::api::{Handler, Settings};
 use crate::clock::Millis;
 use crate::guard::{ConnectionPermit, Peer};
 use crate::metrics::TurnedAway;
@@ -97,6 +97,9 @@ pub struct Connection {
     pub unsent: usize,
     /// Its place under `max_connections_per_address`.
     permit: Option<ConnectionPermit>,
+    /// The generation of the settings that said whether its peer is a proxy, where that is for
+    /// `trusted_proxies` to say.
+    judged_by: Option<u32>,
     /// The client may be sending more than has been read.
     may_send_more: bool,
     waiting: Waiting,
@@ -111,8 +114,8 @@ impl Connection {
         options: &ListenerOptions,
         scratch: &WorkerScratch,
     ) -> Result<Self, TurnedAway> {
-        let node = scratch.handler.node();
-        let peer = address.map_or(Peer::LOCAL_PROXY, |ip| Peer::at(ip, &node.trusted_proxies));
+        let (handler, settings) = (&scratch.handler, scratch.handler.settings());
+        let peer = address.map_or(Peer::LOCAL_PROXY, |ip| Peer::at(ip, &settings.trusted_proxies));
         let waiting = match (options.proxy_protocol, stream.is_tls()) {
             (true, _) if !peer.is_proxy => return Err(TurnedAway::UntrustedProxy),
             (true, _) => Waiting::ProxyHeader,
@@ -124,7 +127,8 @@ impl Connection {
             stream,
             parked: false,
             unsent: 0,
-            permit: if options.caps_addresses { permit_for(peer, node)? } else { None },
+            permit: if options.caps_addresses { permit_for(peer, handler)? } else { None },
+            judged_by: address.map(|_| settings.generation),
             may_send_more: false,
             waiting,
             since: scratch.now(),
@@ -154,7 +158,7 @@ impl Connection {
             return scratch.turn_away(TurnedAway::StalledHandshake);
         }
         if self.waiting == Waiting::ProxyHeader {
-            if let Err(reason) = self.read_proxy_header(scratch.handler.node()) {
+            if let Err(reason) = self.read_proxy_header(&scratch.handler) {
                 return scratch.turn_away(reason);
             }
             if self.waiting == Waiting::ProxyHeader {
@@ -188,21 +192,33 @@ impl Connection {
         self.advance(scratch)
     }
 
-    fn read_proxy_header(&mut self, node: &Node) -> Result<(), TurnedAway> {
-        let peer = &mut self.session.peer;
+    fn read_proxy_header(&mut self, handler: &Handler) -> Result<(), TurnedAway> {
+        let (peer, settings) = (&mut self.session.peer, handler.settings());
         match proxy_protocol::read(&mut self.stream.socket) {
             Header::Incomplete => return Ok(()),
             Header::Invalid => return Err(TurnedAway::BadProxyHeader),
             // A balancer that passes TLS through cannot have written the request's headers.
-            Header::Local => peer.is_proxy = false,
+            Header::Local => (peer.is_proxy, self.judged_by) = (false, None),
             Header::Client(address) => {
-                *peer =
-                    Peer { over_tls: peer.over_tls, ..Peer::at(address, &node.trusted_proxies) };
-                self.permit = permit_for(*peer, node)?;
+                *peer = Peer {
+                    over_tls: peer.over_tls,
+                    ..Peer::at(address, &settings.trusted_proxies)
+                };
+                self.permit = permit_for(*peer, handler)?;
             }
         }
         self.waiting = Waiting::Handshake;
         Ok(())
+    }
+
+    /// Follows a reload of `trusted_proxies`.
+    #[inline]
+    pub fn judge_peer(&mut self, settings: &Settings) {
+        if self.judged_by.is_some_and(|generation| generation != settings.generation) {
+            let peer = &mut self.session.peer;
+            peer.is_proxy = Peer::at(peer.address, &settings.trusted_proxies).is_proxy;
+            self.judged_by = Some(settings.generation);
+        }
     }
 
     /// Reads once, and returns how many bytes that gave. `None` if it has no work.
@@ -383,7 +399,8 @@ impl Connection {
 }
 
 /// Proxies are not capped: all of a crowd may come through one.
-fn permit_for(peer: Peer, node: &Node) -> Result<Option<ConnectionPermit>, TurnedAway> {
-    let cap = node.connection_cap.as_ref().filter(|_| !peer.is_proxy);
-    cap.map(|cap| cap.admit(peer.address).ok_or(TurnedAway::AddressCap)).transpose()
+fn permit_for(peer: Peer, handler: &Handler) -> Result<Option<ConnectionPermit>, TurnedAway> {
+    let limit = handler.settings().max_connections_per_address.filter(|_| !peer.is_proxy);
+    let cap = &handler.node().connection_cap;
+    limit.map(|limit| cap.admit(peer.address, limit).ok_or(TurnedAway::AddressCap)).transpose()
 }

@@ -13,7 +13,7 @@ use super::{
     Acceptor, Limits, ListenerOptions, ListeningSocket, Places, SlowQueues, Worker, bind_tcp,
 };
 use crate::api::{Handler, Listener};
-use crate::certificates::{Identity, read_roots};
+use crate::certificates::{Identity, read_roots, renewable};
 use crate::sale::tests::{Rig, terms};
 
 const STORM: usize = 60;
@@ -32,7 +32,7 @@ fn a_storm_of_handshakes_does_not_keep_a_request_waiting() {
         (Acceptor::new(socket, ListenerOptions { tls, ..Default::default() }), address)
     };
     let ((plain, plain_address), (secure, secure_address)) =
-        (listen(None), listen(Some(identity.server(None).unwrap())));
+        (listen(None), listen(Some(renewable(identity.server(None).unwrap()))));
     let node = node(&Rig::new(terms(1, json!({}))), "");
     let handler = Handler::new(node.clone(), Listener::Public { worker: 0 });
     let limits = Limits {

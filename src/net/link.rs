@@ -12,6 +12,7 @@ use rustls::{ClientConfig, ClientConnection};
 
 use super::socket::{Socket, Transport, unless_blocked};
 use super::stream::Stream;
+use crate::certificates::Renewable;
 use crate::clock::Millis;
 use crate::cluster::{LinkHealth, Outbox, PASS_ON_PATIENCE_MS, PROBE_PATIENCE_MS};
 
@@ -29,7 +30,7 @@ type Relayed<'a> = Option<(&'a [u8], &'a [u8])>;
 /// A connection asks one thing at a time, so the connection cap bounds all that is held here.
 pub struct Link {
     token: Token,
-    tls: Option<Arc<ClientConfig>>,
+    tls: Option<Renewable<ClientConfig>>,
     stream: Option<Stream>,
     next_warning: Millis,
     output: BytesMut,
@@ -46,12 +47,16 @@ struct PassedOn {
 
 impl Link {
     /// All of a node's links share one `health`.
-    pub fn new(token: Token, tls: Option<Arc<ClientConfig>>, health: Arc<LinkHealth>) -> Self {
+    pub fn new(
+        token: Token,
+        tls: Option<Renewable<ClientConfig>>,
+        health: Arc<LinkHealth>,
+    ) -> Self {
         let ((output, input), outbox) = (Default::default(), Outbox::new(PASS_ON_PATIENCE_MS));
         Self { token, tls, stream: None, next_warning: 0, output, input, outbox, health }
     }
 
-    pub fn for_probes(token: Token, tls: Option<Arc<ClientConfig>>) -> Self {
+    pub fn for_probes(token: Token, tls: Option<Renewable<ClientConfig>>) -> Self {
         Self { outbox: Outbox::new(PROBE_PATIENCE_MS), ..Self::new(token, tls, Arc::default()) }
     }
 
@@ -113,8 +118,9 @@ impl Link {
         stream.set_nodelay(true)?;
         let mut socket = Socket::new(Transport::Tcp(stream));
         socket.register(registry, self.token)?;
-        let secure = |config| ClientConnection::new(config, leader.ip().into());
-        let tls = self.tls.clone().map(secure).transpose().map_err(io::Error::other)?;
+        let secure =
+            |tls: &Renewable<_>| ClientConnection::new(tls.load_full(), leader.ip().into());
+        let tls = self.tls.as_ref().map(secure).transpose().map_err(io::Error::other)?;
         Ok(Stream::new(socket, tls.map(Into::into)))
     }
 

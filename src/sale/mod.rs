@@ -25,7 +25,7 @@ pub use catalog::edit::EditError;
 pub use catalog::rules::{DrawPhase, Rules};
 pub use catalog::status::{ItemCounts, SaleStatus};
 pub use catalog::switches::Switch;
-pub use context::{Refusal, RequestContext};
+pub use context::{KeyName, Refusal, RequestContext};
 pub use ledger::{Sale, Setup};
 pub use line::draw::commitment;
 pub use purchase::{Admission, Bought, Purchase};

@@ -1,12 +1,16 @@
 //! Holding the config's sales against a journal that has been replayed.
 
-use anyhow::{Context, anyhow};
+use std::time::Duration;
+
+use anyhow::anyhow;
 
 use crate::clock::Millis;
 use crate::config::Config;
 use crate::journal::postgres::{SealedFrame, Sealer};
 use crate::journal::{JournalId, Position};
 use crate::sale::{Catalog, EditError, Refusal, RequestContext};
+
+const QUEUE_CHECK: Duration = Duration::from_millis(1);
 
 /// Applies what the file changes, and returns the frames that record it, to follow `end`.
 ///
@@ -21,8 +25,7 @@ pub fn define(
 ) -> anyhow::Result<Vec<SealedFrame>> {
     let (mut sealer, mut frames, journal) = (Sealer::default(), Vec::new(), catalog.journal());
     for terms in &config.sales {
-        let defined = catalog.define_from_file(terms, context).map_err(explain);
-        defined.with_context(|| format!("the config's sale \"{}\" cannot be applied", terms.id))?;
+        catalog.define_from_file(terms, context).map_err(|error| explain((&terms.id, error)))?;
         if !journal.is_keeping_up()
             && let Some(sealed) = sealer.take(journal, id, end, context.now)
         {
@@ -33,11 +36,30 @@ pub fn define(
     Ok(frames)
 }
 
-fn explain(error: EditError) -> anyhow::Error {
-    match error {
+/// The same while the journal is being written. Returns whether anything changed.
+pub fn define_while_selling(
+    config: &Config,
+    catalog: &Catalog,
+    context: &mut RequestContext,
+) -> anyhow::Result<bool> {
+    let journal = catalog.journal();
+    let make_room = || {
+        while !journal.is_keeping_up() {
+            journal.flush();
+            std::thread::sleep(QUEUE_CHECK);
+        }
+    };
+    let changed = catalog.define_all_from_file(&config.sales, context, make_room);
+    journal.flush();
+    changed.map_err(explain)
+}
+
+pub fn explain((sale, error): (&str, EditError)) -> anyhow::Error {
+    let cause = match error {
         EditError::Invalid(invalid) => anyhow!(invalid),
         EditError::Refused(refusal) => anyhow!("it was refused as {refusal:?}"),
-    }
+    };
+    cause.context(format!("the config's sale \"{sale}\" cannot be applied"))
 }
 
 /// Names the config's sales that do not sell, though the file may say that they should.

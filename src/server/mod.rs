@@ -1,4 +1,4 @@
-//! Wiring: lock, bind, recover, spawn, drain.
+//! Wiring: lock, bind, recover, spawn, reload, drain.
 
 mod cluster;
 mod commit;
@@ -7,7 +7,9 @@ mod dry_run;
 mod file_sales;
 mod housekeeper;
 mod local;
+mod reload;
 mod sinks;
+mod systemd;
 mod threads;
 mod tls;
 mod workers;
@@ -21,21 +23,23 @@ pub use dry_run::{DryRun, dry_run};
 pub use local::{
     create_durably, journal_folder, lock_data_dir, mark_moved, move_has_finished, refuse_if_moved,
 };
+use reload::{Reloader, Running};
 use threads::Background;
 pub use tls::TlsSettings;
 use workers::{Addresses, Workers};
 
-use crate::api::Node;
+use crate::api::{Node, Reload};
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::journal::{Journal, QueueLimits};
-use crate::sale::{Catalog, Setup};
+use crate::sale::{Catalog, RequestContext, Setup};
 use crate::sink::Sinks;
 
 pub struct Server {
     pub addresses: Addresses,
     workers: Workers,
-    sinks: Sinks,
+    node: Arc<Node>,
+    reloader: Arc<Reloader>,
     cluster: Option<Arc<cluster::Driver>>,
     /// Stopped from the last to the first.
     background: Vec<Background>,
@@ -87,18 +91,37 @@ impl Server {
         };
         let background = vec![journal, housekeeper::start(node.clone())?];
         let sinks = sinks::start(config, &node)?;
+        let running = Running { config: config.clone(), tls, sinks, cluster: cluster.clone() };
+        let reloader = Reloader::install(&node, running);
         let workers = unstarted.start(cores)?;
-        Ok(Self { addresses, workers, sinks, cluster, background })
+        systemd::ready("Selling");
+        Ok(Self { addresses, workers, node, reloader, cluster, background })
+    }
+
+    /// Reloads for each of `requests`, on a thread that a stop does not depend on.
+    pub fn reload_on(&self, requests: impl Iterator + Send + 'static) -> anyhow::Result<()> {
+        let (node, reloader) = (self.node.clone(), self.reloader.clone());
+        let reload_for_each = move || {
+            for _ in requests {
+                // It logs the outcome itself.
+                let _ = reloader.reload(&node, &mut RequestContext::new(node.clock.now(), 0));
+            }
+            Ok(())
+        };
+        threads::spawn("hangups", reload_for_each).map(drop)
     }
 
     /// Stops accepting, sends the replies that are owed, and closes the journal.
     pub fn drain(self) -> anyhow::Result<()> {
+        systemd::stopping();
         self.workers.stop();
         // Before the wait for the workers, which one slow client can draw out.
         self.cluster.iter().for_each(|driver| driver.hand_over());
+        // While the journal is open, so that a reload under way is stored whole.
+        let sinks = self.reloader.stop();
         self.workers.join();
         self.background.into_iter().rev().try_for_each(Background::stop)?;
-        self.sinks.finish();
+        sinks.into_iter().for_each(Sinks::finish);
         Ok(())
     }
 }

@@ -4,25 +4,25 @@ mod batch;
 mod delivery;
 mod mysql;
 mod postgres;
+mod set;
 mod source;
 mod tables;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{self, Receiver};
-use std::thread::{self, Thread};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
 
 use crate::auth::Secret;
-use crate::config::Config;
 use crate::database::{display_name, is_postgres};
 use crate::event::Seq;
 use crate::journal::JournalId;
-use crate::metrics::{Metrics, SinkMetrics};
+use crate::metrics::SinkMetrics;
 use delivery::Delivery;
+pub use set::Sinks;
 pub use source::{CurrentSource, Source};
 use tables::Tables;
 
@@ -32,65 +32,6 @@ const GATHER: Duration = Duration::from_millis(50);
 const HEARTBEAT: Duration = Duration::from_secs(5);
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
-/// What is not delivered by then is delivered after the next start.
-const STOP_PATIENCE: Duration = Duration::from_secs(2);
-
-/// The threads of all the configured sinks.
-pub struct Sinks {
-    threads: Vec<Thread>,
-    stopping: Arc<AtomicBool>,
-    /// Disconnects when the last thread is done.
-    finished: Receiver<()>,
-}
-
-impl Sinks {
-    /// Returns at once, whatever state the databases are in.
-    pub fn start(
-        config: &Config,
-        metrics: &Metrics,
-        source: CurrentSource,
-    ) -> anyhow::Result<Self> {
-        let (running, finished) = mpsc::channel();
-        let mut sinks = Self { threads: Vec::new(), stopping: Arc::default(), finished };
-        for (index, wanted) in config.sinks.iter().enumerate() {
-            let (mut name, mut all) = (display_name(&wanted.url), metrics.sinks.lock());
-            if all.iter().any(|earlier| earlier.name == name) {
-                name = format!("{name}#{index}");
-            }
-            let metrics = Arc::new(SinkMetrics {
-                name,
-                cursor: 0.into(),
-                connected: false.into(),
-                rewinds: 0.into(),
-            });
-            all.push(metrics.clone());
-            let sink = Sink {
-                url: wanted.url.clone(),
-                source: source.clone(),
-                in_cluster: config.journal.url.is_some(),
-                metrics,
-                stopping: sinks.stopping.clone(),
-            };
-            let running = running.clone();
-            let thread = thread::Builder::new().name("sink".into()).spawn(move || {
-                sink.run();
-                drop(running);
-            });
-            sinks.threads.push(thread.context("cannot start a sink's thread")?.thread().clone());
-        }
-        Ok(sinks)
-    }
-
-    /// Gives the sinks a moment to deliver the rest. One that is stuck is left to end with the
-    /// process, and its database rolls the open transaction back.
-    pub fn finish(self) {
-        self.stopping.store(true, Relaxed);
-        self.threads.iter().for_each(Thread::unpark);
-        if self.finished.recv_timeout(STOP_PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout) {
-            tracing::warn!("a sink is behind, and will catch up after the next start");
-        }
-    }
-}
 
 /// The last event of the journal `id` that the database at `url` has committed.
 pub fn delivered_up_to(url: &Secret, id: JournalId) -> anyhow::Result<Seq> {
@@ -111,7 +52,10 @@ struct Sink {
     source: CurrentSource,
     in_cluster: bool,
     metrics: Arc<SinkMetrics>,
-    stopping: Arc<AtomicBool>,
+    /// It ends once it has caught up.
+    stopping: AtomicBool,
+    /// It ends after the batch that is under way.
+    is_removed: AtomicBool,
 }
 
 impl Sink {
@@ -163,6 +107,7 @@ impl Sink {
             }
             match (progress.caught_up, is_last_round) {
                 (true, true) => return Ok(()),
+                _ if self.is_removed.load(Relaxed) => return Ok(()),
                 (true, false) => self.wait_for_events_after(progress.cursor),
                 (false, _) => {}
             }

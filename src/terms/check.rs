@@ -117,11 +117,15 @@ pub(super) fn check_item_count(count: usize) -> Result<(), InvalidValue> {
     InvalidValue::unless((1..=MAX_ITEMS).contains(&count), "item", fix)
 }
 
-fn check_name(key: &str, name: &str) -> Result<(), InvalidValue> {
+/// Whether it will do as a sale's id, a SKU or an admin key's name.
+pub fn is_name(name: &str) -> bool {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
-    let valid = (1..=64).contains(&name.len()) && name.bytes().all(allowed);
+    (1..=64).contains(&name.len()) && name.bytes().all(allowed)
+}
+
+fn check_name(key: &str, name: &str) -> Result<(), InvalidValue> {
     InvalidValue::unless(
-        valid,
+        is_name(name),
         key,
         "use 1 to 64 of A-Z a-z 0-9 . _ - (other text belongs in title)",
     )

@@ -7,7 +7,7 @@ mod time;
 
 use serde::{Deserialize, Serialize};
 
-pub use check::{InvalidValue, MAX_ORDERS, MAX_QUANTITY, MAX_STOCK};
+pub use check::{InvalidValue, MAX_ORDERS, MAX_QUANTITY, MAX_STOCK, is_name};
 pub use time::{Moment, Period};
 
 /// Everything a shop decides about one sale. docs/config.md describes each field.

@@ -9,6 +9,7 @@ mod link_tls;
 mod moving;
 mod nodes;
 mod reaching;
+mod reloading;
 mod replacing;
 mod selling;
 #[path = "../support/mod.rs"]

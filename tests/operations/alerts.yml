@@ -34,6 +34,8 @@ tests:
       - { series: 'doorbuster_sink_lag_events{instance="ill"}', values: 50000+0x100 }
       - { series: 'doorbuster_sale_state{sale="well", state="open"}', values: 1+0x100 }
       - { series: 'doorbuster_sale_state{sale="ill", state="full"}', values: 1+0x100 }
+      - { series: 'doorbuster_reload_failed{instance="well"}', values: 0+0x94 1+0x5 }
+      - { series: 'doorbuster_reload_failed{instance="ill"}', values: 1+0x100 }
       - { series: 'doorbuster_refunds_due{sale="well"}', values: 0+0x90 1+0x9 }
       - { series: 'doorbuster_refunds_due{sale="ill"}', values: 1+0x100 }
     promql_expr_test:
@@ -50,5 +52,6 @@ tests:
           - { labels: '{alertname="DoorbusterSinkFailing", instance="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterSinkRewound", instance="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterSinkBehind", instance="ill"}', value: 1 }
+          - { labels: '{alertname="DoorbusterReloadFailed", instance="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterRefundsDue", sale="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterSaleFull", sale="ill"}', value: 1 }

@@ -4,6 +4,7 @@
 mod support;
 
 mod admin;
+mod admin_keys;
 mod commands;
 mod cors;
 mod example;
@@ -12,5 +13,6 @@ mod generated_client;
 mod metrics;
 mod nginx;
 mod openapi;
+mod reload;
 mod sinks;
 mod systemd;

@@ -211,6 +211,7 @@ fn every_operation_answers_as_described() {
         (ADMIN, r#"put /v1/switches/stock_counts {"on": false}"#, 200),
         (ADMIN, "get /v1/switches", 200),
         (ADMIN, "get /metrics", 200),
+        (ADMIN, "post /v1/reload", 200),
         ("ann", "get /healthz", 200),
         ("ann", "get /v1/time", 200),
     ] {

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant, SystemTime};
 pub use self::postgres::Postgres;
 pub use client::{Client, request_text};
 pub use response::Response;
-pub use shop::{ADMIN_TOKEN, SECRET, Server, Shop, sale, token, token_with};
+pub use shop::{ADMIN_TOKEN, SECRET, Server, Shop, admin_key, sale, token, token_with};
 pub use tls::{Authority, TLS};
 pub use tools::{run, server_program, shipped};
 

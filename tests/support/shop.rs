@@ -22,6 +22,11 @@ pub fn sale(stock: u64, options: &str) -> String {
     )
 }
 
+/// A key whose token is its name and "-token".
+pub fn admin_key(name: &str, scopes: &[&str]) -> String {
+    format!("[[admin.key]]\nname = '{name}'\ntoken = '{name}-token'\nscopes = {scopes:?}\n")
+}
+
 pub fn token(user: &str) -> String {
     token_with(&json!({ "sub": user, "exp": 4_000_000_000_u64 }))
 }
@@ -59,6 +64,13 @@ impl Shop {
             unless_set("auth.secrets", &format!("['{SECRET}']")),
         ];
         fs::write(self.config_path(), text.concat() + config).unwrap();
+    }
+
+    #[track_caller]
+    pub fn edit_config(&self, from: &str, to: &str) {
+        let text = fs::read_to_string(self.config_path()).unwrap();
+        assert!(text.contains(from), "no {from} in {text}");
+        fs::write(self.config_path(), text.replace(from, to)).unwrap();
     }
 
     pub fn path(&self) -> &Path {
@@ -222,6 +234,15 @@ impl Server {
         let bearer = format!("Bearer {ADMIN_TOKEN}");
         let headers = [&[("Authorization", bearer.as_str())], headers].concat();
         Client::connect(self.admin).request(method, path, &headers, body)
+    }
+
+    pub fn as_key(&self, token: &str, method: &str, path: &str, body: &str) -> Response {
+        let headers = [("Authorization", &*format!("Bearer {token}")), ("Idempotency-Key", "k")];
+        Client::connect(self.admin).request(method, path, &headers, body)
+    }
+
+    pub fn reload(&self) -> Response {
+        self.as_admin("POST", "/v1/reload", "")
     }
 
     /// One unit of the only item of the sale `drop`.

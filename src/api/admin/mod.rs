@@ -1,6 +1,8 @@
 //! The admin listener's routes.
 
+mod access;
 pub(super) mod feed;
+pub(super) mod reload;
 pub(super) mod scrape;
 pub(super) mod stats;
 
@@ -25,9 +27,10 @@ use crate::sale::{OrderView, Switch};
 const MAX_PAGE: usize = 10_000;
 
 pub fn answer(x: &mut Exchange<'_>) -> Routed {
-    // The dashboard, this node's own counters and the durable feed can be read anywhere.
+    // The dashboard, this node's own counters and config, and the durable feed need no leader.
     let path = x.request.path;
-    let is_about_sales = path.starts_with("/v1/") && !matches!(path, "/v1/stats" | "/v1/events");
+    let is_about_sales =
+        path.starts_with("/v1/") && !matches!(path, "/v1/stats" | "/v1/events" | "/v1/reload");
     let has_routes =
         matches!(x.request.method, Method::Get | Method::Post | Method::Put | Method::Delete);
     if is_about_sales && has_routes && x.is_for_elsewhere(Question::Orders) {
@@ -43,13 +46,13 @@ pub fn answer(x: &mut Exchange<'_>) -> Routed {
 /// The admin thread itself answers only what takes the same time however large the sales are.
 fn answer_here(x: &mut Exchange<'_>) -> Routed {
     use Lane::{Edits, Feed, Reads};
-    let (request, node) = (x.request, x.node);
+    let Exchange { request, settings, .. } = *x;
     if request.path == "/" {
-        return node.assets.dashboard(x);
+        return settings.assets.dashboard(x);
     }
-    if !request.bearer.is_some_and(|token| node.admin_token.matches(token)) {
-        return Err(Outcome::Unauthorized.because("send the admin token as a Bearer token"));
-    }
+    let mut room = Segments::default();
+    let path = route::segments(request.path, &mut room);
+    x.authorize(path)?;
     let mut route = |methods: Methods, lane, answer: &dyn Fn(&mut Exchange<'_>) -> Answer| {
         methods.admit(request.method)?;
         match lane {
@@ -57,7 +60,7 @@ fn answer_here(x: &mut Exchange<'_>) -> Routed {
             None => answer(x).map(Served::Here),
         }
     };
-    match *route::segments(request.path, &mut Segments::default()) {
+    match *path {
         ["v1", "orders", id] => route(GET, None, &|x| x.any_order(id)),
         ["v1", "orders", id, "pay"] => route(POST, None, &|x| x.pay(id)),
         ["v1", "orders", id, "cancel"] => route(POST, None, &|x| x.any_order(id)),
@@ -83,6 +86,7 @@ fn answer_here(x: &mut Exchange<'_>) -> Routed {
         ["v1", "switches"] => route(GET, None, &|x| x.send_switches()),
         ["v1", "switches", name] => route(PUT, None, &|x| x.switch(name)),
         ["v1", "events"] => route(GET, Some(Feed), &|x| x.events()),
+        ["v1", "reload"] => route(POST, Some(Lane::Reload), &|x| x.reload()),
         ["metrics"] => route(GET, Some(Reads), &|x| x.scrape()),
         ["v1", "stats"] => route(GET, Some(Reads), &|x| x.stats()),
         _ => Err(Outcome::NotFound.into()),

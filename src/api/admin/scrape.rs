@@ -25,6 +25,7 @@ impl Exchange<'_> {
         let mut page = Page::default();
         self.describe_traffic(&mut page);
         self.describe_journal(&mut page);
+        self.describe_reloads(&mut page);
         self.describe_sales(&mut page);
         let encoded = TextEncoder.encode(&page.0, self.body);
         encoded.map_err(|error| Outcome::Unavailable.because(error.to_string()))?;
@@ -131,6 +132,16 @@ impl Exchange<'_> {
                 sink.connected.load(Relaxed).into(),
             );
         }
+    }
+
+    fn describe_reloads(&self, page: &mut Page) {
+        let reloads = &self.node.metrics.reloads;
+        for (result, count) in [("applied", &reloads.applied), ("refused", &reloads.refused)] {
+            let help = "Reloads of the config, by how they ended.";
+            page.counter("reloads_total", help, &[("result", result)], count.get());
+        }
+        let failed = reloads.last_was_refused.load(Relaxed).into();
+        page.gauge("reload_failed", "1 if the last reload was refused.", &[], failed);
     }
 
     fn describe_sales(&self, page: &mut Page) {

@@ -1,4 +1,4 @@
-//! Serving the pages' files, which are compressed and tagged once, at start-up.
+//! Serving the pages' files, which are compressed and tagged as the config is read.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -37,6 +37,13 @@ impl Assets {
             public.insert(path, asset);
         }
         Ok(Self { public, dashboard: asset(page::dashboard())? })
+    }
+
+    pub fn has_page_of(&self, other: &Self) -> bool {
+        let is_in_other = |(path, file): (&String, &Arc<Cacheable>)| {
+            other.public.get(path).is_some_and(|other| other.body() == file.body())
+        };
+        self.public.len() == other.public.len() && self.public.iter().all(is_in_other)
     }
 
     /// A file of the sale page.

@@ -43,6 +43,7 @@ outcomes! {
     Waiting "waiting" ACCEPTED,
     BadRequest "bad_request" BAD_REQUEST,
     Unauthorized "unauthorized" UNAUTHORIZED,
+    Forbidden "forbidden" FORBIDDEN,
     NotEligible "not_eligible" FORBIDDEN,
     BadSignature "bad_signature" FORBIDDEN,
     ChallengeRequired "challenge_required" FORBIDDEN,

@@ -1,6 +1,6 @@
 //! What a shopper's request must pass before it reaches the stock.
 
-use crate::api::Node;
+use crate::api::Settings;
 use crate::api::exchange::Exchange;
 use crate::api::reply::order_json::push_string;
 use crate::api::reply::outcome::Outcome;
@@ -21,10 +21,10 @@ impl<'a> Exchange<'a> {
         route: LimitedRoute,
         sale: Option<&str>,
     ) -> Result<Shopper<'a>, Problem> {
-        let (node, request, now) = (self.node, self.request, self.context.now);
+        let (settings, request, now) = (self.settings, self.request, self.context.now);
         let shopper = self.claims.as_ref().map(Claims::shopper).map_err(|&cause| cause);
-        let Some(limiter) = &node.limiter else { return Ok(shopper?) };
-        let client = node.client_address(self.peer, request);
+        let Some(limiter) = &settings.limiter else { return Ok(shopper?) };
+        let client = self.node.client_address(settings, self.peer, request);
         let (visit, evictions) =
             (Visit { route, client, shopper: None, now }, &self.metrics.limiter_evictions);
         limiter.admit(visit, || evictions.add_one()).map_err(|t| self.throttled(t, None))?;
@@ -56,7 +56,7 @@ impl<'a> Exchange<'a> {
 
 /// The checks for a purchase that is not a repeat.
 pub struct PurchaseChecks<'a> {
-    pub node: &'a Node,
+    pub settings: &'a Settings,
     pub catalog: &'a Catalog,
     pub request: &'a Request<'a>,
     pub shopper: Shopper<'a>,
@@ -67,7 +67,7 @@ impl Admission for PurchaseChecks<'_> {
     fn screen(&self, terms: &SaleTerms) -> Result<(), Refusal> {
         let Self { request, shopper, now, .. } = *self;
         let is_signed = |header| {
-            self.node.verifier.is_signed(
+            self.settings.verifier.is_signed(
                 terms,
                 shopper.user,
                 request.path,
@@ -92,7 +92,7 @@ impl Admission for PurchaseChecks<'_> {
 
     fn check_room(&self) -> Result<(), Refusal> {
         let admitted = self.catalog.journal().admits_purchases(self.now)
-            && self.node.purchase_cap.as_ref().is_none_or(|cap| cap.has_room(self.now));
+            && self.settings.purchase_cap.as_ref().is_none_or(|cap| cap.has_room(self.now));
         if admitted { Ok(()) } else { Err(Refusal::Overloaded) }
     }
 }

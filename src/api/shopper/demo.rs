@@ -49,8 +49,8 @@ impl DemoShop {
 
 /// Pays for one of the shopper's own orders, and shows what became of it.
 fn pay(exchange: &mut Exchange<'_>, id: &str) -> Answer {
-    let Exchange { node, role, request, .. } = *exchange;
-    let claims = node.verifier.verify(
+    let Exchange { settings, role, request, .. } = *exchange;
+    let claims = settings.verifier.verify(
         request.bearer.unwrap_or_default(),
         exchange.context.now,
         &mut TokenScratch::default(),

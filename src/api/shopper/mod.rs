@@ -77,7 +77,7 @@ pub fn find_route(path: &str) -> Option<(Route<'_>, Methods)> {
 }
 
 pub fn answer(exchange: &mut Exchange<'_>, route: Option<(Route<'_>, Methods)>) -> Routed {
-    let (request, node) = (exchange.request, exchange.node);
+    let Exchange { request, node, settings, .. } = *exchange;
     let Some((route, methods)) = route else {
         return node
             .demo_shop
@@ -110,7 +110,7 @@ pub fn answer(exchange: &mut Exchange<'_>, route: Option<(Route<'_>, Methods)>) 
         Route::Health => exchange.health().map(Served::Here),
         Route::Page => {
             exchange.require(Switch::Page)?;
-            node.assets.public(exchange)
+            settings.assets.public(exchange)
         }
     }
 }
@@ -146,8 +146,8 @@ impl Exchange<'_> {
         let sku = body.sku.as_ref().map(|sku| &*sku.0);
         let purchase = Purchase { user: shopper.user, sku, quantity, key: self.idempotency_key()? };
         let (catalog, now) = (&*self.role.catalog, self.context.now);
-        let (node, request) = (self.node, self.request);
-        let checks = PurchaseChecks { node, catalog, request, shopper, now };
+        let (settings, request) = (self.settings, self.request);
+        let checks = PurchaseChecks { settings, catalog, request, shopper, now };
         let question = Question::Purchase { sale, purchase: &purchase, checks: &checks };
         match cluster::route(self.view, catalog, question, now) {
             Destination::Here => {}
@@ -157,7 +157,7 @@ impl Exchange<'_> {
         let bought = catalog.with_sale(sale, |sale| {
             sale.purchase(&purchase, &checks, &mut self.context, |bought, order| {
                 self.orders.write(order, self.body);
-                if let (Some(cap), Bought::New) = (&node.purchase_cap, bought) {
+                if let (Some(cap), Bought::New) = (&settings.purchase_cap, bought) {
                     cap.count(now);
                 }
                 match (bought, order.record.state.waiting_for()) {
@@ -240,7 +240,7 @@ impl Exchange<'_> {
         } else if now < rules.terms.starts_at.ms() {
             return Err(Outcome::NotStarted.into());
         }
-        let pass = self.node.verifier.pass(&rules.terms, shopper.user);
+        let pass = self.settings.verifier.pass(&rules.terms, shopper.user);
         self.send_json(&json!({ "pass": pass, "now_ms": now })).map(Served::Here)
     }
 

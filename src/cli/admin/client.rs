@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -25,6 +25,33 @@ const MAX_REPLY_BYTES: u64 = 256 << 20;
 #[error("no sure answer from the server: {0}")]
 pub struct InDoubt(String);
 
+#[derive(Debug, thiserror::Error)]
+#[error("the server at {0} has another admin token")]
+pub struct Unauthorized(String);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0} (forbidden)")]
+pub struct Forbidden(String);
+
+/// How to reach the server.
+#[derive(clap::Args)]
+pub struct Access {
+    /// The admin listener, if it is not where the config says
+    #[arg(long, value_name = "http[s]://HOST:PORT", value_parser = http_url)]
+    url: Option<String>,
+    /// For https: the authority to trust, as PEM [default: the public ones]
+    #[arg(long, value_name = "FILE")]
+    ca_cert: Option<PathBuf>,
+    /// The [[admin.key]] to call with [default: admin.token]
+    #[arg(long, value_name = "NAME")]
+    admin_key: Option<String>,
+}
+
+fn http_url(url: &str) -> Result<String, &'static str> {
+    let is_http = url.starts_with("http://") || url.starts_with("https://");
+    is_http.then(|| url.into()).ok_or("it must start with http:// or https://")
+}
+
 pub struct Client {
     agent: Agent,
     base: String,
@@ -32,21 +59,28 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(config: &Config, url: Option<&str>, ca_cert: Option<&Path>) -> anyhow::Result<Self> {
+    pub fn new(config: &Config, access: &Access) -> anyhow::Result<Self> {
         let scheme = if config.admin.tls.is_some() { "https" } else { "http" };
-        let base = match url {
+        let base = match &access.url {
             Some(url) => url.trim_end_matches('/').into(),
             None => format!("{scheme}://{}", reachable(config.admin.listen)?),
         };
         // The token goes to this address and no other: no proxy, and no redirect.
         let settings = Agent::config_builder().proxy(None).max_redirects(0);
-        let roots = match ca_cert.map(read_certificates).transpose()? {
+        let roots = match access.ca_cert.as_deref().map(read_certificates).transpose()? {
             Some(roots) => roots.iter().map(|der| Certificate::from_der(der).to_owned()).into(),
             None => RootCerts::WebPki,
         };
         let settings = settings.tls_config(TlsConfig::builder().root_certs(roots).build());
         let settings = settings.http_status_as_error(false).timeout_global(Some(TIMEOUT));
-        let bearer = format!("Bearer {}", config.admin.token.expose());
+        let token = match &access.admin_key {
+            Some(name) => {
+                let key = config.admin.keys.iter().find(|key| key.name == *name);
+                &key.with_context(|| format!("the config has no admin key named {name:?}"))?.token
+            }
+            None => &config.admin.token,
+        };
+        let bearer = format!("Bearer {}", token.expose());
         Ok(Self { agent: settings.build().into(), base, bearer })
     }
 
@@ -107,7 +141,8 @@ impl Client {
         let code = json["error"].as_str().unwrap_or_default();
         match (status, json["message"].as_str()) {
             (200..300, _) => Ok(json),
-            (401, _) => bail!("the server at {} has another admin token", self.base),
+            (401, _) => bail!(Unauthorized(self.base.clone())),
+            (403, Some(message)) => bail!(Forbidden(message.into())),
             (503, message) => bail!(InDoubt(message.unwrap_or(code).into())),
             (_, Some(message)) => bail!("{message} ({code})"),
             _ if code == "insufficient_stock" => {

@@ -1,17 +1,18 @@
 //! The commands that steer a running server.
 
 mod client;
+mod reload;
 mod show;
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use serde_json::{Value, json};
 
 use crate::config::Config;
 use crate::server::random;
-use client::{Client, InDoubt};
+use crate::terms::is_name;
+use client::{Access, Client, Forbidden, InDoubt};
 use show::{list, text};
 
 #[derive(clap::Subcommand)]
@@ -37,6 +38,11 @@ pub enum Command {
         after_help = "Examples:\n  doorbuster refunds-due\n  doorbuster refunds-due sneakers --json"
     )]
     RefundsDue(Target),
+    /// Have a running server read its config again, without dropping a connection
+    #[command(
+        after_help = "Example:\n  doorbuster reload --config /etc/doorbuster/doorbuster.toml"
+    )]
+    Reload(reload::Options),
 }
 
 #[derive(clap::Args)]
@@ -46,12 +52,8 @@ pub struct Target {
     /// The same as SALE
     #[arg(long = "sale", value_name = "ID", conflicts_with = "sale")]
     sale_flag: Option<String>,
-    /// The admin listener, if it is not where the config says
-    #[arg(long, value_name = "http[s]://HOST:PORT", value_parser = http_url)]
-    url: Option<String>,
-    /// For https: the authority to trust, as PEM [default: the public ones]
-    #[arg(long, value_name = "FILE")]
-    ca_cert: Option<PathBuf>,
+    #[command(flatten)]
+    access: Access,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -72,11 +74,6 @@ pub struct Restock {
     key: Option<String>,
 }
 
-fn http_url(url: &str) -> Result<String, &'static str> {
-    let is_http = url.starts_with("http://") || url.starts_with("https://");
-    is_http.then(|| url.into()).ok_or("it must start with http:// or https://")
-}
-
 pub fn run(config: &Config, command: &Command) -> anyhow::Result<()> {
     let open = |target| Session::open(config, target);
     match command {
@@ -86,6 +83,7 @@ pub fn run(config: &Config, command: &Command) -> anyhow::Result<()> {
         Command::Close(target) => open(target)?.control("close"),
         Command::Restock(restock) => open(&restock.target)?.restock(restock),
         Command::RefundsDue(target) => open(target)?.refunds_due(),
+        Command::Reload(options) => reload::run(config, options),
     }
 }
 
@@ -98,9 +96,16 @@ struct Session {
 
 impl Session {
     fn open(config: &Config, target: &Target) -> anyhow::Result<Self> {
-        let client = Client::new(config, target.url.as_deref(), target.ca_cert.as_deref())?;
-        let mut sales = list(&client.get("/v1/sales")?["sales"]).to_vec();
-        if let Some(id) = target.sale.as_ref().or(target.sale_flag.as_ref()) {
+        let client = Client::new(config, &target.access)?;
+        let named = target.sale.as_ref().or(target.sale_flag.as_ref());
+        let mut sales = match (client.get("/v1/sales"), named) {
+            // A key that may not read can still act on a sale that is named.
+            (Err(error), Some(id)) if error.is::<Forbidden>() && is_name(id) => {
+                vec![json!({ "id": id })]
+            }
+            (reply, _) => list(&reply?["sales"]).to_vec(),
+        };
+        if let Some(id) = named {
             let known = names(&sales, "id");
             sales.retain(|sale| sale["id"] == **id);
             anyhow::ensure!(!sales.is_empty(), "the server has no sale {id:?}; it has: {known}");
@@ -132,6 +137,7 @@ impl Session {
         let path = format!("/v1/sales/{}/stock", only(&self.sales, "id", "a sale")?);
         let sku = match &restock.sku {
             Some(sku) => sku,
+            None if self.sales[0]["items"].is_null() => bail!("name an item with --sku"),
             None => only(list(&self.sales[0]["items"]), "sku", "an item with --sku")?,
         };
         let key = restock.key.clone().unwrap_or(hex::encode(random::<16>()?));

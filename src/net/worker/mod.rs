@@ -21,6 +21,7 @@ use super::connection::{Connection, Next, READ_BYTES, WorkerScratch};
 use super::link::Link;
 use super::{Places, Session, SlowQueues, WorkerHandle};
 use crate::api::Handler;
+use crate::certificates::Renewable;
 use crate::clock::Millis;
 use crate::event::Seq;
 
@@ -90,7 +91,7 @@ pub struct Worker {
 impl Worker {
     pub fn new(
         mut acceptors: Vec<Acceptor>,
-        link_tls: Option<Arc<ClientConfig>>,
+        link_tls: Option<Renewable<ClientConfig>>,
         handler: Handler,
         limits: Limits,
         slow_queues: SlowQueues,
@@ -245,9 +246,9 @@ impl Worker {
                 self.answer_received();
                 filled = 0;
             }
-            if let Some(length) =
-                self.connections[slot].receive(&mut self.input[filled..][..READ_BYTES])
-            {
+            let connection = &mut self.connections[slot];
+            connection.judge_peer(self.scratch.handler.settings());
+            if let Some(length) = connection.receive(&mut self.input[filled..][..READ_BYTES]) {
                 self.received.push((slot, length));
                 filled += length;
             }

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use crate::clock::Millis;
 use crate::event::{Control, DrawSecret, Event, Seq};
 use crate::sale::line::queues::{Line, Tickets};
 use crate::sale::{DrawPhase, Refusal, RequestContext, Rules, Sale, Setup};
 use crate::terms::{InvalidValue, MAX_STOCK, SaleTerms};
+
+const ABOUT_TO_OPEN_MS: u64 = 60_000;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum EditError {
@@ -122,6 +125,24 @@ impl Sale {
         })?;
         self.serve_all_lines(&mut line, context);
         Ok(())
+    }
+
+    /// Fails where [`Self::redefine`] would now. Returns whether it may yet fail because a first
+    /// order gets in between.
+    pub(in crate::sale) fn check_edit(
+        &self,
+        terms: &SaleTerms,
+        now: Millis,
+    ) -> Result<bool, InvalidValue> {
+        let rules = self.rules();
+        keep_stock(&rules, &mut terms.clone())?;
+        match keep_what_orders_fix(&rules.terms, terms) {
+            Ok(()) => Ok(false),
+            Err(invalid) if self.numbers.end() > 0 => Err(invalid),
+            Err(_) => Ok(!rules.paused
+                && !rules.has_ended(now)
+                && rules.terms.starts_at.ms() < now + ABOUT_TO_OPEN_MS),
+        }
     }
 
     /// A draw that closed with nobody in it and is then moved must not reuse its revealed seed.

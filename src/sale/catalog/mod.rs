@@ -2,6 +2,7 @@
 
 pub(super) mod blocklist;
 pub(super) mod edit;
+mod file;
 pub(super) mod replay;
 pub(super) mod rules;
 pub(super) mod status;
@@ -28,6 +29,7 @@ use blocklist::Blocklist;
 use edit::new_draw_secret;
 
 const MAX_SALES: usize = 1000;
+const TOO_MANY_SALES: &str = "would make more than 1000 sales; archive finished ones first";
 const MAX_RESTOCKS: usize = 1_000_000;
 
 pub struct Catalog {
@@ -118,46 +120,6 @@ impl Catalog {
         more
     }
 
-    /// Creates the sale, or applies the fields that changed in the file since it was last seen.
-    pub fn define_from_file(
-        &self,
-        terms: &SaleTerms,
-        context: &mut RequestContext,
-    ) -> Result<(), EditError> {
-        let mut edits = self.edits.lock();
-        let (seen, file) = (edits.files.get(&terms.id), terms.to_stored());
-        match live(self.index.load().by_id.get(&terms.id)) {
-            Err(Refusal::NotFound) => self.create(terms.clone(), Some(&file), context)?,
-            Ok(sale) if seen != Some(terms) => {
-                // A sale made through the API keeps its terms when the file first names it.
-                let edit =
-                    seen.map_or_else(|| terms.items_only(), |seen| terms.changes_since(seen));
-                let edited = SaleTerms::edited(Some(&sale.rules().terms), edit)?;
-                sale.redefine(edited, Some(&file), context)?;
-                if let orders @ 1.. = sale.orders_at_old_price() {
-                    tracing::warn!(sale = terms.id, orders, "live orders keep an older price");
-                }
-            }
-            _ => return Ok(()),
-        }
-        edits.files.insert(terms.id.clone(), terms.clone());
-        Ok(())
-    }
-
-    /// In a cluster, where nodes' files may differ, this is all that a file does.
-    pub fn create_unless_known(
-        &self,
-        terms: &SaleTerms,
-        context: &mut RequestContext,
-    ) -> Result<(), EditError> {
-        let _edits = self.edits.lock();
-        if !self.index.load().by_id.contains_key(&terms.id) {
-            self.create(terms.clone(), None, context)?;
-            self.warm(context.now);
-        }
-        Ok(())
-    }
-
     /// Creates the sale or lays `edit` over its terms. Returns whether it is new.
     pub fn define(
         &self,
@@ -189,8 +151,7 @@ impl Catalog {
         file: Option<&str>,
         context: &mut RequestContext,
     ) -> Result<(), EditError> {
-        let fix = "would make more than 1000 sales; archive finished ones first";
-        InvalidValue::unless(self.sales().len() < MAX_SALES, "id", fix)?;
+        InvalidValue::unless(self.room_for_sales() > 0, "id", TOO_MANY_SALES)?;
         let number = self.index.load().by_number.last_key_value().map_or(1, |(last, _)| last + 1);
         let (draw, json) = (new_draw_secret(&self.setup, &terms, 0), &terms.to_stored());
         let by = context.by;

@@ -16,6 +16,7 @@ use crate::journal::JournalError;
 use crate::journal::postgres::Database;
 use crate::net::WorkerHandle;
 use crate::server::threads::{Background, spawn};
+use crate::terms::SaleTerms;
 
 const STANDBY_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -85,6 +86,11 @@ impl Driver {
 
     pub fn is_ready(&self) -> bool {
         self.node.role.load().can_sell(self.node.clock.now()) && !self.machine.lock().lacks_sales()
+    }
+
+    /// Has whoever leads create those that are missing.
+    pub fn set_sales(&self, sales: Vec<SaleTerms>) {
+        self.machine.lock().set_sales(sales);
     }
 
     /// Gives up the lead if this node has it, and never takes it again.

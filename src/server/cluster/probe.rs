@@ -2,7 +2,6 @@
 
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use mio::{Events, Poll, Token};
@@ -11,6 +10,7 @@ use serde_json::Value;
 
 use super::RETRY;
 use crate::api::Node;
+use crate::certificates::Renewable;
 use crate::cluster::{
     LAPSED_LEADER, PROBE_INTERVAL_MS, PROBE_PATIENCE_MS, ProbeOutcome, passing_on,
 };
@@ -19,13 +19,13 @@ use crate::net::Link;
 pub struct Prober {
     poll: Poll,
     events: Events,
-    tls: Option<Arc<ClientConfig>>,
+    tls: Option<Renewable<ClientConfig>>,
     /// Kept open, as a worker's is.
     link: Link,
 }
 
 impl Prober {
-    pub fn new(tls: Option<Arc<ClientConfig>>) -> io::Result<Self> {
+    pub fn new(tls: Option<Renewable<ClientConfig>>) -> io::Result<Self> {
         let link = Link::for_probes(Token(0), tls.clone());
         Ok(Self { poll: Poll::new()?, events: Events::with_capacity(1), tls, link })
     }

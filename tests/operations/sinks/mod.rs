@@ -45,10 +45,35 @@ on_both_databases! {
     silence_is_noticed_and_holds_nothing_up,
     a_batch_reads_only_its_own_rows_of_a_table_that_was_analysed_while_small,
     urls_as_others_print_them_deliver,
+    a_reload_adds_replaces_and_removes_a_sink,
 }
 
 fn sink(url: &str) -> String {
     format!("[[sink]]\nurl = '{url}'\n")
+}
+
+fn a_reload_adds_replaces_and_removes_a_sink(database: Database) {
+    let shop = Shop::new(&sale(9, ""));
+    let server = shop.serve();
+    let reload = |sinks: &str| {
+        shop.configure(&format!("{sinks}{}", sale(9, "")));
+        server.reload().expect(200)["changed"].to_string()
+    };
+    let threads = || {
+        let tasks = fs::read_dir(format!("/proc/{}/task", server.pid())).unwrap().flatten();
+        let names = tasks.filter_map(|task| fs::read_to_string(task.path().join("comm")).ok());
+        names.filter(|name| name == "sink\n").count()
+    };
+    let first = sink(&database.url());
+    for (user, sinks) in [("ann", first.clone()), ("bob", first.replace("127.0.0.1", "localhost"))]
+    {
+        server.buy(user).expect(201);
+        assert_eq!([reload(&sinks), reload(&sinks)], [r#"["sink"]"#, "[]"]);
+        assert_in_step(&database, &shop, &server);
+    }
+    assert_eq!(reload(""), r#"["sink"]"#);
+    wait_until("the sinks' threads end", || threads() == 0);
+    assert!(!server.as_admin("GET", "/metrics", "").text().contains("sink_up"));
 }
 
 fn is_caught_up(server: &Server) -> bool {

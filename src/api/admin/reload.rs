@@ -1,0 +1,32 @@
+//! `POST /v1/reload`. The server that holds the node does the work.
+
+use crate::api::Node;
+use crate::api::exchange::{Answer, Exchange};
+use crate::api::reply::outcome::Outcome;
+use crate::sale::RequestContext;
+
+pub trait Reload: Send + Sync {
+    /// Reads the config again. An error says why nothing has changed.
+    fn reload(&self, node: &Node, context: &mut RequestContext) -> anyhow::Result<Reloaded>;
+}
+
+#[derive(serde::Serialize)]
+pub struct Reloaded {
+    pub changed: Vec<&'static str>,
+    pub needs_restart: Vec<&'static str>,
+    pub warnings: Vec<String>,
+}
+
+impl Exchange<'_> {
+    pub fn reload(&mut self) -> Answer {
+        // A node of version 0.1.0 passes on the routes that it does not know.
+        if self.was_passed_on {
+            return Err(Outcome::NotFound.because("this node is too old to reload; restart it"));
+        }
+        let reloader = self.node.reloader.get().ok_or(Outcome::Unavailable)?;
+        let reloaded = reloader.reload(self.node, &mut self.context).map_err(|error| {
+            Outcome::BadRequest.because(format!("nothing was reloaded: {error:#}"))
+        })?;
+        self.send_json(&reloaded)
+    }
+}

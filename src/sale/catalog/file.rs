@@ -1,0 +1,130 @@
+//! What the config file's sales do to the catalog.
+
+use std::sync::Arc;
+
+use super::{Catalog, Edits, MAX_SALES};
+use crate::sale::{EditError, Refusal, RequestContext, Sale};
+use crate::terms::{InvalidValue, SaleTerms};
+
+/// What one of the file's sales calls for.
+enum Step {
+    Create,
+    Redefine(Arc<Sale>, Box<SaleTerms>),
+}
+
+impl Catalog {
+    /// Creates the sale, or applies the fields that changed in the file since it was last seen.
+    pub fn define_from_file(
+        &self,
+        terms: &SaleTerms,
+        context: &mut RequestContext,
+    ) -> Result<(), EditError> {
+        let mut edits = self.edits.lock();
+        let step = self.step_for(&edits, terms)?;
+        step.map_or(Ok(()), |step| self.take_step(&mut edits, terms, &step, context))
+    }
+
+    /// The same while selling, for all the sales or none. `make_room` lets the journal's queue
+    /// drain. Returns whether anything changed, or else the sale that was refused.
+    pub fn define_all_from_file<'a>(
+        &self,
+        sales: &'a [SaleTerms],
+        context: &mut RequestContext,
+        mut make_room: impl FnMut(),
+    ) -> Result<bool, (&'a str, EditError)> {
+        let (mut edits, mut steps, mut has_racing_edit) = (self.edits.lock(), Vec::new(), false);
+        for terms in sales {
+            let refused = |invalid: InvalidValue| (&*terms.id, invalid.into());
+            let Some(step) = self.step_for(&edits, terms).map_err(refused)? else { continue };
+            let may_lose_race = match &step {
+                Step::Create => false,
+                Step::Redefine(sale, new) => sale.check_edit(new, context.now).map_err(refused)?,
+            };
+            // Only the first step can still be refused without leaving the file half applied.
+            if may_lose_race && std::mem::replace(&mut has_racing_edit, true) {
+                let fix = "can change in only one open sale at a time; pause this one first";
+                return Err(refused(InvalidValue::new("deduct, draw and currency", fix)));
+            }
+            steps.insert(if may_lose_race { 0 } else { steps.len() }, (terms, step));
+        }
+        self.check_room_for(sales)?;
+        for (terms, step) in &steps {
+            loop {
+                make_room();
+                match self.take_step(&mut edits, terms, step, context) {
+                    Err(EditError::Refused(Refusal::Overloaded)) => {}
+                    taken => break taken.map_err(|error| (&*terms.id, error))?,
+                }
+            }
+        }
+        self.warm(context.now);
+        Ok(!steps.is_empty())
+    }
+
+    /// In a cluster, where nodes' files may differ, this is all that a file does.
+    pub fn create_unless_known(
+        &self,
+        terms: &SaleTerms,
+        context: &mut RequestContext,
+    ) -> Result<(), EditError> {
+        let _edits = self.edits.lock();
+        if self.lacks(terms) {
+            self.create(terms.clone(), None, context)?;
+            self.warm(context.now);
+        }
+        Ok(())
+    }
+
+    /// Whether there has never been a sale of its id.
+    pub fn lacks(&self, terms: &SaleTerms) -> bool {
+        !self.index.load().by_id.contains_key(&terms.id)
+    }
+
+    pub fn room_for_sales(&self) -> usize {
+        MAX_SALES.saturating_sub(self.index.load().by_number.values().flatten().count())
+    }
+
+    /// Names the first of `sales` that there would be no room to create.
+    pub fn check_room_for<'a>(&self, sales: &'a [SaleTerms]) -> Result<(), (&'a str, EditError)> {
+        let surplus = sales.iter().filter(|terms| self.lacks(terms)).nth(self.room_for_sales());
+        surplus.map_or(Ok(()), |terms| {
+            Err((&terms.id, InvalidValue::new("id", super::TOO_MANY_SALES).into()))
+        })
+    }
+
+    fn step_for(&self, edits: &Edits, terms: &SaleTerms) -> Result<Option<Step>, InvalidValue> {
+        let seen = edits.files.get(&terms.id);
+        Ok(match self.sale(&terms.id) {
+            Err(Refusal::NotFound) => Some(Step::Create),
+            Ok(sale) if seen != Some(terms) => {
+                // A sale made through the API keeps its terms when the file first names it.
+                let edit =
+                    seen.map_or_else(|| terms.items_only(), |seen| terms.changes_since(seen));
+                let edited = SaleTerms::edited(Some(&sale.rules().terms), edit)?;
+                Some(Step::Redefine(sale, edited.into()))
+            }
+            _ => None,
+        })
+    }
+
+    fn take_step(
+        &self,
+        edits: &mut Edits,
+        terms: &SaleTerms,
+        step: &Step,
+        context: &mut RequestContext,
+    ) -> Result<(), EditError> {
+        let file = terms.to_stored();
+        match step {
+            Step::Create => self.create(terms.clone(), Some(&file), context)?,
+            Step::Redefine(sale, edited) => {
+                sale.redefine(SaleTerms::clone(edited), Some(&file), context)?;
+                if let orders @ 1.. = sale.orders_at_old_price() {
+                    tracing::warn!(sale = terms.id, orders, "live orders keep an older price");
+                }
+            }
+        }
+        edits.files.insert(terms.id.clone(), terms.clone());
+        Ok(())
+    }
+}

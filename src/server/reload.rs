@@ -1,0 +1,145 @@
+//! Reading the config again while selling: all of it that needs no restart, or none.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use parking_lot::Mutex;
+
+use super::cluster::Driver;
+use super::{TlsSettings, file_sales, systemd};
+use crate::api::{Node, Reload, Reloaded, Settings};
+use crate::config::{Changes, Config};
+use crate::database::check_url;
+use crate::sale::RequestContext;
+use crate::sink::Sinks;
+
+/// For a cluster's leader to create the sales, and for a reload to end when the server stops.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Its lock makes reloads one at a time. It is empty once the server is stopping.
+pub struct Reloader(Mutex<Option<Running>>);
+
+/// What a reload can change, beside the node.
+pub struct Running {
+    /// With the first value of each key that needs a restart.
+    pub config: Config,
+    pub tls: TlsSettings,
+    pub sinks: Sinks,
+    pub cluster: Option<Arc<Driver>>,
+}
+
+impl Reloader {
+    pub fn install(node: &Node, running: Running) -> Arc<Self> {
+        let reloader = Arc::new(Self(Mutex::new(Some(running))));
+        assert!(node.reloader.set(reloader.clone()).is_ok(), "a node is started once");
+        reloader
+    }
+
+    /// Refuses reloads from now on. `None` if one is stuck behind the disk.
+    pub fn stop(&self) -> Option<Sinks> {
+        Some(self.0.try_lock_for(PATIENCE)?.take()?.sinks)
+    }
+}
+
+impl Reload for Reloader {
+    fn reload(&self, node: &Node, context: &mut RequestContext) -> anyhow::Result<Reloaded> {
+        let mut running = self.0.lock();
+        let running = running.as_mut().context("the server is stopping")?;
+        systemd::reloading();
+        let (outcome, metrics) = (running.reload(node, context), &node.metrics.reloads);
+        metrics.last_was_refused.store(outcome.is_err(), Relaxed);
+        match &outcome {
+            Ok(Reloaded { changed, needs_restart, warnings }) => {
+                warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+                tracing::info!(?changed, ?needs_restart, "reloaded the config");
+                metrics.applied.add_one();
+                systemd::ready(&match &needs_restart[..] {
+                    [] => "Reloaded".into(),
+                    keys => format!("Reloaded; a restart is needed for {}", keys.join(", ")),
+                });
+            }
+            Err(error) => {
+                let error = format!("{error:#}");
+                tracing::error!(error, "nothing was reloaded");
+                metrics.refused.add_one();
+                systemd::ready(&format!("Nothing was reloaded: {error}"));
+            }
+        }
+        outcome
+    }
+}
+
+impl Running {
+    fn reload(&mut self, node: &Node, context: &mut RequestContext) -> anyhow::Result<Reloaded> {
+        let file = Config::load(self.config.path.as_ref().context("the demo reads no file")?)?;
+        // Also those that wait for a restart, which they would otherwise stop.
+        TlsSettings::read(&file)?;
+        let (config, Changes { mut changed, needs_restart }) =
+            self.config.reloaded(file).context("with the keys that only a restart changes")?;
+        let tls = TlsSettings::read(&config)?;
+        let old_settings = node.settings();
+        let settings = Settings::new(&config, Some(&old_settings))?;
+        let mut warnings = self.check_new_sinks(&config)?;
+        let sinks = self.sinks.prepare(&config)?;
+        let catalog = node.role.load().catalog.clone();
+        context.now = node.clock.now();
+        let sales_changed = if self.cluster.is_some() {
+            catalog.check_room_for(&config.sales).map_err(file_sales::explain)?;
+            config.sales.iter().any(|terms| catalog.lacks(terms))
+        } else {
+            file_sales::define_while_selling(&config, &catalog, context)?
+        };
+
+        // Nothing can fail from here on.
+        changed.extend((!settings.has_page_of(&old_settings)).then_some("page_dir"));
+        changed.extend(sales_changed.then_some("sale"));
+        node.replace_settings(settings);
+        changed.extend(self.tls.renew(tls));
+        self.sinks.switch_to(sinks, &node.metrics);
+        if let Some(driver) = &self.cluster {
+            driver.set_sales(config.sales.clone());
+            warnings.extend(self.await_cluster_sales(node, &config));
+        }
+        warnings.extend(self.tls.warnings(context.now).chain(config.warnings()));
+        warnings.extend(file_sales::warnings(&config, &catalog, context.now));
+        warnings.extend(config.overridden.iter().map(|(key, variable)| {
+            format!("{key} comes from {variable}, so only a restart changes it")
+        }));
+        self.config = config;
+        Ok(Reloaded { changed, needs_restart, warnings })
+    }
+
+    /// Returns warnings.
+    fn check_new_sinks(&self, config: &Config) -> anyhow::Result<Vec<String>> {
+        let mut warnings = Vec::new();
+        for (index, sink) in config.sinks.iter().enumerate() {
+            if !self.config.sinks.contains(sink) {
+                let key = format!("sink[{index}].url");
+                let ignored = check_url(&sink.url).with_context(|| key.clone())?;
+                warnings.extend(ignored.iter().map(|it| format!("{key}: `{it}` has no effect")));
+            }
+        }
+        Ok(warnings)
+    }
+
+    /// Returns a warning for each sale that is not as the file now has it.
+    fn await_cluster_sales(&self, node: &Node, config: &Config) -> Vec<String> {
+        let (started, lacks) = (Instant::now(), |terms| node.role.load().catalog.lacks(terms));
+        while config.sales.iter().any(lacks) && started.elapsed() < PATIENCE {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        let problems = config.sales.iter().filter_map(|terms| {
+            let problem = if lacks(terms) {
+                "is not there yet, and will be once the cluster has a leader"
+            } else if self.config.sales.iter().any(|old| old.id == terms.id && old != terms) {
+                "keeps its terms: in a cluster the file only creates sales, so use the API"
+            } else {
+                return None;
+            };
+            Some(format!("the sale {} {problem}", terms.id))
+        });
+        problems.collect()
+    }
+}
