@@ -17,6 +17,7 @@ use crate::sink::Sinks;
 
 /// For a cluster's leader to create the sales, and for a reload to end when the server stops.
 const PATIENCE: Duration = Duration::from_secs(5);
+const WITH_OLD_KEYS: &str = "with the old values of the keys that need a restart";
 
 /// Its lock makes reloads one at a time. It is empty once the server is stopping.
 pub struct Reloader(Mutex<Option<Running>>);
@@ -77,8 +78,8 @@ impl Running {
         // Also those that wait for a restart, which they would otherwise stop.
         TlsSettings::read(&file)?;
         let (config, Changes { mut changed, needs_restart }) =
-            self.config.reloaded(file).context("with the keys that only a restart changes")?;
-        let tls = TlsSettings::read(&config)?;
+            self.config.reloaded(file).context(WITH_OLD_KEYS)?;
+        let tls = TlsSettings::read(&config).context(WITH_OLD_KEYS)?;
         let old_settings = node.settings();
         let settings = Settings::new(&config, Some(&old_settings))?;
         let mut warnings = self.check_new_sinks(&config)?;

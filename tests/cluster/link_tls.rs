@@ -43,3 +43,17 @@ fn nodes_pass_requests_on_over_tls_and_only_to_each_other() {
     });
     assert_eq!(leader.counts(), [998, 0, 1]);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_reload_renews_both_ends_of_the_link() {
+    let (database, new) = (Postgres::start(), Authority::new());
+    let nodes = [(); 2].map(|()| start(&database, &Authority::new(), "127.0.0.1:0", 0));
+    for (server, shop) in &nodes {
+        new.install(shop.path());
+        assert_eq!(server.reload().expect(200)["changed"][0], "journal.tls");
+    }
+    for (user, (server, _)) in ["ann", "bob"].into_iter().zip(&nodes) {
+        surely(|| server.buy(user)).expect(201);
+    }
+}

@@ -105,13 +105,29 @@ fn events_carry_the_name_of_the_key_through_a_restart_and_an_archive() {
     assert_eq!(signatures(&server).join(", "), expected);
     assert!(server.terminate().success());
 
-    shop.succeeds(&["archive", "drop"]);
+    shop.succeeds(&["archive", "--sale", "drop"]);
     shop.succeeds(&["audit"]);
     let kept = ["user_blocked operate", "switch_changed operate", "user_unblocked -"];
     assert_eq!(signatures(&shop.serve())[..3], kept);
     let file = fs::read_dir(shop.path().join("data/archive")).unwrap().next().unwrap().unwrap();
     let archived = fs::read(file.path()).unwrap();
     assert_eq!(archived.windows(10).filter(|bytes| bytes == b"\x0b\x08payments").count(), 3);
+}
+
+#[test]
+fn salvage_keeps_the_names() {
+    let shop = shop_with_keys("");
+    let server = shop.serve();
+    server.as_key("operate-token", "PUT", "/v1/blocked/eve", "").expect(200);
+    server.buy("the damaged one").expect(201);
+    assert!(server.terminate().success());
+    let segment = shop.path().join("data/journal/00000000000000000001.log");
+    let mut bytes = fs::read(&segment).unwrap();
+    let at = bytes.windows(7).position(|window| window == b"damaged").unwrap();
+    bytes[at] ^= 1;
+    fs::write(segment, bytes).unwrap();
+    shop.succeeds(&["salvage"]);
+    assert_eq!(signatures(&shop.serve())[..2], ["sale_defined -", "user_blocked operate"]);
 }
 
 #[test]

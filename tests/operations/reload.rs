@@ -77,7 +77,7 @@ fn the_reply_names_what_changed_and_what_waits_for_a_restart() {
     assert_eq!(reply["needs_restart"], json!(["data_dir", "workers"]));
     let page = server.connect().request("GET", "/", &[("Origin", "https://a.example")], "");
     assert_eq!(page.text(), "first");
-    assert_eq!(page.header("Access-Control-Allow-Origin"), Some("https://a.example"));
+    assert_eq!(page.header("access-control-allow-origin"), Some("https://a.example"));
     assert_eq!(server.as_key("new-token", "GET", "/v1/sales/drop", "").expect(200)["per_user"], 2);
 
     fs::write(shop.path().join("page/index.html"), "second").unwrap();
