@@ -94,3 +94,28 @@ fn a_draw_and_its_line_outlive_the_leader() {
     wait_until("the waiter has the unit", || server.order(&entries[1 - winner])["state"] == "held");
     nodes[0].shop.succeeds(&["audit"]);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_followers_admin_calls_leave_the_leaders_public_workers_alone() {
+    let database = Postgres::start();
+    let nodes = start_together(2, &[&database], &sale(2, ""));
+    let [leader, follower] = [0, 1].map(|index| &nodes[index].server);
+    let order = surely(|| leader.buy("ann")).id();
+    surely(|| follower.pay(&order, "first")).expect(200);
+    surely(|| follower.pay(&order, "second")).expect_error(409, "refund_due");
+    assert_eq!(nodes[0].count_of("refund_due"), 0);
+
+    // Too long a list for the link, and a page of orders that is not.
+    let items: Vec<_> = (0..1000).map(|n| json!({ "sku": format!("s{n}"), "stock": 1 })).collect();
+    let terms = json!({ "starts_at": from_now(0), "ends_at": from_now(999_999), "items": items });
+    for n in 0..6 {
+        surely(|| follower.as_admin("PUT", &format!("/v1/sales/big{n}"), &terms.to_string()));
+    }
+    wait_until("the follower lists them from its own copy", || {
+        let list = surely(|| follower.as_admin("GET", "/v1/sales", ""));
+        list.header("transfer-encoding").is_some() && list.json()["sales"][6]["id"] == "big5"
+    });
+    let due = surely(|| follower.as_admin("GET", "/v1/refunds-due", "")).expect(200);
+    assert_eq!(due["orders"][0]["id"], order);
+}
