@@ -54,13 +54,4 @@
 
 /** @typedef {{ payment_id: string, verdict: string, refunded: boolean }} Payment */
 
-/**
- * @typedef {object} Stats
- * @property {number} now_ms
- * @property {Record<string, number>} outcomes
- * @property {{ le_us: number | null, count: number }[]} latency
- * @property {number} refunds_due
- * @property {{ name: string, lag: number, connected: boolean }[]} sinks
- */
-
 export {};

@@ -87,6 +87,7 @@ fn a_restock_counts_once_for_each_intent_and_its_message_is_true() {
 
     // This one never reaches the server.
     tab.set_offline(true);
+    sees_count(&mut tab, ".stale", 4);
     tab.enter(".restock input", "4");
     sees_count(&mut tab, "#unconfirmed li", 1);
     tab.set_offline(false);

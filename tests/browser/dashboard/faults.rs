@@ -138,9 +138,9 @@ fn a_followers_dashboard_tells_the_truth_through_a_failover() {
     drop(leader);
     sees_part(&mut tab, "#concerns", "This node cannot sell: ");
     tab.sees("#due", "–");
+    sees_part(&mut tab, "#sale .age", "Not updated since");
     tab.enter(".restock input", "3");
     sees_part(&mut tab, "#unconfirmed", "Not confirmed: Add 3 to a in drop");
-    sees_part(&mut tab, "#sale .age", "Not updated since");
     tab.sees("#link", "▲ Not up to date");
 
     database.restart();
