@@ -66,6 +66,9 @@ struct ItemJson<'a> {
     stock: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     available: Option<u64>,
+    /// Tells a shopper whether joining the line can get them anything.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unpaid: Option<u64>,
     #[serde(flatten)]
     admin: Option<AdminCounts>,
 }
@@ -101,6 +104,8 @@ impl<'a> SaleJson<'a> {
             price: item.price,
             stock: count.stock,
             available: (counts != Counts::Hidden).then_some(count.available),
+            unpaid: (counts != Counts::Hidden && count.available == 0 && terms.waitlist > 0)
+                .then_some(count.held),
             admin: (counts == Counts::Admin).then_some(AdminCounts {
                 held: count.held,
                 paid: count.paid,
