@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass
 from urllib.request import Request, urlopen
 
-from flask import Blueprint, abort, request, url_for
+from flask import Blueprint, abort, redirect, render_template_string, request, url_for
 from flask.typing import ResponseReturnValue
 
 WEBHOOK_SECRET: bytes = secrets.token_bytes()
@@ -19,6 +19,7 @@ class Payment:
     reference: str
     amount: int
     webhook: str
+    return_url: str
     refunded: bool = False
 
 
@@ -26,11 +27,11 @@ payments: dict[str, Payment] = {}
 pages: Blueprint = Blueprint("provider", __name__, url_prefix="/provider")
 
 
-def start_payment(reference: str, amount: int) -> str:
+def start_payment(reference: str, amount: int, return_url: str) -> str:
     """Returns the address of the page where the shopper pays."""
     payment_id = f"pay_{secrets.token_hex(8)}"
     webhook = f"http://127.0.0.1:{request.environ['SERVER_PORT']}/webhook"
-    payments[payment_id] = Payment(reference, amount, webhook)
+    payments[payment_id] = Payment(reference, amount, webhook, return_url)
     return url_for("provider.pay", payment_id=payment_id)
 
 
@@ -57,7 +58,15 @@ def pay(payment_id: str) -> ResponseReturnValue:
     for _ in range(WEBHOOK_TRIES):
         try:
             urlopen(Request(payment.webhook, body, headers), timeout=30).close()
-            return "Refunded: the shop could not take it." if payment.refunded else "Paid."
         except OSError:
             time.sleep(1)
-    return "The shop did not answer.", 502
+            continue
+        if payment.refunded:
+            return tell("Refunded: the shop could not take it.", payment)
+        return redirect(payment.return_url, 303)
+    return tell("Paid, but the shop has not answered yet.", payment), 502
+
+
+def tell(news: str, payment: Payment) -> str:
+    page = '{{ news }} <a href="{{ url }}">Back to the sale</a>'
+    return render_template_string(page, news=news, url=payment.return_url)

@@ -14,7 +14,7 @@ from urllib.parse import quote, urlencode
 from urllib.request import Request, urlopen
 
 import jwt
-from flask import Flask, abort, redirect, render_template_string, request, session
+from flask import Flask, abort, redirect, render_template_string, request, session, url_for
 from flask.typing import ResponseReturnValue
 
 import provider
@@ -52,26 +52,40 @@ def sign_in() -> ResponseReturnValue:
     if request.method == "GET":
         return '<form method="post"><input name="name" required> <button>Sign in</button></form>'
     session["user"] = request.form["name"]
+    if "order" in request.args:
+        return redirect(url_for("checkout", order=request.args["order"]), 303)
+    return back_to_sale()
 
-    claims = {"sub": session["user"], "exp": int(time.time()) + 3 * 3600}
-    token = jwt.encode(claims, CONFIG["auth"]["secrets"][0], algorithm="HS256")
+
+@app.get("/back")
+def back_to_sale() -> ResponseReturnValue:
+    """Hands over a token each time, because a new tab's sale page has none."""
     # Always our own page, never `return_to`: a crafted link must not carry the token elsewhere.
     query = urlencode({"sale": request.args["sale"]}) if "sale" in request.args else ""
+    if "user" not in session:
+        return redirect(f"{SALE_PAGE}?{query}", 303)
+    claims = {"sub": session["user"], "exp": int(time.time()) + 3 * 3600}
+    token = jwt.encode(claims, CONFIG["auth"]["secrets"][0], algorithm="HS256")
     return redirect(f"{SALE_PAGE}?{query}#token={token}", 303)
 
 
 @app.get("/checkout")
 def checkout() -> ResponseReturnValue:
+    sign_in_url = url_for("sign_in", order=request.args["order"])
+    if "user" not in session:
+        return redirect(sign_in_url, 303)
     # The link gives only an id. Whose order it is and what it costs come from Doorbuster.
     order = call_admin(order_path(request.args["order"]))
-    if order.get("error") not in (None, "not_found"):
+    if order.get("error") not in (None, "not_found", "archived"):
         abort(503)
-    if "error" in order or order["user"] != session.get("user"):
-        abort(404)
+    if "error" in order or order["user"] != session["user"]:
+        page = 'This account has no such order. <a href="{{ url }}">Sign in with another</a>'
+        return render_template_string(page, url=sign_in_url), 404
+    back = url_for("back_to_sale", sale=order["sale"])
     if order["state"] not in ("held", "pending"):
-        return render_template_string("This order is {{ state }}.", state=order["state"]), 409
+        return redirect(back, 303)  # The sale page says what became of it.
     amount = order["quantity"] * order.get("price", 0)
-    return redirect(provider.start_payment(order["id"], amount), 303)
+    return redirect(provider.start_payment(order["id"], amount, back), 303)
 
 
 @app.post("/webhook")

@@ -73,17 +73,29 @@ fn the_example_shop_sells_one_unit_and_refunds_a_second_payment() {
     let json = ("Content-Type", "application/json");
     assert_eq!(example.request("POST", "/webhook", json, &unsigned).status, 401);
 
-    let tabs =
-        [(); 2].map(|()| visit("GET", &checkout, &cookie).header("location").unwrap().to_owned());
+    // With its session lost, the shop asks for a sign-in and then goes on to the checkout.
+    let next = |reply: Response| reply.header("location").unwrap().to_owned();
+    let sign_in = next(visit("GET", &checkout, "session=lost"));
+    assert!(visit("GET", &sign_in, "").text().contains("Sign in"));
+    let form = ("Content-Type", "application/x-www-form-urlencoded");
+    assert_eq!(next(example.request("POST", &sign_in, form, "name=%E5%BC%A0")), checkout);
+
+    let tabs = [(); 2].map(|()| next(visit("GET", &checkout, &cookie)));
     assert!(visit("GET", &tabs[0], &cookie).text().contains("Pay 10.00"));
+    let back = "/back?sale=drop";
     for _ in 0..2 {
-        assert_eq!(visit("POST", &tabs[0], &cookie).text(), "Paid.");
-        assert!(visit("POST", &tabs[1], &cookie).text().starts_with("Refunded"));
+        assert_eq!(next(visit("POST", &tabs[0], &cookie)), back);
+        let refund = visit("POST", &tabs[1], &cookie).text();
+        assert!(refund.starts_with("Refunded") && refund.contains(back), "{refund}");
     }
+    assert!(
+        next(visit("GET", back, &cookie)).starts_with("https://drop.example/?sale=drop#token=")
+    );
+    assert_eq!(next(visit("GET", back, "")), "https://drop.example/?sale=drop");
     let order = server.order(&order);
     let refunded =
         Vec::from_iter(order["payments"].as_array().unwrap().iter().map(|p| &p["refunded"]));
     assert_eq!(refunded, [false, true]);
     assert_eq!(server.counts(), [0, 0, 1]);
-    assert_eq!(visit("GET", &checkout, &cookie).status, 409);
+    assert_eq!(next(visit("GET", &checkout, &cookie)), back);
 }
