@@ -7,55 +7,83 @@ import { recall } from "../shared/session.js";
 /** @import { Reply } from "../shared/http.js" */
 /** @import { Order, Sale } from "../shared/types.js" */
 
+/** A real shop's session is a cookie, which every tab shares. */
+const SESSION = "doorbuster.demo-session";
+
+const query = new URLSearchParams(location.search);
+const orderId = encodeURIComponent(query.get("order") ?? "");
+/** Only the query of `return_to` is used, so a crafted link cannot carry the token elsewhere. */
+const saleUrl = `/?${query.get("return_to")?.split(/[?#]/)[1] ?? ""}`;
+
 /** @param {Reply} reply */
 function showProblem({ body }) {
   fill(document, { "#problem": `That did not work: ${body.message ?? body.error ?? "no reply"}.` });
 }
 
 /**
- * Shows a form, and returns to the sale once `send` succeeds.
- * @param {string} selector
+ * Shows a form in place of the other, and goes on once `send` succeeds.
+ * @param {string} id
  * @param {() => Promise<Reply>} send
+ * @param {(reply: Reply) => void} goOn
  */
-function offer(selector, send) {
-  find(selector).hidden = false;
-  find(selector).addEventListener("submit", async (event) => {
+function offer(id, send, goOn) {
+  for (const form of document.forms) form.hidden = form.id !== id;
+  find(`#${id}`).onsubmit = async (event) => {
     event.preventDefault();
     const reply = await send();
-    if (reply.ok) location.replace(reply.body.token ? `/#token=${reply.body.token}` : "/");
+    if (reply.ok) goOn(reply);
     else showProblem(reply);
-  });
+  };
 }
 
 function offerSignIn() {
   /** @type {HTMLInputElement} */
   const name = find("input");
-  name.value = `guest-${1000 + Math.floor(Math.random() * 9000)}`;
-  offer("#sign-in", () =>
-    request("/v1/demo/sign-in", { method: "POST", body: JSON.stringify({ user: name.value }) }),
-  );
+  if (orderId) fill(document, { "#problem": "Sign in under the name that placed this order." });
+  else name.value = `guest-${1000 + Math.floor(Math.random() * 9000)}`;
+  const body = () => JSON.stringify({ user: name.value });
+  const signIn = () => request("/v1/demo/sign-in", { method: "POST", body: body() });
+  offer("sign-in", signIn, ({ body: { token } }) => {
+    localStorage.setItem(SESSION, token);
+    if (orderId) findOrder([token]);
+    else location.replace(`${saleUrl}#token=${token}`);
+  });
 }
 
 /**
- * @param {string} orderId Percent-encoded.
- * @returns {Promise<void>}
+ * @param {Order} order
+ * @param {string} token
  */
-async function offerCheckout(orderId) {
-  const token = recall("token");
-  const reply = await request(`/v1/orders/${orderId}`, { token });
-  if (!reply.ok) return showProblem(reply);
-  /** @type {Order} */
-  const order = reply.body;
+async function offerCheckout(order, token) {
   /** @type {Partial<Sale>} */
   const sale = (await request(`/v1/sales/${order.sale}`)).body;
   const item = sale.items?.find(({ sku }) => sku === order.sku);
+  const isPayable = order.state === "held" || order.state === "pending";
+  const state = order.state.replace("_", " ");
   fill(document, {
     "#goods": `${item?.title ?? order.sku} × ${order.quantity}`,
     "#total": formatMoney(order.price && order.price * order.quantity, sale.currency, "en"),
+    "#settled": isPayable ? "" : `This order is ${state}, so there is nothing to pay.`,
+    "#problem": "",
   });
-  offer("#checkout", () => request(`/v1/demo/pay/${orderId}`, { method: "POST", token }));
+  find("#checkout button").hidden = !isPayable;
+  // This tab's sale page may not have the token yet.
+  const back = `${saleUrl}#token=${token}`;
+  find("#back").setAttribute("href", back);
+  const pay = () => request(`/v1/demo/pay/${orderId}`, { method: "POST", token });
+  offer("checkout", pay, () => location.replace(back));
 }
 
-const orderId = new URLSearchParams(location.search).get("order");
-if (orderId) offerCheckout(encodeURIComponent(orderId));
+/** @param {(string | null)[]} tokens Those that may be the buyer's. */
+async function findOrder(tokens) {
+  for (const token of tokens.filter((token) => token !== null)) {
+    const reply = await request(`/v1/orders/${orderId}`, { token });
+    if (reply.ok) return offerCheckout(reply.body, token);
+    if (reply.status !== 401 && reply.status !== 404) return showProblem(reply);
+  }
+  offerSignIn();
+}
+
+find("#back").setAttribute("href", saleUrl);
+if (orderId) findOrder([recall("token"), localStorage.getItem(SESSION)]);
 else offerSignIn();

@@ -41,16 +41,33 @@ impl Drop for Demo {
 #[ignore = "needs chromium"]
 fn the_demo_goes_from_sign_in_to_paid_and_shows_it_on_the_dashboard() {
     let demo = Demo::start("2");
-    let mut tab = Tab::at(demo.printed("pretend money:"));
+    let mut tab = Tab::at(&format!("{}?lang=zh", demo.printed("pretend money:")));
+    let as_a_new_tab = |tab: &mut Tab| {
+        tab.eval("sessionStorage.clear()");
+        tab.reload();
+    };
     tab.click("#leave");
     tab.enter("#sign-in input", "小明 <b>");
     tab.sees("#shopper", "小明 <b>");
+    tab.sees("#language", "English");
     tab.click("[value=eu-42]");
     tab.click("#buy");
     tab.click(".checkout");
     tab.sees("#goods", "EU 42 × 1");
+    let checkout = tab.eval("location.href");
+    as_a_new_tab(&mut tab);
     tab.click("#checkout button");
-    tab.sees_outcome("paid");
+    tab.sees("#status h2", "付款成功");
+
+    tab.go(checkout.as_str().unwrap());
+    tab.sees("#settled", "This order is paid, so there is nothing to pay.");
+    assert!(!tab.is_usable("#checkout button"));
+    tab.eval("localStorage.clear()");
+    as_a_new_tab(&mut tab);
+    tab.enter("#sign-in input", "小明 <b>");
+    tab.sees("#goods", "EU 42 × 1");
+    tab.click("#back");
+    tab.sees("#status h2", "付款成功");
     tab.go(demo.printed("dashboard:"));
     tab.sees("[data-key=eu-42] td.paid", "1");
 }
