@@ -23,4 +23,5 @@ export default [
       ],
     },
   },
+  { files: ["tests/**"], rules: { "no-restricted-syntax": "off" } },
 ];

@@ -1,39 +1,40 @@
 // The server's time. The device only measures how much has passed since it was read.
 
-import { request } from "../shared/http.js";
-import { apiUrl } from "./api.js";
-/** @import { Reply } from "../shared/http.js" */
+/** @import { Device } from "./visit.js" */
 
 const TOLERATED_DRIFT_MS = 2000;
 
-/** @type {{ serverOffset: number, deviceOffset: number } | null} */
-let reading = null;
+export class ServerClock {
+  /** @param {Device} device */
+  constructor(device) {
+    this.device = device;
+    this.offset = device.wallNow() - device.steadyNow();
+    /** How far apart the device's two clocks were at the reading. */
+    this.gap = Infinity;
+  }
 
-/** @returns {number} */
-export function serverNow() {
-  return reading ? performance.now() + reading.serverOffset : Date.now();
-}
+  now() {
+    return this.device.steadyNow() + this.offset;
+  }
 
-/**
- * Whether the device's two clocks have parted since the reading. The steady one can stand still
- * while the device sleeps.
- * @returns {boolean}
- */
-export function isClockStale() {
-  const deviceOffset = Date.now() - performance.now();
-  return !reading || Math.abs(deviceOffset - reading.deviceOffset) > TOLERATED_DRIFT_MS;
-}
+  /** Whether it was never read, or the device has slept or had its time set since. */
+  isStale() {
+    const gap = this.device.wallNow() - this.device.steadyNow();
+    return Math.abs(gap - this.gap) > TOLERATED_DRIFT_MS;
+  }
 
-/**
- * Sets the clock from any route whose reply has `now_ms`.
- * @param {string} path
- * @param {string} [token]
- * @returns {Promise<Reply>}
- */
-export async function readClock(path, token) {
-  const reply = await request(apiUrl(path), { token });
-  // Taking the reply as new errs late, by its way back. So the button never opens early.
-  const now = performance.now();
-  if (reply.ok) reading = { serverOffset: reply.body.now_ms - now, deviceOffset: Date.now() - now };
-  return reply;
+  /**
+   * Sets it from any route whose reply has `now_ms`.
+   * @param {string} path
+   * @param {string} [token]
+   */
+  async read(path, token) {
+    const reply = await this.device.request(path, { token });
+    if (reply.ok) {
+      // Taking the reply as new errs late, by its way back. So the button never opens early.
+      this.offset = reply.body.now_ms - this.device.steadyNow();
+      this.gap = this.device.wallNow() - this.device.steadyNow();
+    }
+    return reply;
+  }
 }

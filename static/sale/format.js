@@ -1,7 +1,8 @@
 // Times, prices and links as the shopper sees them.
 
 import { formatMoney } from "../shared/money.js";
-import { say, words } from "./words.js";
+import { say, words } from "./language.js";
+import { opensAt } from "./rules.js";
 /** @import { Sale } from "../shared/types.js" */
 
 /**
@@ -42,7 +43,7 @@ export function periodText(ms) {
  * @returns {string}
  */
 export function openingText(sale) {
-  const opening = new Date(sale.starts_at);
+  const opening = new Date(opensAt(sale));
   return say(
     "opensAt",
     opening.toLocaleString(words.locale, { dateStyle: "medium", timeStyle: "short" }),

@@ -1,104 +1,101 @@
-// Wiring: the shopper's actions, the passing of time, and the start.
+// Wiring: the browser, the shopper's actions, and the start.
 
-import { find, ignoreSecondClicks, rowKey } from "../shared/dom.js";
-import { recall } from "../shared/session.js";
-import { isClockStale, serverNow } from "./clock.js";
-import { actionOf, chosen, isOver, isUnsettled, outcomeOf, phaseOf } from "./outlook.js";
+import { find, rowKey } from "../shared/dom.js";
+import { request } from "../shared/http.js";
+import { recall, remember, takeToken } from "../shared/session.js";
+import { outlookOf } from "./outlook.js";
 import { buy, cancelOrder } from "./purchase.js";
-import { findShopper } from "./shopper.js";
-import { changeShopper, state, update } from "./state.js";
-import { showAll, showTime } from "./view.js";
-import { catchUp, watchOrders, watchSale } from "./watch.js";
-import { say, switchLanguage } from "./words.js";
-/** @import { Sale } from "../shared/types.js" */
+import { showOutlook, showTime } from "./view.js";
+import { Visit } from "./visit.js";
+import { say, switchLanguage, words } from "./language.js";
 
 const TICK_MS = 100;
-/** The server allows a token this long past its expiry. */
-const CLOCK_SKEW_MS = 60_000;
 
-let isResumed = false;
-let lastOutlook = "";
-let wasClockStale = true;
+/** @type {(name: string) => string | null} Empty unless the page is hosted apart from the server. */
+const setting = (name) => find(`meta[name="doorbuster-${name}"]`).getAttribute("content");
+
+const visit = new Visit(
+  {
+    request: (path, call) => request(setting("api") + path, call),
+    steadyNow: () => performance.now(),
+    wallNow: () => Date.now(),
+    setTimer: (action, ms) => setTimeout(action, ms),
+    clearTimer: (timer) => clearTimeout(timer),
+    random: Math.random,
+    recall,
+    remember,
+    onChange: show,
+  },
+  new URLSearchParams(location.search).get("sale") || setting("sale") || null,
+);
+
+let shown = "";
+/** Whether a click of the present run of quick clicks has already done something. */
+let isRunSpent = false;
+
+const presentAction = () => outlookOf(visit.known, visit.clock.now()).action;
+
+function show() {
+  const now = visit.clock.now();
+  const outlook = outlookOf(visit.known, now);
+  const gist = words.locale + JSON.stringify(outlook);
+  if (gist !== shown) showOutlook(outlook);
+  shown = gist;
+  showTime(outlook, now);
+}
+
+/**
+ * An answer can put any control under a shopper who is still clicking, so a run of quick clicks
+ * acts once. Clicks on a button that has yet to open do not count: they are waiting for it.
+ * @param {MouseEvent} event
+ */
+function actOncePerRun(event) {
+  const control = /** @type {Element} */ (event.target).closest("button, a");
+  const action = presentAction();
+  const isWaiting = control?.id === "buy" && !action?.enabled && action?.name !== "sending";
+  if (event.detail < 2 || isWaiting) isRunSpent = false;
+  if (!control || isWaiting) return;
+  if (isRunSpent) {
+    event.preventDefault();
+    event.stopPropagation();
+  }
+  isRunSpent = true;
+}
 
 /**
  * The control that was pressed may be gone once the work is done, so focus moves to the news.
  * @param {Promise<void>} work
- * @returns {Promise<void>}
  */
 async function follow(work) {
   await work;
   find("#status").focus();
-  // Most of a crowd is refused, and has nothing to look up.
-  if (state.orders.some(isUnsettled) || state.refusal === "limit_reached") watchOrders();
 }
 
-/**
- * Picks up where this tab was before a reload, or before a visit to the shop.
- * @param {Sale} sale
- */
-function resume(sale) {
-  isResumed = true;
-  const attempt = recall(`attempt.${sale.id}`);
-  const isOwn = attempt !== null && attempt.shopper === state.shopper?.id;
-  // Even a default is fixed now, or it would jump to another item under the shopper's finger.
-  const choice = recall(`choice.${sale.id}`) ?? { sku: chosen(state, sale).item.sku, quantity: 1 };
-  update({ choice, attempt: isOwn ? attempt : null });
-  watchOrders();
-  if (isOwn) follow(buy());
-}
-
-function tick() {
-  const { sale, shopper } = state;
-  if (!sale) return;
-  const now = serverNow();
-  const isStale = isClockStale();
-  if (isStale && !wasClockStale && !isOver(sale, now)) watchSale();
-  wasClockStale = isStale;
-  if (shopper && now > shopper.expiresAt + CLOCK_SKEW_MS) changeShopper(null);
-  const outlook = [
-    phaseOf(sale, now),
-    outcomeOf(state, sale, now),
-    actionOf(state, sale, now).name,
-  ];
-  if (String(outlook) === lastOutlook) showTime();
-  else showAll();
-  lastOutlook = String(outlook);
-}
-
-ignoreSecondClicks(find(".counter"));
+find(".counter").addEventListener("click", actOncePerRun, { capture: true });
 find("form").addEventListener("input", ({ target }) => {
-  if (!state.sale) return;
-  const { item, quantity } = chosen(state, state.sale);
-  const { name, value, validity } = /** @type {HTMLInputElement} */ (target);
-  if (!validity.valid) return;
-  const choice = { sku: item.sku, quantity, [name]: name === "sku" ? value : Number(value) };
-  update({ choice, refusal: null });
+  const { name, value } = /** @type {HTMLInputElement} */ (target);
+  visit.choose({ [name]: value });
 });
 find("form").addEventListener("submit", (event) => {
   event.preventDefault();
-  if (state.sale && actionOf(state, state.sale, serverNow()).enabled) follow(buy());
+  if (presentAction()?.enabled) follow(buy(visit));
 });
 find("#orders").addEventListener("click", (event) => {
   const isCancel = /** @type {Element} */ (event.target).matches(".cancel");
-  if (isCancel && confirm(say("confirmCancel"))) follow(cancelOrder(rowKey(event)));
+  if (isCancel && confirm(say("confirmCancel"))) follow(cancelOrder(visit, rowKey(event)));
 });
-find("#again").addEventListener("click", watchSale);
+find("#again").addEventListener("click", () => visit.checkAgain());
 find("#language").addEventListener("click", () => {
   switchLanguage();
-  showAll();
+  show();
 });
-addEventListener("statechange", () => (state.sale && !isResumed ? resume(state.sale) : showAll()));
-addEventListener("hashchange", () => {
-  changeShopper(findShopper());
-  watchOrders();
-});
-addEventListener("online", catchUp);
-document.addEventListener("visibilitychange", catchUp);
+addEventListener("hashchange", () => visit.signIn(takeToken("token")));
+addEventListener("online", () => visit.setHidden(document.hidden));
+document.addEventListener("visibilitychange", () => visit.setHidden(document.hidden));
 
-const ownSale = find('meta[name="doorbuster-sale"]').getAttribute("content");
-update({
-  saleId: new URLSearchParams(location.search).get("sale") || ownSale || null,
-  shopper: findShopper(),
-});
-watchSale();
-setInterval(tick, TICK_MS);
+visit.known.isHidden = document.hidden;
+visit.signIn(takeToken("token"));
+setInterval(() => {
+  visit.checkClock();
+  show();
+}, TICK_MS);

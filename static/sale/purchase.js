@@ -1,114 +1,147 @@
 // Buying and cancelling.
 
-import { isPassing, newIdempotencyKey, request, toHex } from "../shared/http.js";
-import { apiUrl, backoffMs, salePath } from "./api.js";
-import { readClock, serverNow } from "./clock.js";
+import { newIdempotencyKey, toHex } from "../shared/http.js";
 import { hmacSha256 } from "./hmac.js";
-import { chosen } from "./outlook.js";
-import { changeShopper, keepOrder, state, update } from "./state.js";
+import { doubtOrders, learnAboutToken, learnOrder, troubleOf } from "./known.js";
+import { chosen } from "./rules.js";
+import { backoffMs } from "./schedule.js";
 /** @import { Reply } from "../shared/http.js" */
-/** @import { Sale } from "../shared/types.js" */
-/** @import { Attempt } from "./state.js" */
+/** @import { Attempt } from "./known.js" */
+/** @import { Visit } from "./visit.js" */
 
-/** About a minute's worth. After that the shopper decides whether to go on. */
+/** About a minute's worth. After that, look-ups find out what became of them. */
 const MOST_TRIES = 8;
 
-/** @type {{ token: string, key: string } | null} */
-let pass = null;
+/** @type {(id: string) => string} */
+export const salePath = (id) => `/v1/sales/${encodeURIComponent(id)}`;
 
 /**
- * @param {Sale} sale
+ * @param {Visit} visit
  * @param {string} token
  * @param {Attempt} attempt
  * @returns {Promise<Reply>}
  */
-async function sendPurchase(sale, token, { sku, quantity, key }) {
-  const [path, body] = [`${salePath(sale.id)}/orders`, JSON.stringify({ sku, quantity })];
+async function sendPurchase(visit, token, { sku, quantity, key }) {
+  const { sale, saleId } = visit.known;
+  const base = salePath(saleId ?? "");
+  const [path, body] = [`${base}/orders`, JSON.stringify({ sku, quantity })];
   /** @type {Record<string, string>} */
   const headers = { "Idempotency-Key": key };
   let passReply;
-  if (sale.signed && pass?.token !== token) {
-    passReply = await readClock(`${salePath(sale.id)}/pass`, token);
-    if (isPassing(passReply)) return passReply;
-    pass = passReply.ok ? { token, key: passReply.body.pass } : null;
+  if (sale?.signed && visit.pass?.token !== token) {
+    passReply = await visit.clock.read(`${base}/pass`, token);
+    if (troubleOf(passReply)) return passReply;
+    visit.pass = passReply.ok ? { token, key: passReply.body.pass } : null;
   }
-  if (sale.signed && pass) {
-    const time = Math.round(serverNow());
-    const digest = hmacSha256(pass.key, `POST\n${path}\n${time}\n${body}`);
+  if (sale?.signed && visit.pass) {
+    const time = Math.round(visit.clock.now());
+    const digest = hmacSha256(visit.pass.key, `POST\n${path}\n${time}\n${body}`);
     headers["Doorbuster-Signature"] = `${time}.${toHex(digest)}`;
   }
   // It goes even without a pass: a repeat needs none, and an earlier try may have won.
-  const reply = await request(apiUrl(path), { method: "POST", token, body, headers });
+  const reply = await visit.device.request(path, { method: "POST", token, body, headers });
   if (reply.body.error !== "bad_signature") return reply;
-  pass = null;
+  visit.pass = null;
   return passReply && !passReply.ok ? passReply : reply;
 }
 
 /**
- * @param {Reply} reply
- * @returns {string} A key of the words' `outcomes`.
- */
-function troubleOf({ status }) {
-  return status === 0 ? "offline" : status === 429 ? "slow_down" : "busy";
-}
-
-/**
- * @param {Reply} reply
- * @returns {string} A key of the words' `outcomes`.
- */
-function refusalOf({ body }) {
-  if (body.error === "not_started") return "scheduled";
-  if (body.error !== "sold_out") return body.error ?? "failed";
-  if (body.may_return) return state.sale?.waitlist ? "line_full" : "all_held";
-  return state.sale?.items.length === 1 ? "sold_out" : "item_gone";
-}
-
-/**
  * Takes in the server's last word on a purchase or a cancellation.
+ * @param {Visit} visit
  * @param {Reply} reply
+ * @param {string} token
  */
-function settle(reply) {
-  const { ok, status, body } = reply;
-  if (ok) keepOrder(body);
-  else if (status === 401) changeShopper(null);
-  else if (body.challenge_url) update({ challengeUrl: body.challenge_url, refusal: "challenge" });
-  else if (body.error !== "already_paid")
-    update({ refusal: refusalOf(reply), refusedAt: serverNow() });
+function settle({ known, clock }, reply, token) {
+  if (reply.ok) return learnOrder(known, reply.body, clock.now());
+  if (!learnAboutToken(known, reply, token)) known.refusal = { ...reply.body, at: clock.now() };
+  // Most of a crowd is refused and has nothing to look up. This one has ordered somewhere else.
+  if (reply.body.error === "limit_reached") doubtOrders(known);
 }
 
 /**
- * Sends the purchase in doubt, or a new one. Every try has the same key, so only one can take effect.
+ * Every try has the same key, so only one can take effect.
+ * @param {Visit} visit
+ * @param {Attempt} attempt
+ * @param {boolean} isInDoubt Whether it may already have taken effect.
  * @returns {Promise<void>}
  */
-export async function buy() {
-  const { sale, shopper } = state;
-  if (!sale || !shopper || state.progress) return;
-  const { item, quantity } = chosen(state, sale);
-  const choice = { sku: item.sku, quantity };
-  const attempt = state.attempt ?? { ...choice, key: newIdempotencyKey(), shopper: shopper.id };
-  update({ attempt, choice, progress: "sending", refusal: null });
+export async function sendAttempt(visit, attempt, isInDoubt) {
+  const { known } = visit;
   for (let tries = 1; tries <= MOST_TRIES; tries++) {
-    const reply = await sendPurchase(sale, shopper.token, attempt);
-    if (state.shopper?.id !== shopper.id) return update({ attempt: null, progress: null });
+    const token = known.shopper?.token ?? "";
+    const reply = await sendPurchase(visit, token, attempt);
+    if (known.attempt !== attempt) return;
+    attempt.trouble = troubleOf(reply);
+    // A refused token says nothing about the earlier tries.
+    if (reply.status === 401 && !attempt.trouble && isInDoubt) {
+      learnAboutToken(known, reply, token);
+      break;
+    }
     // A new pass also sets the clock again, which mends either cause of a bad signature.
     const mayMend = tries === 1 && ["bad_signature", "not_started"].includes(reply.body.error);
-    if (!isPassing(reply) && !mayMend) {
-      settle(reply);
-      return update({ attempt: null, progress: null });
+    if (!attempt.trouble && !mayMend) {
+      known.attempt = null;
+      if (reply.ok) known.choice.quantity = "1";
+      const item = known.sale?.items.find(({ sku }) => sku === attempt.sku);
+      if (item && reply.body.error === "sold_out") item.available = 0;
+      settle(visit, reply, token);
+      return visit.changed();
     }
-    if (!mayMend) update({ progress: troubleOf(reply) });
-    await new Promise((resume) => setTimeout(resume, backoffMs(tries, reply)));
+    isInDoubt ||= !mayMend;
+    visit.changed();
+    const pauseMs = reply.retryAfterMs + visit.spread() * backoffMs(tries);
+    await new Promise((resume) => visit.device.setTimer(() => resume(null), pauseMs));
+    if (known.attempt !== attempt) return;
   }
-  update({ progress: null, refusal: "unanswered" });
+  attempt.stage = "unanswered";
+  known.quietSince = visit.clock.now();
+  doubtOrders(known);
+  visit.changed();
 }
 
 /**
+ * Sends the purchase in doubt again, or a new one.
+ * @param {Visit} visit
+ * @returns {Promise<void>}
+ */
+export async function buy(visit) {
+  const { known } = visit;
+  const { sale, attempt: last } = known;
+  if (!sale || last?.stage === "sending") return;
+  const { item, quantity } = chosen(known, sale);
+  const isRepeat =
+    last && (last.stage === "unanswered" || (last.sku === item.sku && last.quantity === quantity));
+  if (!isRepeat && !quantity) return;
+  const goods = isRepeat
+    ? last
+    : { sku: item.sku, quantity, key: newIdempotencyKey(), ordersBefore: known.orders.length };
+  /** @type {Attempt} */
+  const attempt = { ...goods, stage: "sending", trouble: "" };
+  Object.assign(known, { attempt, refusal: null });
+  visit.changed();
+  await sendAttempt(visit, attempt, last !== null);
+}
+
+/**
+ * @param {Visit} visit
  * @param {string} id
  * @returns {Promise<void>}
  */
-export async function cancelOrder(id) {
-  const call = { method: "POST", token: state.shopper?.token };
-  const reply = await request(apiUrl(`/v1/orders/${id}/cancel`), call);
-  if (isPassing(reply)) update({ refusal: "not_cancelled" });
-  else settle(reply);
+export async function cancelOrder(visit, id) {
+  const { known, clock } = visit;
+  const token = known.shopper?.token ?? "";
+  const reply = await visit.device.request(`/v1/orders/${id}/cancel`, { method: "POST", token });
+  const order = known.orders.find((order) => order.id === id);
+  if (!order) return;
+  if (troubleOf(reply)) {
+    if (order.state !== "cancelled") known.refusal = { error: "not_cancelled", at: clock.now() };
+  } else if (reply.body.error !== "already_paid") settle(visit, reply, token);
+  else if (order.state !== "refunded") {
+    // The refusal gives no time for the payment. It came after the last change that is known.
+    const paidAt = new Date(Date.parse(order.updated_at) + 1).toISOString();
+    const paid = { ...order, state: "paid", updated_at: paidAt, isRecalled: false };
+    learnOrder(known, paid, clock.now());
+  }
+  if (!reply.ok) doubtOrders(known);
+  visit.changed();
 }

@@ -1,6 +1,4 @@
-// Who is signed in. The claims are read only to guide the shopper; the server checks the token.
-
-import { takeToken } from "../shared/session.js";
+// Who a token names. The claims are read only to guide the shopper; the server checks the token.
 
 /**
  * @typedef {object} Shopper
@@ -11,10 +9,12 @@ import { takeToken } from "../shared/session.js";
  * @property {number} challengedAt
  */
 
-/** @returns {Shopper | null} */
-export function findShopper() {
-  const token = takeToken("token");
-  if (!token || !/^[\w-]+\.[\w-]+\.[\w-]+$/.test(token)) return null;
+/**
+ * @param {string} token
+ * @returns {Shopper | null} Null if it is not a JWT.
+ */
+export function shopperOf(token) {
+  if (!/^[\w-]+\.[\w-]+\.[\w-]+$/.test(token)) return null;
   try {
     const payload = atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"));
     const bytes = Uint8Array.from(payload, (byte) => byte.charCodeAt(0));

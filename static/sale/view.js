@@ -1,8 +1,7 @@
-// Showing the state.
+// Putting an outlook into the document, in the shopper's language. It decides nothing.
 
 import { fill, find, setText, syncRows } from "../shared/dom.js";
 import { formatMoney } from "../shared/money.js";
-import { serverNow } from "./clock.js";
 import {
   openingText,
   pageUrl,
@@ -12,48 +11,32 @@ import {
   timeParts,
   timerText,
 } from "./format.js";
-import {
-  actionOf,
-  allowance,
-  chosen,
-  isOnOffer,
-  isOver,
-  isUnsettled,
-  orderOutcome,
-  ordersToShow,
-  outcomeOf,
-  phaseOf,
-  takesEntries,
-} from "./outlook.js";
-import { state } from "./state.js";
-import { say, words } from "./words.js";
-/** @import { Order, Sale } from "../shared/types.js" */
+import { say, words } from "./language.js";
+/** @import { Sale } from "../shared/types.js" */
+/** @import { Form, Headline, Outlook } from "./outlook.js" */
 
 const LONG_TITLE = 24;
 
-/** @type {Record<string, string[]>} */
-const TONES = {
-  good: ["held", "paid", "reserved", "entered"],
-  working: ["loading", "sending", "slow_down", "busy", "offline", "waiting"],
-  bad: [
-    "unanswered",
-    "not_cancelled",
-    "not_eligible",
-    "limit_reached",
-    "insufficient_stock",
-    "failed",
-  ],
-};
+const TONES = Object.entries({
+  good: "held won paid reserved entered",
+  working: "loading checking sending slow_down busy offline outage waiting runner_up drawing",
+  bad:
+    "unanswered not_placed not_cancelled not_eligible limit_reached insufficient_stock failed " +
+    "pending_gone token_refused",
+});
 
-/** @param {string} outcome */
-function showStatus(outcome) {
-  // A newer server may know states and codes that this page does not.
-  const known = outcome in words.outcomes ? outcome : "failed";
-  const [title, detail] = words.outcomes[known];
-  const status = find("#status");
-  status.dataset.outcome = known;
-  status.dataset.tone = Object.keys(TONES).find((tone) => TONES[tone].includes(known)) ?? "plain";
-  fill(status, { h2: title, p: detail });
+/** @type {(outcome: string) => string} */
+const toneOf = (outcome) =>
+  TONES.find(([, outcomes]) => outcomes.split(" ").includes(outcome))?.[0] ?? "plain";
+
+/** @type {(phase: string) => string} A newer server may know states that this page does not. */
+const phaseText = (phase) => (Object.hasOwn(words.phases, phase) ? words.phases[phase] : phase);
+
+/** @param {Headline} headline */
+function showHeadline({ name, cause }) {
+  const [title, detail] = words.outcomes[name];
+  Object.assign(find("#status").dataset, { outcome: name, tone: toneOf(name) });
+  fill(find("#status"), { h2: title, p: detail, small: cause ?? "" });
 }
 
 /**
@@ -67,40 +50,22 @@ function showLink(link, url) {
 
 /**
  * @param {Sale} sale
- * @param {number} now
+ * @param {string} phase
  */
-function showCountdown(sale, now) {
-  find("#countdown").hidden = isOver(sale, now);
-  const draw = takesEntries(sale, now) && sale.draw;
-  const isEarly = phaseOf(sale, now) === "scheduled";
-  const until = isEarly ? sale.starts_at : draw ? draw.closes_at : sale.ends_at;
-  setText(find("#countdown-label"), say(isEarly ? "opensIn" : draw ? "drawIn" : "endsIn"));
-  const parts = timeParts(Date.parse(until) - now);
-  document
-    .querySelectorAll("#countdown b")
-    .forEach((digits, index) => setText(digits, parts[index]));
-  find("#days").hidden = parts[0] === "00";
-}
-
-/**
- * @param {Sale} sale
- * @param {number} now
- */
-function showPoster(sale, now) {
-  const phase = phaseOf(sale, now);
+function showPoster(sale, phase) {
   const stock = sale.items.reduce((sum, item) => sum + item.stock, 0);
   const available = sale.items.reduce((sum, item) => sum + (item.available ?? NaN), 0);
-  const isCounted = available >= 0 && phase !== "scheduled" && phase !== "ended";
+  const isDraw = phase === "draw_open" || phase === "drawing";
+  const isCounted = available >= 0 && !isDraw && phase !== "scheduled" && phase !== "ended";
+  let supply = isCounted ? say("leftOf", available, stock) : "";
+  if (isDraw) supply = say("inDraw", stock);
+  if (phase === "scheduled") supply = openingText(sale);
   document.body.dataset.phase = phase;
   fill(document, {
-    "#phase": words.phases[phase] ?? "",
+    "#phase": phaseText(phase),
     h1: sale.title,
     "#price": priceText(sale),
-    "#supply": isCounted
-      ? say("leftOf", available, stock)
-      : phase === "scheduled"
-        ? openingText(sale)
-        : "",
+    "#supply": supply,
   });
   find("h1").classList.toggle("long", sale.title.length > LONG_TITLE);
   find("#meter").hidden = !isCounted;
@@ -108,167 +73,153 @@ function showPoster(sale, now) {
 }
 
 /**
- * The one figure that matters for an order, with its label.
- * @param {Order} order
- * @param {Sale} sale
- * @param {number} now
- * @returns {string[]}
- */
-function figureOf(order, sale, now) {
-  /** @type {(time: string) => string} */
-  const until = (time) => timerText(Date.parse(time) - now);
-  if (order.estimated_at) return [say("turnIn"), until(order.estimated_at)];
-  if (order.place) return [say("place"), order.place.toLocaleString(words.locale)];
-  if (order.waiting_for === "draw" && sale.draw) return [say("drawIn"), until(sale.draw.closes_at)];
-  const isDue = isUnsettled(order) && !order.waiting_for;
-  return isDue && order.expires_at ? [say("payWithin"), until(order.expires_at)] : ["", ""];
-}
-
-/**
+ * @param {Outlook} outlook
  * @param {Sale} sale
  * @param {number} now
  */
-function showOrders(sale, now) {
-  const orders = ordersToShow(state.orders);
+function showOrders({ orders, headline }, sale, now) {
   syncRows(
     find("#orders"),
     "#order-row",
-    orders.map((order) => [order.id, order]),
-    (row, order) => {
+    orders.map((fate) => [fate.order.id, fate]),
+    (row, { order, outcome, figure, canPay, canCancel }) => {
       const item = sale.items.find(({ sku }) => sku === order.sku);
-      const [label, figure] = figureOf(order, sale, now);
-      const outcome = orderOutcome(order, now);
-      const isHeadline = order === orders[0] && outcome === outcomeOf(state, sale, now);
+      const total = order.price && order.price * order.quantity;
+      const [title, detail] = outcome === "other_order" ? [order.state] : words.outcomes[outcome];
+      // The headline has already said it for a shopper's only order.
+      const isTold = orders.length === 1 && headline.orderId === order.id;
+      const until = figure?.until && timerText(Date.parse(figure.until) - now);
+      Object.assign(row.dataset, { outcome, tone: order.isRecalled ? "plain" : toneOf(outcome) });
       fill(row, {
         ".goods": `${item?.title ?? order.sku} × ${order.quantity}`,
-        ".total": formatMoney(
-          order.price && order.price * order.quantity,
-          sale.currency,
-          words.locale,
-        ),
-        ".outcome": isHeadline ? "" : (words.outcomes[outcome]?.[0] ?? ""),
+        ".total": formatMoney(total, sale.currency, words.locale),
+        ".outcome b": isTold ? "" : order.isRecalled ? say("lastKnown", title) : title,
+        ".outcome span": headline.orderId === order.id || order.isRecalled ? "" : (detail ?? ""),
         ".reference": say("order", order.id),
         ".entry": order.entry ? say("entry", order.entry) : "",
-        ".figure span": label,
-        ".figure b": figure,
+        ".figure span": figure ? say(figure.label) : "",
+        ".figure b": until ?? figure?.count?.toLocaleString(words.locale) ?? "",
         ".checkout": say("checkout"),
-        ".cancel": isUnsettled(order) ? say("cancel") : "",
+        ".cancel": canCancel ? say("cancel") : "",
       });
-      find(".figure", row).hidden = figure === "";
-      const isPayable = outcome === "held" || outcome === "pending";
-      showLink(find(".checkout", row), isPayable ? shopUrl(sale.checkout_url, sale, order.id) : "");
+      find(".figure", row).hidden = !figure;
+      showLink(find(".checkout", row), canPay ? shopUrl(sale.checkout_url, sale, order.id) : "");
     },
   );
 }
 
 /**
+ * @param {Form} form
  * @param {Sale} sale
- * @param {number} now
+ * @param {string} phase
  */
-function showChoice(sale, now) {
-  const { item: picked, quantity } = chosen(state, sale);
+function showChoice({ items, quantity, most, isValid, isLocked }, sale, phase) {
   const hasOnePrice = new Set(sale.items.map((item) => item.price)).size === 1;
-  const isEarly = phaseOf(sale, now) === "scheduled";
-  /** @type {HTMLFieldSetElement} */
-  const fieldset = find("#choice");
-  fieldset.disabled = state.attempt !== null;
-  find("#picker").hidden = sale.items.length === 1 && !picked.title;
+  const isCounted = !["scheduled", "draw_open", "drawing"].includes(phase);
+  find("#choice").toggleAttribute("disabled", isLocked);
+  find("#picker").hidden = items.length === 1 && !items[0].item.title;
   syncRows(
     find("#items"),
     "#item-row",
-    sale.items.map((item) => [item.sku, item]),
-    (row, item) => {
-      const { available } = item;
-      const count =
-        available === 0 ? say("noneLeft") : available && !isEarly ? say("left", available) : "";
+    items.map((offer) => [offer.item.sku, offer]),
+    (row, { item, isChosen, isOnOffer }) => {
+      const { available, unpaid } = item;
+      const none = say(unpaid ? "allReserved" : unpaid === 0 ? "soldOut" : "noneLeft");
       fill(row, {
         b: item.title ?? item.sku,
         ".cost": hasOnePrice ? "" : formatMoney(item.price, sale.currency, words.locale),
-        ".count": count,
+        ".count": available === 0 ? none : available && isCounted ? say("left", available) : "",
       });
-      const radio = { value: item.sku, checked: item === picked, disabled: !isOnOffer(sale, item) };
+      const radio = { value: item.sku, checked: isChosen, disabled: !isOnOffer };
       Object.assign(find("input", row), radio);
     },
   );
   /** @type {HTMLInputElement} */
   const input = find("#quantity");
-  input.max = String(Math.max(1, allowance(sale, state.orders)));
-  if (document.activeElement !== input) input.value = String(quantity);
-  find("#how-many").hidden = input.max === "1";
+  input.max = String(most);
+  input.setAttribute("aria-invalid", String(!isValid));
+  if (input.value !== quantity) input.value = quantity;
+  find("#how-many").hidden = most === 1 && isValid;
+  setText(find("#range"), isValid ? "" : say("range", most));
 }
 
 /**
+ * @param {Outlook} outlook
  * @param {Sale} sale
- * @param {number} now
  */
-function showForm(sale, now) {
-  const isDone = isOver(sale, now) || allowance(sale, state.orders) === 0;
-  find("form").hidden = isDone && !state.attempt;
-  find("#again").hidden = phaseOf(sale, now) !== "sold_out";
-  showChoice(sale, now);
-  const action = actionOf(state, sale, now);
-  const [label, link] = [words.actions[action.name] ?? "", shopUrl(action.link, sale)];
-  Object.assign(find("#buy"), { disabled: !action.enabled, hidden: link !== "" });
-  setText(find("#buy"), label);
-  setText(find("#leave"), label);
+function showForm({ form, action, phase }, sale) {
+  find("form").hidden = !form && !action;
+  find("#choice").hidden = !form;
+  if (form) showChoice(form, sale, phase);
+  const [label, link] = [action ? words.actions[action.name] : "", shopUrl(action?.link, sale)];
+  fill(document, { "#buy": link ? "" : label, "#leave": label });
   showLink(find("#leave"), link);
-  const hold = sale.deduct === "hold" ? say("holdFor", periodText(sale.hold_ms)) : "";
-  setText(find("#terms"), `${say("limit", sale.per_user)} ${hold}`);
+  // Unlike a disabled button, it can have the focus, so a keyboard is ready for the opening.
+  find("#buy").setAttribute("aria-disabled", String(!action?.enabled));
+  const holdFor = sale.draw && sale.draw.state !== "settled" ? "holdForWinners" : "holdFor";
+  const hold = sale.deduct === "hold" ? say(holdFor, periodText(sale.hold_ms)) : "";
+  fill(document, { "#terms": form ? `${say("limit", sale.per_user)} ${hold}` : "" });
 }
 
-/**
- * @param {Sale[]} sales
- * @param {number} now
- */
-function showList(sales, now) {
+/** @param {Outlook["list"]} list */
+function showList(list) {
   syncRows(
     find("#sales"),
     "#sale-row",
-    sales.map((sale) => [sale.id, sale]),
-    (row, sale) => {
-      const phase = phaseOf(sale, now);
-      const when = phase === "scheduled" ? openingText(sale) : (words.phases[phase] ?? "");
+    list.map((entry) => [entry.sale.id, entry]),
+    (row, { sale, phase }) => {
+      const when = phase === "scheduled" ? openingText(sale) : phaseText(phase);
       fill(row, { b: sale.title, ".when": when, ".cost": priceText(sale) });
       showLink(find("a", row), pageUrl(sale.id));
     },
   );
 }
 
-/** Moves the countdown and whatever else depends on the time alone. */
-export function showTime() {
-  const now = serverNow();
-  if (!state.sale) return;
-  showCountdown(state.sale, now);
-  showOrders(state.sale, now);
+/**
+ * Moves the timers.
+ * @param {Outlook} outlook
+ * @param {number} now
+ */
+export function showTime(outlook, now) {
+  const { sale, countdown } = outlook;
+  if (sale) showOrders(outlook, sale, now);
+  find("#countdown").hidden = !countdown;
+  if (!countdown) return;
+  setText(find("#countdown-label"), say(countdown.label));
+  const parts = timeParts(countdown.until - now);
+  document
+    .querySelectorAll("#countdown b")
+    .forEach((digits, index) => setText(digits, parts[index]));
+  find("#days").hidden = parts[0] === "00";
 }
 
-export function showAll() {
-  const { sale, list, shopper, offline } = state;
-  const now = serverNow();
+/**
+ * Shows all but the timers.
+ * @param {Outlook} outlook
+ */
+export function showOutlook(outlook) {
+  const { sale, list, notices, shopperName } = outlook;
   document.documentElement.lang = words.locale;
   for (const element of document.querySelectorAll("[data-say]")) {
-    setText(element, say(/** @type {Parameters<say>[0]} */ (element.getAttribute("data-say"))));
+    setText(element, say(element.getAttribute("data-say") ?? ""));
   }
-  const withoutSale =
-    state.missing || list?.length === 0 ? "missing" : offline ? "offline" : "loading";
-  const outcome = sale ? outcomeOf(state, sale, now) : withoutSale;
   fill(document, {
     "#language": words.otherLanguage,
-    "#shopper": shopper ? shopper.name || say("signedIn") : "",
-    "#connection": offline && outcome !== "offline" ? say("reconnecting") : "",
+    "#shopper": shopperName === null ? "" : shopperName || say("signedIn"),
+    "#connection": notices.map((notice) => words.notices[notice]).join(" "),
   });
   find("#language").lang = words.locale === "en" ? "zh-Hans" : "en";
-  find("#status").hidden = Boolean(list?.length);
-  showStatus(outcome);
-  showList(list ?? [], now);
+  find("#status").hidden = list.length > 0;
+  find("#again").hidden = !outlook.canCheckAgain;
+  showHeadline(outlook.headline);
+  showList(list);
   if (sale) {
-    showPoster(sale, now);
-    showForm(sale, now);
-    showTime();
+    showPoster(sale, outlook.phase);
+    showForm(outlook, sale);
   } else {
     setText(find("h1"), say("drops"));
   }
   // A shopper who waits in another tab sees the news in this one's title.
-  const news = state.orders.length > 0 ? `${find("#status h2").textContent} · ` : "";
+  const news = outlook.orders.length > 0 ? `${find("#status h2").textContent} · ` : "";
   setText(find("title"), news + find("h1").textContent);
 }

@@ -7,6 +7,7 @@
  * @property {number | null} price
  * @property {number} stock
  * @property {number} [available] Absent while the stock counts are switched off.
+ * @property {number} [unpaid] What may yet return, where none is available and there is a line.
  * @property {number} [held] This and the next two come from the admin API only.
  * @property {number} [paid]
  * @property {number} [waiting]
@@ -43,6 +44,7 @@
  * @property {number} quantity
  * @property {number} [price]
  * @property {string} state
+ * @property {string} created_at
  * @property {string} updated_at
  * @property {string} [expires_at]
  * @property {string} [waiting_for]

@@ -1,4 +1,4 @@
-//! The sale page, the dashboard and the demo: as files over HTTP, and in headless Chromium.
+//! The sale page, the dashboard and the demo: as files over HTTP, and in headless browsers.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -7,6 +7,8 @@ mod chromium;
 mod dashboard;
 mod demo;
 mod files;
+mod firefox;
 mod origins;
+mod outage;
 mod sale_page;
 mod tab;

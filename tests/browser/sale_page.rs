@@ -13,7 +13,7 @@ use crate::tab::Tab;
 
 const PURCHASES: &str = "*/v1/sales/drop/orders";
 
-fn page_for(server: &Server, user: &str) -> String {
+pub fn page_for(server: &Server, user: &str) -> String {
     format!("http://{}/#token={}", server.public, token(user))
 }
 
@@ -23,14 +23,14 @@ fn orders_of(server: &Server, user: &str) -> Vec<Value> {
 }
 
 #[track_caller]
-fn only_order(server: &Server, user: &str) -> String {
+pub fn only_order(server: &Server, user: &str) -> String {
     let orders = orders_of(server, user);
     assert_eq!(orders.len(), 1, "{orders:?}");
     orders[0]["id"].as_str().unwrap().into()
 }
 
 /// Creates or moves the sale `drop`.
-fn define_sale(server: &Server, opens_in_ms: i64, more: &Value) {
+pub fn define_sale(server: &Server, opens_in_ms: i64, more: &Value) {
     let mut terms = json!({
         "starts_at": from_now(opens_in_ms),
         "ends_at": from_now(3_600_000),
@@ -125,6 +125,79 @@ fn a_double_click_buys_once() {
 
 #[test]
 #[ignore = "needs chromium"]
+fn the_first_of_a_run_of_clicks_after_the_opening_buys_and_the_rest_do_nothing() {
+    let (shop, mut tab) = (Shop::new(""), Tab::new());
+    let server = shop.serve();
+    let phone = json!({ "width": 375, "height": 1000, "deviceScaleFactor": 1, "mobile": true });
+    tab.browser.call("Emulation.setDeviceMetricsOverride", phone);
+    let items = json!([{ "sku": "a", "stock": 5 }, { "sku": "b", "stock": 5 }]);
+    define_sale(&server, 8000, &json!({ "per_user": 5, "checkout_url": "/pay", "items": items }));
+    tab.go(&page_for(&server, "alice"));
+    tab.sees_outcome("scheduled");
+    tab.hold_replies(PURCHASES);
+    let spot = tab.centre_of("#buy");
+    tab.click_at(&spot, 1);
+    tab.click_at(&spot, 2);
+    assert_eq!(tab.requests("POST", "").len(), 0);
+    tab.sees("#buy", "Buy now");
+    assert_eq!(tab.centre_of("#buy"), spot, "the opening moved the button");
+    tab.click_at(&spot, 3);
+    let reply = tab.next_post_reply();
+    tab.click_at(&spot, 3);
+    tab.deliver(&reply);
+    tab.sees(".goods", "a × 1");
+    for control in ["#buy", ".cancel", ".checkout"] {
+        tab.clicks(control, &[3]);
+    }
+    assert_eq!((tab.requests("POST", "").len(), tab.requests("GET", "/pay").len()), (1, 0));
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_quantity_outlives_a_change_of_item_and_the_line_is_offered_only_where_it_can_move() {
+    let more = "[[sale.item]]\nsku = 'b'\nstock = 1\n[[sale.item]]\nsku = 'c'\nstock = 2\n";
+    let shop = Shop::new(&(sale(5, "per_user = 3\nwaitlist = 5") + more));
+    let server = shop.serve();
+    for sku in ["b", "c"] {
+        let order = server.buy_with("bob", &[], &json!({ "sku": sku }).to_string()).id();
+        server.pay(&order, "p").expect(200);
+    }
+    server.buy_with("carol", &[], r#"{"sku": "c"}"#).expect(201);
+    let mut tab = Tab::at(&page_for(&server, "alice"));
+    tab.sees("[data-key=b] .count", "Sold out");
+    assert!(!tab.is_usable("[value=b]"));
+    tab.enter("#quantity", "7");
+    tab.click("[value=c]");
+    tab.sees("#range", "Enter a whole number, at most 3.");
+    assert_eq!(tab.eval("document.querySelector('#quantity').value"), "7");
+    tab.enter("#quantity", "2");
+    tab.sees_outcome("too_few_return");
+    tab.click("[value=a]");
+    tab.click("#buy");
+    tab.sees(".goods", "a × 2");
+    assert_eq!(tab.requests("POST", "").len(), 1);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_buyer_signs_in_to_an_ended_sale_and_sees_each_orders_fate() {
+    let shop = Shop::new(&sale(5, "per_user = 3\nsign_in_url = '/in'\ncheckout_url = '/pay'"));
+    let server = shop.serve();
+    let ids = ["1", "2", "3"].map(|k| server.buy_with("alice", &[("Idempotency-Key", k)], "").id());
+    server.pay(&ids[0], "p").expect(200);
+    server.cancel("alice", &ids[1]).expect(200);
+    server.as_admin("POST", "/v1/sales/drop/close", "").expect(200);
+    let mut tab = Tab::at(&format!("http://{}/", server.public));
+    tab.sees("#leave", "Sign in to see your order");
+    tab.go(&page_for(&server, "alice"));
+    for (id, fate) in ids.iter().zip(["Paid. You got it!", "Order cancelled", "It’s yours"]) {
+        tab.sees(&format!("[data-key={id}] .outcome b"), fate);
+    }
+    assert!(tab.is_usable(".checkout"));
+}
+
+#[test]
+#[ignore = "needs chromium"]
 fn a_lost_reply_is_asked_for_again_with_the_same_key_even_after_a_reload() {
     let shop = Shop::new(&sale(5, "per_user = 5"));
     let server = shop.serve();
@@ -158,7 +231,7 @@ fn the_waiting_line_moves_up_to_a_hold_that_can_be_cancelled() {
     let server = shop.serve();
     let (holder, first_in_line) = (server.buy("bob").id(), server.buy("carol").id());
     let mut tab = Tab::at(&page_for(&server, "alice"));
-    tab.sees_outcome("all_held");
+    tab.sees_outcome("line_open");
     tab.sees("#buy", "Join the line");
     tab.click("#buy");
     tab.sees_outcome("waiting");
@@ -269,7 +342,8 @@ fn the_choice_stays_put_when_its_item_goes_and_an_ended_sale_is_silent() {
     tab.click("[value=b]");
     tab.sees("#buy", "Buy now");
     tab.eval("location.hash = 'token=not.a.token'");
-    tab.sees_outcome("signed_out");
+    tab.sees_outcome("token_refused");
+    tab.eval(&format!("location.hash = 'token={}'", token("alice")));
     server.as_admin("POST", "/v1/sales/drop/close", "").expect(200);
     tab.sees_outcome("ended");
     assert_silent(&mut tab);
@@ -335,9 +409,12 @@ fn the_unjoined_sources_run_and_their_hmac_is_right_at_every_length() {
     let sources = concat!(env!("CARGO_MANIFEST_DIR"), "/static");
     let shop = Shop::new(&format!("page_dir = '{sources}'\n{}", sale(5, "")));
     let server = shop.serve();
-    let claims = BASE64_URL_SAFE_NO_PAD.encode(r#"{"sub":"alice","exp":4e9}"#);
-    let mut tab = Tab::at(&format!("http://{}/#token=e30.{claims}.forged", server.public));
-    tab.sees_outcome("signed_out");
+    let parts = [r#"{"alg":"HS256"}"#, r#"{"sub":"alice","exp":4e9}"#, &"x".repeat(32)];
+    let [header, claims, signature] = parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part));
+    let mut tab =
+        Tab::at(&format!("http://{}/#token={header}.{claims}.{signature}", server.public));
+    tab.sees_outcome("token_refused");
+    assert!(tab.text("#status small").contains("bad signature"));
     let found = tab.eval(
         "import('/sale/hmac.js').then(({ hmacSha256 }) => Array.from({ length: 200 },
            (_, length) => [...hmacSha256('k'.repeat(length), 'é' + 'm'.repeat(length))]))",

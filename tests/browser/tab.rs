@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 use crate::chromium::Chromium;
 use crate::support::{PATIENCE, wait_until};
 
+const UNUSABLE: &str = "':disabled, [aria-disabled=true]'";
+
 /// Dropping it fails the test if a script threw, or broke the content security policy.
 pub struct Tab {
     pub browser: Chromium,
@@ -86,7 +88,7 @@ impl Tab {
     }
 
     pub fn is_usable(&mut self, selector: &str) -> bool {
-        self.eval(&format!("{}?.matches(':disabled')", shown(selector))) == false
+        self.eval(&format!("{}?.matches({UNUSABLE})", shown(selector))) == false
     }
 
     #[track_caller]
@@ -99,18 +101,26 @@ impl Tab {
     #[track_caller]
     pub fn clicks(&mut self, selector: &str, counts: &[u32]) {
         let element = shown(selector);
-        self.wait_for(&format!("{element}?.matches(':disabled')"), false);
-        let centre = self.eval(&format!(
+        self.wait_for(&format!("{element}?.matches({UNUSABLE})"), false);
+        let centre = self.centre_of(selector);
+        counts.iter().for_each(|&count| self.click_at(&centre, count));
+    }
+
+    /// Scrolls to the element, and gives the point to press.
+    pub fn centre_of(&mut self, selector: &str) -> Value {
+        let element = shown(selector);
+        self.eval(&format!(
             "{element}.scrollIntoView({{ block: 'center' }});
              (box => [box.x + box.width / 2, box.y + box.height / 2])({element}.getBoundingClientRect())"
-        ));
-        for count in counts {
-            for kind in ["mousePressed", "mouseReleased"] {
-                let (x, y) = (&centre[0], &centre[1]);
-                let event =
-                    json!({ "type": kind, "x": x, "y": y, "button": "left", "clickCount": count });
-                self.browser.call("Input.dispatchMouseEvent", event);
-            }
+        ))
+    }
+
+    pub fn click_at(&mut self, centre: &Value, count: u32) {
+        for kind in ["mousePressed", "mouseReleased"] {
+            let (x, y) = (&centre[0], &centre[1]);
+            let event =
+                json!({ "type": kind, "x": x, "y": y, "button": "left", "clickCount": count });
+            self.browser.call("Input.dispatchMouseEvent", event);
         }
     }
 

@@ -1,0 +1,75 @@
+// What has become of an order, and what the shopper can do about it.
+
+import { isUnsettled, signInReason } from "./rules.js";
+/** @import { Order, Sale } from "../shared/types.js" */
+/** @import { Known, KnownOrder } from "./known.js" */
+
+/**
+ * @typedef {object} Fate
+ * @property {KnownOrder} order
+ * @property {string} outcome A key of the words' `outcomes`.
+ * @property {{ label: string, until?: string, count?: number } | null} figure The one that matters.
+ * @property {boolean} canPay
+ * @property {boolean} canCancel
+ */
+
+const PLAIN_STATES = ["paid", "expired", "cancelled", "refund_due", "refunded"];
+
+/**
+ * Whether a payment for a pending order would have to be refunded.
+ * @param {Known} known
+ * @param {Sale} sale
+ * @param {Order} order
+ * @returns {boolean}
+ */
+function lacksStock({ refusal, choice }, sale, order) {
+  const available = sale.items.find(({ sku }) => sku === order.sku)?.available ?? Infinity;
+  const wasRefused = refusal?.error === "sold_out" && choice.sku === order.sku;
+  return sale.state === "sold_out" || available < order.quantity || wasRefused;
+}
+
+/**
+ * @param {Known} known
+ * @param {Sale} sale
+ * @param {Order} order
+ * @param {number} now
+ * @returns {string}
+ */
+function orderOutcome(known, sale, order, now) {
+  const { state, waiting_for: waitingFor } = order;
+  const drawAt = Date.parse(sale.draw?.closes_at ?? "");
+  const wasEntry = Date.parse(order.created_at) < drawAt;
+  if (state === "waiting") {
+    if (waitingFor === "draw") return now < drawAt ? "entered" : "drawing";
+    return waitingFor === "release" ? "reserved" : wasEntry ? "runner_up" : "waiting";
+  }
+  if (isUnsettled(order)) {
+    if (Date.parse(order.expires_at ?? "") <= now) return "overdue";
+    if (state === "held") return wasEntry ? "won" : "held";
+    return lacksStock(known, sale, order) ? "pending_gone" : "pending";
+  }
+  if (state !== "lost") return PLAIN_STATES.includes(state) ? state : "other_order";
+  if (!wasEntry) return "lost";
+  const neverClosed = sale.state === "ended" && sale.draw?.state === "open";
+  return neverClosed || Date.parse(order.updated_at) < drawAt ? "draw_off" : "not_drawn";
+}
+
+/**
+ * @param {Known} known
+ * @param {Sale} sale
+ * @param {KnownOrder} order
+ * @param {number} now
+ * @returns {Fate}
+ */
+export function fateOf(known, sale, order, now) {
+  const outcome = orderOutcome(known, sale, order, now);
+  const canPay = ["held", "won", "pending"].includes(outcome) && !known.isMissing;
+  const canCancel = isUnsettled(order) && !known.isMissing && !signInReason(known, now);
+  /** @type {Fate["figure"]} */
+  let figure = null;
+  if (order.estimated_at) figure = { label: "turnIn", until: order.estimated_at };
+  else if (order.place) figure = { label: "place", count: order.place };
+  else if (outcome === "entered") figure = { label: "drawIn", until: sale.draw?.closes_at };
+  else if (canPay && order.expires_at) figure = { label: "payWithin", until: order.expires_at };
+  return { order, outcome, figure, canPay, canCancel };
+}

@@ -1,0 +1,103 @@
+// When to ask the server again. A crowd multiplies every request here, so each pause is as long as
+// the thing that it watches allows.
+
+import { allowance, isOver, isUnsettled, opensAt, phaseOf } from "./rules.js";
+/** @import { Order, Sale } from "../shared/types.js" */
+/** @import { Known, Reading } from "./known.js" */
+
+const BRISK_MS = 2000;
+const STEADY_MS = 5000;
+const IDLE_MS = 20_000;
+const RARE_MS = 60_000;
+const NEVER = Infinity;
+/** Failures in a row that take about two minutes. */
+const LONG_OUTAGE = 10;
+
+/** @type {(time: number, now: number) => number} */
+const pauseBefore = (time, now) => Math.max(BRISK_MS, Math.min(IDLE_MS, time - now));
+
+/** @type {(failures: number) => number} */
+export const backoffMs = (failures) =>
+  Math.min(250 * 2 ** failures, failures > LONG_OUTAGE ? 30_000 : 15_000);
+
+/**
+ * Whether the server has said that there is no more to buy. The clock cannot: an end can be moved.
+ * @param {Known} known
+ * @returns {boolean}
+ */
+export const isFinished = ({ sale, isMissing }) => isMissing || isOver(sale?.state ?? "");
+
+/**
+ * @param {Known} known
+ * @param {number} now
+ * @returns {number}
+ */
+function salePauseMs(known, now) {
+  const { sale, list, orders } = known;
+  if (known.isMissing) return NEVER;
+  if (!sale) return list?.some(({ state }) => !isOver(state)) ? IDLE_MS : NEVER;
+  // Whether a pending order can be paid depends on the stock, even after the end.
+  const isPending = orders.some(({ state }) => state === "pending");
+  if (isFinished(known)) return isPending ? STEADY_MS : NEVER;
+  if (phaseOf(sale, now) === "scheduled") return pauseBefore(opensAt(sale), now);
+  return isPending || allowance(sale, orders) > 0 ? BRISK_MS : STEADY_MS;
+}
+
+/**
+ * @param {Known} known
+ * @param {Sale} sale
+ * @param {Order} order
+ * @param {number} now
+ * @returns {number}
+ */
+function orderPauseMs(known, sale, order, now) {
+  const quietMs = now - known.quietSince;
+  if (order.state === "waiting") {
+    const isEarly = sale.draw && order.waiting_for === "draw" && !isFinished(known);
+    return isEarly ? pauseBefore(Date.parse(sale.draw?.closes_at ?? ""), now) : BRISK_MS;
+  }
+  // A payment's report tends to come just after the shopper is back from the checkout.
+  if (isUnsettled(order) && (order.expires_at || !isFinished(known))) {
+    return quietMs < 2 * STEADY_MS ? BRISK_MS : STEADY_MS;
+  }
+  if (known.isHidden || ["lost", "refunded"].includes(order.state)) return NEVER;
+  // A late payment or a refund can still change the rest, but that grows ever less likely.
+  const mayBePaid = ["held", "expired", "cancelled"].includes(order.state);
+  return mayBePaid ? Math.max(STEADY_MS, quietMs / 2) : Math.max(RARE_MS, quietMs);
+}
+
+/**
+ * A read that fails is tried until it succeeds, and never sooner than the server asked.
+ * @param {Reading} reading
+ * @param {number} pauseMs
+ * @returns {number}
+ */
+function dueAt({ isWanted, askedAt, repliedAt, failures, retryAfterMs, spread }, pauseMs) {
+  if (askedAt !== Infinity) return NEVER;
+  const retryMs = (pauseMs <= IDLE_MS ? pauseMs : 0) + backoffMs(failures);
+  return repliedAt + retryAfterMs + (isWanted ? 0 : spread * (failures > 0 ? retryMs : pauseMs));
+}
+
+/**
+ * @param {Known} known
+ * @returns {number} Infinity if no read is planned.
+ */
+export function saleDueAt(known) {
+  const { saleReading: reading } = known;
+  if (known.isHidden && (known.sale || known.list)) return NEVER;
+  return dueAt(reading, salePauseMs(known, reading.repliedAt));
+}
+
+/**
+ * @param {Known} known
+ * @returns {number} Infinity if no look-up is planned.
+ */
+export function ordersDueAt(known) {
+  const { sale, ordersReading: reading } = known;
+  if (!sale || !known.shopper || known.tokenFault !== null || known.isMissing) return NEVER;
+  const pauses = known.orders.map((order) => orderPauseMs(known, sale, order, reading.repliedAt));
+  // A try that got no answer may land just after the look-up that did not find it.
+  const mayLand = known.attempt?.stage === "not_placed";
+  if (mayLand && reading.repliedAt - known.quietSince < RARE_MS) pauses.push(IDLE_MS);
+  return dueAt(reading, Math.min(...pauses));
+}

@@ -1,0 +1,169 @@
+// Seeded sequences of clicks, faults and changes at the server. `SEEDS=5000` runs more of them.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { CHINESE, ENGLISH } from "../../static/sale/words.js";
+import { ModelServer, tokenFor } from "./server.js";
+import { FAULTS, MINUTE, SECOND, World } from "./world.js";
+
+const SEEDS = Number(process.env.SEEDS ?? 500);
+
+/** What may be said of an order in each state. */
+const WORDS_FOR = {
+  held: ["held", "won", "overdue"],
+  pending: ["pending", "pending_gone", "overdue"],
+  waiting: ["waiting", "entered", "drawing", "runner_up"],
+  lost: ["lost", "not_drawn", "draw_off"],
+  ...Object.fromEntries(
+    ["paid", "expired", "cancelled", "refund_due", "refunded"].map((state) => [state, [state]]),
+  ),
+};
+const ABOUT_AN_ORDER = Object.values(WORDS_FOR).flat();
+const NOTHING_FOR_YOU = ["sold_out", "ended", "item_gone", "all_held", "line_open", "full"];
+const IN_DOUBT = "loading checking orders_unknown sending unanswered offline outage busy slow_down";
+
+/** Keeps its own record of the replies, and holds the outlook against it. */
+class Witness {
+  orders = new Map();
+
+  constructor(world) {
+    this.world = world;
+  }
+
+  takeIn() {
+    const { heard } = this.world;
+    if (heard !== this.load) {
+      Object.assign(this, { load: heard, sale: null, hasLookedUp: false, wasRefused: false });
+    }
+    for (const { kind, path, status, body } of heard.splice(0)) {
+      if (body.items) this.sale = body;
+      this.hasLookedUp ||= Boolean(body.orders);
+      this.wasRefused ||= kind === "post" && status === 409;
+      for (const order of body.orders ?? (body.sku ? [body] : [])) {
+        const last = this.orders.get(order.id);
+        if (!last || order.updated_at > last.updated_at) this.orders.set(order.id, order);
+      }
+      const paid = body.error === "already_paid" && this.orders.get(path.split("/")[3]);
+      if (paid && paid.state !== "refunded") paid.state = "paid";
+    }
+  }
+
+  check() {
+    this.takeIn();
+    const { outlook, visit } = this.world;
+    const { headline, orders: shown, action, notices } = outlook;
+    for (const words of [ENGLISH, CHINESE]) {
+      assert(words.outcomes[headline.name], headline.name);
+      assert((!action || words.actions[action.name]) && notices.every((n) => words.notices[n]));
+    }
+    if (!outlook.sale) return assert(IN_DOUBT.includes(headline.name), headline.name);
+
+    for (const order of this.orders.values()) {
+      const fate = shown.find((fate) => fate.order.id === order.id);
+      assert(fate, "an order is hidden");
+      assert(
+        WORDS_FOR[order.state].includes(fate.outcome),
+        `${order.state} shown as ${fate.outcome}`,
+      );
+      if (!fate.canPay) continue;
+      const isLate = Date.parse(order.expires_at) <= visit.clock.now();
+      const { available } = this.sale.items.find(({ sku }) => sku === order.sku);
+      const isGone = this.sale.state === "sold_out" || available < order.quantity;
+      const isSafe = order.state === "held" || (order.state === "pending" && !isGone);
+      assert(isSafe && !isLate, "it asks for a payment that must be refunded");
+    }
+    if (ABOUT_AN_ORDER.includes(headline.name) && headline.name !== "drawing") {
+      assert(
+        shown.some(({ outcome }) => outcome === headline.name),
+        "the headline fits no order",
+      );
+    }
+    if (NOTHING_FOR_YOU.includes(headline.name) && !this.wasRefused) {
+      assert(
+        this.hasLookedUp && shown.length === 0,
+        `${headline.name} is said to a possible winner`,
+      );
+    }
+  }
+}
+
+function termsFor(pick) {
+  const deduct = pick(["hold", "hold", "order", "payment"]);
+  const more = { waitlist: pick([0, 2]), draw: pick([undefined, undefined, 40 * SECOND]) };
+  return {
+    stock: pick([{ a: 1 }, { a: 3 }, { a: 2, b: 2 }]),
+    per_user: pick([1, 2, 3]),
+    hold_ms: pick([20 * SECOND, 2 * MINUTE]),
+    opensIn: pick([0, 0, 10 * SECOND]),
+    lasts: pick([MINUTE, 4 * MINUTE, 10 * MINUTE]),
+    deduct,
+    ...(deduct !== "payment" && more),
+  };
+}
+
+function eventsFor(world, pick) {
+  const { server } = world;
+  const sku = () => pick(Object.keys(server.stock));
+  const onOrder = (orders, action) => () => orders().length > 0 && server[action](pick(orders()));
+  const [own, all] = [() => world.own, () => server.orders];
+  const buy = () => world.pressBuy({ sku: sku(), quantity: pick(["1", "1", "2"]) });
+  return [
+    ...[buy, buy, buy, () => world.pressCancel(), () => world.load()],
+    ...[onOrder(own, "pay"), onOrder(all, "pay"), onOrder(all, "cancel"), onOrder(own, "refund")],
+    () => server.buy(`other ${world.now}`, sku()),
+    () => server.buy(`other ${world.now}`, sku()).status === 201 && server.pay(all().at(-1)),
+    // The shopper orders on another device, and then opens the page here.
+    () => server.buy("me", sku()) && world.load(),
+    // A page that has seen the sale sell out or end asks no more, and says so in its manual.
+    () => server.state() === "open" && server.stock[sku()]++,
+    () => pick([0, 0, 1]) && (server.endsAt = Math.min(server.endsAt, world.now)),
+    () => (server.hasLookups = pick([true, false])),
+    () => (server.hasCounts = pick([true, false])),
+    () => (server.override = pick([null, null, { state: "full", refusal: "sale_full" }])),
+    ...[() => (world.fault = pick(FAULTS)), () => (world.fault = "slow")],
+    ...[() => (world.fault = null), () => (world.fault = null)],
+    () => world.visit.setHidden(pick([true, false])),
+    () =>
+      world.signIn(pick([tokenFor("me"), tokenFor("me", world.now), tokenFor("me", 4e12, "x")])),
+  ];
+}
+
+async function play(seed) {
+  const world = new World({}, Math.imul(seed, 0x9e3779b1));
+  const pick = (choices) => choices[Math.floor(world.random() * choices.length)];
+  world.server = new ModelServer(() => world.now, termsFor(pick));
+  const [witness, events] = [new Witness(world), eventsFor(world, pick)];
+  world.afterEachEvent = () => witness.check();
+  await world.load();
+  for (let left = pick([5, 15, 40]); left > 0; left--) {
+    await pick(events)();
+    await world.pass(pick([0, 0, 100, SECOND, SECOND, 3 * SECOND, 10 * SECOND, 40 * SECOND]));
+  }
+
+  // The page must get over the last fault by itself, so the shopper's part comes first.
+  if (world.token !== tokenFor("me")) world.signIn(tokenFor("me"));
+  if (world.visit.known.isHidden) world.visit.setHidden(false);
+  await world.pass(SECOND);
+  world.fault = pick([null, ...FAULTS]);
+  if (pick([true, false])) await world.pressBuy();
+  await world.pass(pick([0, 75 * SECOND, 5 * MINUTE]));
+  if (world.own.length > 0) world.server.pay(pick(world.own));
+  world.fault = null;
+  world.server.hasLookups = true;
+  await world.pass(90 * SECOND);
+  assert(!IN_DOUBT.split(" ").includes(world.headline), `still ${world.headline}`);
+  assert.deepEqual(world.outlook.notices, []);
+  assert.equal(world.outlook.orders.length, world.own.length);
+  // A settled order is looked at ever more rarely.
+  await world.pass(40 * MINUTE);
+  const states = (orders) => orders.map(({ id, state }) => `${id} ${state}`).sort();
+  assert.deepEqual(states(world.outlook.orders.map(({ order }) => order)), states(world.own));
+  assert.equal(world.outlook.phase, "ended");
+}
+
+test("the page hides and contradicts no order, asks for no doomed payment, and recovers", async () => {
+  for (let seed = 1; seed <= SEEDS; seed++) {
+    await play(seed).catch((error) => assert.fail(`seed ${seed}: ${error.stack}`));
+  }
+});
