@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use doorbuster::Signer;
 use hmac::{Hmac, Mac};
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 use sha2::Sha256;
@@ -41,7 +42,12 @@ pub struct Mint {
 
 impl Mint {
     pub fn new(login: &Login) -> Self {
-        let now = jiff::Timestamp::now().as_second();
+        Self::dated(login, Timestamp::now())
+    }
+
+    /// Signs as if the shoppers had logged in at `time`.
+    pub fn dated(login: &Login, time: Timestamp) -> Self {
+        let now = time.as_second();
         let mut closing = format!(r#"","exp":{}"#, now + TOKEN_LIFE_SECONDS);
         if let Some(audience) = &login.audience {
             closing += &format!(r#","aud":{}"#, json!(audience));

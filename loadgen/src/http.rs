@@ -1,5 +1,6 @@
 //! Reply framing, and a plain client for the few requests that are not load.
 
+use std::borrow::Cow;
 use std::io;
 use std::time::Duration;
 
@@ -7,13 +8,15 @@ use serde::Deserialize;
 
 /// No reply to a purchase comes near this size.
 const LARGEST_REPLY: usize = 1 << 20;
+const NO_LENGTH: &str = "it needs a Content-Length or chunks, of at most 1 MiB";
 const TLS_ALERT: &[u8] = &[21, 3];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Head {
     pub status: u16,
     pub length: usize,
-    pub body_length: usize,
+    /// `None` for a chunked body.
+    body_length: Option<usize>,
     /// The server closes the connection after this reply.
     pub closes: bool,
 }
@@ -34,18 +37,58 @@ impl Head {
             let found = reply.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name));
             found.and_then(|header| str::from_utf8(header.value).ok())
         };
-        let body_length = header("content-length")
-            .and_then(|value| value.parse().ok())
-            .filter(|&body_length| body_length <= LARGEST_REPLY)
-            .ok_or_else(|| unreadable("it needs a Content-Length of at most 1 MiB"))?;
+        let body_length = match header("transfer-encoding") {
+            Some(coding) if coding.eq_ignore_ascii_case("chunked") => None,
+            _ => Some(
+                header("content-length")
+                    .and_then(|value| value.parse().ok())
+                    .filter(|&body_length| body_length <= LARGEST_REPLY)
+                    .ok_or_else(|| unreadable(NO_LENGTH))?,
+            ),
+        };
         let closes = header("connection")
             .map_or(reply.version == Some(0), |value| value.eq_ignore_ascii_case("close"));
         Ok(Some(Self { status: reply.code.unwrap_or_default(), length, body_length, closes }))
     }
 
-    pub fn reply_length(&self) -> usize {
-        self.length + self.body_length
+    /// The body of the reply that `bytes` start with; `None` while it is incomplete.
+    #[inline]
+    pub fn body<'a>(&self, bytes: &'a [u8]) -> io::Result<Option<Body<'a>>> {
+        let Some(body_length) = self.body_length else { return join_chunks(bytes, self.length) };
+        let end = self.length + body_length;
+        Ok(bytes.get(self.length..end).map(|body| Body { bytes: body.into(), end }))
     }
+}
+
+pub struct Body<'a> {
+    pub bytes: Cow<'a, [u8]>,
+    /// The length of the whole reply, as it was sent.
+    pub end: usize,
+}
+
+#[cold]
+fn join_chunks(bytes: &[u8], mut at: usize) -> io::Result<Option<Body<'static>>> {
+    let mut joined = Vec::new();
+    while let Some(rest) = bytes.get(at..)
+        && let httparse::Status::Complete((line, size)) =
+            httparse::parse_chunk_size(rest).map_err(|_| unreadable("a bad chunk size"))?
+    {
+        if size.saturating_add(at as u64) > LARGEST_REPLY as u64 {
+            return Err(unreadable(NO_LENGTH));
+        }
+        at += line;
+        if size == 0 {
+            let mut trailers = [httparse::EMPTY_HEADER; 16];
+            let parsed = httparse::parse_headers(&bytes[at..], &mut trailers)
+                .map_err(|error| unreadable(&error.to_string()))?;
+            let httparse::Status::Complete((length, _)) = parsed else { break };
+            return Ok(Some(Body { bytes: joined.into(), end: at + length }));
+        }
+        let Some(chunk) = bytes.get(at..at + size as usize + 2) else { break };
+        joined.extend(chunk.strip_suffix(b"\r\n").ok_or_else(|| unreadable("a bad chunk"))?);
+        at += chunk.len();
+    }
+    if bytes.len() > 2 * LARGEST_REPLY { Err(unreadable("no end")) } else { Ok(None) }
 }
 
 pub fn unreadable(cause: &str) -> io::Error {
@@ -72,6 +115,13 @@ pub fn error_code(status: u16, body: &[u8]) -> String {
         .ok()
         .and_then(|refusal| crate::values::name(&refusal.error).ok())
         .unwrap_or_else(|| format!("http_{status}"))
+}
+
+/// What a refusal says of its cause, after a colon, or nothing if it does not say.
+pub fn cause(body: &[u8]) -> String {
+    let refusal: serde_json::Value = serde_json::from_slice(body).unwrap_or_default();
+    let message = refusal["message"].as_str();
+    message.map(|text| format!(": {:.200}", crate::values::printable(text))).unwrap_or_default()
 }
 
 /// A client that goes straight to the address it is given, as the load does.

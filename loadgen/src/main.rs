@@ -1,13 +1,14 @@
-//! Measures a Doorbuster server (`run`) and rehearses a drop against one (`rehearse`).
+//! Measures a Doorbuster server (`run`, `merge`) and rehearses a drop against one (`rehearse`).
 
 mod credentials;
 mod http;
+mod merge;
 mod rehearse;
 mod run;
 mod server_process;
 mod values;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -15,6 +16,7 @@ use std::sync::atomic::AtomicBool;
 use clap::{Parser, Subcommand};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+const DEFAULT_CONFIG: &str = "doorbuster.toml";
 const EXAMPLES: &str = "\
 Examples:
   doorbuster-loadgen rehearse              Play the config's sale on throwaway data
@@ -24,9 +26,9 @@ Examples:
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES)]
 struct Cli {
-    /// The server's config file
-    #[arg(long, global = true, default_value = "doorbuster.toml", value_name = "FILE")]
-    config: PathBuf,
+    /// The server's config file [default: doorbuster.toml]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
     #[command(subcommand)]
     command: Command,
 }
@@ -35,8 +37,12 @@ struct Cli {
 enum Command {
     /// Load a running server with purchases. They are real orders: use a test sale
     #[command(after_help = "Examples:\n  doorbuster-loadgen run --sale sneakers --rate 50000\n  \
-        doorbuster-loadgen run --sale sneakers --search --max-p99 10ms")]
+        doorbuster-loadgen run --sale sneakers --search --max-p99 10ms\n\n\
+        With --url, and the server's secret in DOORBUSTER_AUTH_SECRETS, it needs no config file.")]
     Run(Box<run::Args>),
+    /// Make one report from the JSON reports of generators that ran together
+    #[command(after_help = "Example:\n  doorbuster-loadgen merge a.json b.json --html both.html")]
+    Merge(merge::Args),
     /// Play the config's sale against a throwaway server, and check every promise
     #[command(after_help = "Example:\n  doorbuster-loadgen rehearse --shoppers 100000 --crash")]
     Rehearse(rehearse::Args),
@@ -56,12 +62,19 @@ fn main() -> ExitCode {
 /// Returns whether every threshold or promise held.
 fn execute(cli: Cli) -> anyhow::Result<bool> {
     let stop = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register(signal, Arc::clone(&stop))?;
+    // A merge has nothing to wind down, and must not sit out Ctrl-C while it waits on a pipe.
+    if !matches!(cli.command, Command::Merge(_)) {
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, Arc::clone(&stop))?;
+        }
     }
     rlimit::increase_nofile_limit(u64::MAX)?;
+    let config = cli.config.as_deref();
     match cli.command {
-        Command::Run(args) => run::execute(&cli.config, &args, &stop),
-        Command::Rehearse(args) => rehearse::execute(&cli.config, &args, &stop),
+        Command::Run(args) => run::execute(config, &args, &stop),
+        Command::Merge(args) => merge::execute(&args),
+        Command::Rehearse(args) => {
+            rehearse::execute(config.unwrap_or(Path::new(DEFAULT_CONFIG)), &args, &stop)
+        }
     }
 }

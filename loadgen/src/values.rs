@@ -1,8 +1,8 @@
-//! Command-line values that both commands take.
+//! Values that come from outside: the command line, a server or a file.
 
 use std::time::Duration;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 const LONGEST: Duration = Duration::from_secs(24 * 3600);
 
@@ -13,6 +13,23 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         .and_then(|signed| Duration::try_from(signed).ok())
         .filter(|duration| (Duration::from_micros(1)..=LONGEST).contains(duration))
         .ok_or_else(|| "expected a duration from 1us to 24h, such as 500ms or 10s".to_owned())
+}
+
+/// A time within the next day, such as `2030-01-31T09:00:00Z`.
+pub fn coming_time(text: &str) -> Result<Timestamp, String> {
+    let time: Timestamp =
+        text.parse().map_err(|_| "expected a time with an offset, such as 2030-01-31T09:00:00Z")?;
+    let now = Timestamp::now();
+    match Duration::try_from(time.duration_since(now)) {
+        Ok(wait) if wait <= LONGEST => Ok(time),
+        Ok(_) => Err(format!("it is more than 24 hours away; this machine's time is {now:.0}")),
+        Err(_) => Err(format!("it has passed; this machine's time is {now:.0}")),
+    }
+}
+
+/// Keeps another program's text from steering the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }
 
 /// A share such as `0.3` or `30%`.

@@ -112,21 +112,20 @@ fn read_replies(
     let (mut bytes, mut start) = (Vec::new(), 0);
     let mut chunk = [0; 16 * 1024];
     for &tag in tags {
-        let head = loop {
+        let (head, body) = loop {
             let unread = &bytes[start..];
-            if let Some(head) =
-                Head::parse(unread)?.filter(|head| head.reply_length() <= unread.len())
+            if let Some(head) = Head::parse(unread)?
+                && let Some(body) = head.body(unread)?
             {
-                break head;
+                break (head, body);
             }
             match stream.read(&mut chunk)? {
                 0 => return Err(io::ErrorKind::UnexpectedEof.into()),
                 length => bytes.extend_from_slice(&chunk[..length]),
             }
         };
-        let body = bytes[start + head.length..start + head.reply_length()].to_vec();
-        deliver(tag, Reply { status: head.status, body });
-        start += head.reply_length();
+        start += body.end;
+        deliver(tag, Reply { status: head.status, body: body.bytes.into_owned() });
     }
     Ok(())
 }

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{ArgGroup, ValueEnum, value_parser};
+use jiff::Timestamp;
 
+use super::report::Output;
 use crate::values;
 
 /// Shopper numbers have nine hex digits.
@@ -36,6 +38,9 @@ pub struct Args {
     /// The server, as http://HOST:PORT, https://HOST:PORT or unix:PATH [default: the config's `listen`]
     #[arg(long)]
     pub url: Option<String>,
+    /// The tokens' audience [default: the config's `auth.audience`]
+    #[arg(long, value_name = "NAME")]
+    pub audience: Option<String>,
     /// Skip the check of the sale and the secret, for a server with only the purchase route
     #[arg(long)]
     pub no_preflight: bool,
@@ -62,6 +67,10 @@ pub struct Args {
     /// Find the highest rate that keeps --max-p99, starting from --rate
     #[arg(long, help_heading = "Load", requires = "max_p99", conflicts_with = "one_pass")]
     pub search: bool,
+    /// Start at this time, such as 2030-01-31T09:00:00Z, together with other generators
+    #[arg(long, help_heading = "Load", value_name = "TIME", value_parser = values::coming_time)]
+    #[arg(conflicts_with_all = ["search", "write_requests"])]
+    pub start_at: Option<Timestamp>,
 
     /// Connections in all
     #[arg(long, short, help_heading = "Client", value_name = "N", default_value_t = 256)]
@@ -136,15 +145,8 @@ pub struct Args {
     #[arg(long, help_heading = "Thresholds", value_name = "SHARE", value_parser = values::share)]
     pub max_errors: Option<f64>,
 
-    /// Print the report as JSON
-    #[arg(long, help_heading = "Output")]
-    pub json: bool,
-    /// Write a self-contained report with plots
-    #[arg(long, help_heading = "Output", value_name = "FILE")]
-    pub html: Option<PathBuf>,
-    /// Write the latency percentiles in HdrHistogram's text format, in milliseconds
-    #[arg(long, help_heading = "Output", value_name = "FILE")]
-    pub hgrm: Option<PathBuf>,
+    #[command(flatten)]
+    pub output: Output,
     /// Write the --requests to a file for another tool, each ended by a NUL, and send none
     #[arg(long, help_heading = "Output", value_name = "FILE", requires = "requests")]
     pub write_requests: Option<PathBuf>,

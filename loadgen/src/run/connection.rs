@@ -17,8 +17,9 @@ pub struct InFlight {
     pub planned_ns: u64,
     /// The timeout counts from here.
     pub sent_ns: u64,
-    /// Set while the request is for this shopper's pass, with their purchase still to come.
-    pub awaits_pass: Option<Shopper>,
+    pub shopper: Shopper,
+    /// The request is for the shopper's pass, with their purchase still to come.
+    pub awaits_pass: bool,
 }
 
 #[derive(Default)]
@@ -31,6 +32,8 @@ pub struct Connection {
     pub in_flight: VecDeque<InFlight>,
     /// Whether it stands in its worker's queue of connections with room.
     pub queued: bool,
+    /// Whether any of a reply has come on this stream.
+    pub heard: bool,
 }
 
 impl Connection {
@@ -49,6 +52,7 @@ impl Connection {
     /// Returns the requests that will now never be answered.
     pub fn close(&mut self) -> impl ExactSizeIterator<Item = InFlight> {
         self.stream = None;
+        self.heard = false;
         self.outgoing.clear();
         self.partial.clear();
         self.in_flight.drain(..)

@@ -36,14 +36,16 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    /// Finds a server that accepts connections, at `--url` or else at the config's `listen`.
-    pub fn find(config: &Config, args: &Args) -> Result<Self> {
-        let Some(url) = &args.url else {
-            return match config.unix_socket() {
-                Some(path) => Self::unix(path),
-                None => Self::tcp(&local_host(config.listen), config.listen.port(), None),
-            };
-        };
+    /// Finds a server that accepts connections at the config's `listen`.
+    pub fn in_config(config: &Config) -> Result<Self> {
+        match config.unix_socket() {
+            Some(path) => Self::unix(path),
+            None => Self::tcp(&local_host(config.listen), config.listen.port(), None),
+        }
+    }
+
+    /// Finds a server that accepts connections at `url`.
+    pub fn at(url: &str, args: &Args) -> Result<Self> {
         if let Some(path) = url.strip_prefix("unix:") {
             return Self::unix(Path::new(path));
         }

@@ -9,29 +9,28 @@ mod engine;
 mod plan;
 mod preflight;
 mod replies;
-mod report;
+pub mod report;
 mod requests;
 mod schedule;
 mod search;
 mod stream;
-mod tally;
+pub mod tally;
 mod target;
 mod tls;
 mod tokens;
 mod usage;
 mod worker;
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result, ensure};
-use doorbuster::Config;
+use jiff::Timestamp;
 
-pub use args::Args;
+pub use args::{Args, MOST_REQUESTS};
 use plan::Plan;
-use report::{Report, SearchResult, Step};
+use report::{Report, SearchResult, Setup, Step, create};
 use requests::Requests;
 use schedule::Part;
 use search::Search;
@@ -40,36 +39,21 @@ use tokens::{RunId, Tokens};
 
 const FIRST_SEARCH_RATE: u64 = 1000;
 
-/// Returns whether every threshold held.
-pub fn execute(config: &Path, args: &Args, stop: &AtomicBool) -> Result<bool> {
-    let target = Target::find(&Config::load(config)?, args)?;
+/// Returns whether the run passed.
+pub fn execute(config: Option<&Path>, args: &Args, stop: &AtomicBool) -> Result<bool> {
+    let target = Target::find(config, args)?;
     if let Some(path) = &args.write_requests {
         write_requests(path, args, &target, stop)?;
         return Ok(true);
     }
     // Opened first, so that a bad path does not cost a whole run.
-    let html = args.html.as_deref().map(create).transpose()?;
-    let hgrm = args.hgrm.as_deref().map(create).transpose()?;
-
+    let output = args.output.open()?;
     let measure = |rate| {
         let plan = Plan::new(args, rate);
-        let tally = engine::measure(args, &target, plan, stop)?;
-        Ok(Report::new(args, &target, &plan, &tally, stop.load(Relaxed)))
+        let run = engine::measure(args, &target, plan, stop)?;
+        Ok(Report::of_run(Setup::new(args, &target, &plan, &run, stop.load(Relaxed)), &run.tally))
     };
-    let report = if args.search { search(args, measure)? } else { measure(args.rate)? };
-
-    if let Some(mut file) = html {
-        file.write_all(report::html(&report)?.as_bytes()).context("cannot write --html")?;
-    }
-    if let Some(mut file) = hgrm {
-        file.write_all(report::hgrm(&report).as_bytes()).context("cannot write --hgrm")?;
-    }
-    let printed =
-        if args.json { serde_json::to_string_pretty(&report)? } else { report::text(&report) };
-    writeln!(io::stdout(), "{printed}")?;
-    report.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
-    report.failures.iter().for_each(|failure| eprintln!("failed: {failure}"));
-    Ok(report.failures.is_empty())
+    output.publish(&if args.search { search(args, measure)? } else { measure(args.rate)? })
 }
 
 /// Returns the report of the highest rate that passed or, if none did, of the first tried.
@@ -77,11 +61,11 @@ fn search(args: &Args, measure: impl Fn(Option<u64>) -> Result<Report>) -> Resul
     let mut search = Search::starting_at(args.rate.unwrap_or(FIRST_SEARCH_RATE));
     let mut result = SearchResult::default();
     let mut best: Option<Report> = None;
-    let mut interrupted = false;
-    while let Some(rate) = search.next_rate().filter(|_| !interrupted) {
+    let (mut interrupted, mut tokens_refused) = (false, false);
+    while let Some(rate) = search.next_rate().filter(|_| !interrupted && !tokens_refused) {
         let report = measure(Some(rate))?;
-        interrupted = report.interrupted;
-        let step = Step::new(args, rate, &report);
+        let step = Step::new(rate, &report);
+        (interrupted, tokens_refused) = (report.setup.interrupted, step.good_tokens_refused > 0);
         eprintln!("{step}");
         search.record(rate, step.passed);
         if step.passed {
@@ -97,7 +81,8 @@ fn search(args: &Args, measure: impl Fn(Option<u64>) -> Result<Report>) -> Resul
 
 fn write_requests(path: &Path, args: &Args, target: &Target, stop: &AtomicBool) -> Result<()> {
     ensure!(!target.signed, "the purchases of a signed sale cannot be written ahead");
-    let tokens = Tokens::new(&target.login, RunId::fresh(), Part { index: 0, of: 1 });
+    let tokens =
+        Tokens::new(&target.login, RunId::fresh()?, Part { index: 0, of: 1 }, Timestamp::now());
     let mut requests = Requests::new(target, args, tokens);
     let mut file = BufWriter::new(create(path)?);
     let mut request = Vec::new();
@@ -109,8 +94,4 @@ fn write_requests(path: &Path, args: &Args, target: &Target, stop: &AtomicBool) 
         file.write_all(&request)?;
     }
     Ok(file.flush()?)
-}
-
-fn create(path: &Path) -> Result<File> {
-    File::create(path).with_context(|| format!("cannot write {}", path.display()))
 }

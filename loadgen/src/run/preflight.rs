@@ -7,7 +7,7 @@ use rustls::AlertDescription as Alert;
 use rustls::{CertificateError, Error};
 
 use super::endpoint::{Endpoint, PREFLIGHT_TIMEOUT};
-use super::stream::{Buffers, Stream};
+use super::stream::{Buffers, MAYBE_CAPPED, Stream, is_hang_up};
 use super::tally::Handshakes;
 use crate::http::Head;
 
@@ -24,8 +24,9 @@ pub struct Answer {
 pub fn get(endpoint: &Endpoint, path: &str, token: Option<&str>) -> Result<Answer> {
     let explain = |error: io::Error, guess: &str| {
         let cause = error.get_ref().and_then(|cause| cause.downcast_ref());
+        let or_capped = if is_hang_up(&error) { format!("; or {MAYBE_CAPPED}") } else { "".into() };
         anyhow!(
-            "no answer from {}: {error}; {}",
+            "no answer from {}: {error}; {}{or_capped}",
             endpoint.url,
             cause.and_then(remedy).unwrap_or(guess)
         )
@@ -47,9 +48,9 @@ fn read_answer(stream: &mut Stream) -> io::Result<Answer> {
         let received = stream.read(&mut buffers, &mut Handshakes::default())?;
         reply.extend_from_slice(received.ok_or(io::ErrorKind::TimedOut)?.bytes);
         if let Some(head) = Head::parse(&reply)?
-            && let Some(body) = reply.get(head.length..head.reply_length())
+            && let Some(body) = head.body(&reply)?
         {
-            return Ok(Answer { status: head.status, body: body.to_vec() });
+            return Ok(Answer { status: head.status, body: body.bytes.into_owned() });
         }
     }
 }

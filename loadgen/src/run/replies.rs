@@ -4,13 +4,13 @@
 use std::io;
 
 use super::tally::{OutcomeId, Tally};
-use crate::http::{self, Head};
+use crate::http::{self, Body, Head};
 
 const HEADS_REMEMBERED: usize = 8;
 
 pub struct Reply<'a> {
     pub head: Head,
-    pub body: &'a [u8],
+    pub body: Body<'a>,
     slot: usize,
 }
 
@@ -42,7 +42,7 @@ impl Replies {
             }
         };
         let head = self.seen[slot].head;
-        Ok(bytes.get(head.length..head.reply_length()).map(|body| Reply { head, body, slot }))
+        Ok(head.body(bytes)?.map(|body| Reply { head, body, slot }))
     }
 
     /// The outcome of the purchase that the latest reply from [`Self::split`] answers.
@@ -50,12 +50,12 @@ impl Replies {
         let seen = &mut self.seen[reply.slot];
         let status = reply.head.status;
         if let Some(outcome) = seen.outcome
-            && (matches!(status, 200..=202) || seen.body == reply.body)
+            && (matches!(status, 200..=202) || seen.body == *reply.body.bytes)
         {
             return outcome;
         }
-        let name = http::outcome(status, reply.body);
-        reply.body.clone_into(&mut seen.body);
+        let name = http::outcome(status, &reply.body.bytes);
+        reply.body.bytes[..].clone_into(&mut seen.body);
         *seen.outcome.insert(tally.outcome(&name, status))
     }
 }
@@ -91,18 +91,26 @@ mod tests {
     #[test]
     fn a_reply_cut_at_any_byte_is_incomplete() {
         let mut replies = Replies::default();
-        let bytes = reply(201, r#"{"id":"x"}"#);
-        for cut in (0..bytes.len()).chain(0..bytes.len()) {
-            assert!(replies.split(&bytes[..cut]).unwrap().is_none());
+        let chunked = "HTTP/1.1 201 X\r\nTransfer-Encoding: chunked\r\n\r\n\
+            6;a=b\r\n{\"id\":\r\n4\r\n\"x\"}\r\n0\r\nTook: 1\r\n\r\n";
+        for bytes in [reply(201, r#"{"id":"x"}"#), chunked.into()] {
+            for cut in (0..bytes.len()).chain(0..bytes.len()) {
+                assert!(replies.split(&bytes[..cut]).unwrap().is_none());
+            }
+            let twice = bytes.repeat(2);
+            let body = replies.split(&twice).unwrap().unwrap().body;
+            assert_eq!((&*body.bytes, body.end), (&br#"{"id":"x"}"#[..], bytes.len()));
         }
-        assert_eq!(replies.split(&bytes).unwrap().unwrap().body, br#"{"id":"x"}"#);
     }
 
     #[test]
     fn replies_that_cannot_be_framed_are_errors() {
         for bytes in [
             "SSH-2.0\r\n",
-            "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n",
+            "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n",
+            "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nabc",
+            "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nffffffffffffffff\r\n",
+            "HTTP/1.1 200 OK\r\n\r\n",
             "HTTP/1.1 200 OK\r\nContent-Length: 18446744073709551615\r\n\r\n",
         ] {
             assert!(Replies::default().split(bytes.as_bytes()).is_err(), "{bytes}");

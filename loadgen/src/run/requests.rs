@@ -9,7 +9,7 @@ use crate::credentials::Pass;
 #[derive(Clone, Copy)]
 pub struct Shopper {
     nth: u64,
-    forged: bool,
+    pub forged: bool,
 }
 
 /// One item's purchase, from the end of the token on.
@@ -71,18 +71,22 @@ impl Requests {
         }
     }
 
+    pub fn is_signed(&self) -> bool {
+        self.pass_opening.is_some()
+    }
+
     /// Appends the next shopper's first request. In a signed sale that asks for their pass, and
-    /// the shopper is returned for [`Self::write_purchase`].
-    pub fn write_next(&mut self, out: &mut Vec<u8>) -> Option<Shopper> {
+    /// [`Self::write_purchase`] follows.
+    pub fn write_next(&mut self, out: &mut Vec<u8>) -> Shopper {
         let shopper = self.choose();
         let Some(opening) = &self.pass_opening else {
             self.write_purchase(shopper, None, out);
-            return None;
+            return shopper;
         };
         out.extend_from_slice(opening.as_bytes());
         self.tokens.write(shopper.nth, shopper.forged, out);
         out.extend_from_slice(b"\r\n\r\n");
-        Some(shopper)
+        shopper
     }
 
     pub fn write_purchase(&mut self, shopper: Shopper, pass: Option<&Pass>, out: &mut Vec<u8>) {

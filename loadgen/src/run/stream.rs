@@ -8,6 +8,10 @@ use socket2::Socket;
 use super::tally::Handshakes;
 
 const READ_BYTES: usize = 64 * 1024;
+const CLOSED: &str = "the server closed the connection";
+/// The likely reason for a server to accept a connection and hang up without a word.
+pub const MAYBE_CAPPED: &str = "this address may be at the server's max_connections_per_address: \
+    raise that, or lower --connections";
 
 /// Room for one read, shared by all of a thread's streams.
 pub struct Buffers {
@@ -59,7 +63,7 @@ impl Stream {
         handshakes: &mut Handshakes,
     ) -> io::Result<Option<Received<'a>>> {
         let mut bytes = match self.socket.read(&mut buffers.wire) {
-            Ok(0) => return Err(io::Error::other("the server closed the connection")),
+            Ok(0) => return Err(io::Error::new(ErrorKind::UnexpectedEof, CLOSED)),
             Ok(length) => &buffers.wire[..length],
             Err(error) if must_wait(&error) => return Ok(None),
             Err(error) => return Err(error),
@@ -110,6 +114,11 @@ fn count(session: &ClientConnection, handshakes: &mut Handshakes) {
         Some(HandshakeKind::Resumed) => handshakes.resumed += 1,
         _ => handshakes.full += 1,
     }
+}
+
+pub fn is_hang_up(error: &io::Error) -> bool {
+    use ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+    matches!(error.kind(), BrokenPipe | ConnectionReset | UnexpectedEof)
 }
 
 fn must_wait(error: &io::Error) -> bool {

@@ -1,9 +1,11 @@
 //! What a run counted, in memory that does not grow with its length.
 
-use hdrhistogram::Histogram;
-use serde::Serialize;
+use std::fmt::Display;
 
-const MOST_OUTCOMES: usize = 64;
+use hdrhistogram::Histogram;
+use serde::{Deserialize, Serialize};
+
+pub const MOST_OUTCOMES: usize = 64;
 const MOST_INTERVALS: u64 = 200;
 const SHORTEST_INTERVAL_NS: u64 = 25_000_000;
 const LONGEST_LATENCY_US: u64 = 4 * 24 * 3600 * 1_000_000;
@@ -32,18 +34,55 @@ impl Latencies {
     pub fn millis_at(&self, quantile: f64) -> f64 {
         self.0.value_at_quantile(quantile) as f64 / 1000.0
     }
+
+    /// Every bucket as `MICROSECONDS:COUNT`. As text, it takes one line of a JSON report.
+    pub fn encode(&self) -> String {
+        let buckets = self.0.iter_recorded();
+        let pairs =
+            buckets.map(|one| format!("{}:{}", one.value_iterated_to(), one.count_at_value()));
+        Vec::from_iter(pairs).join(" ")
+    }
+
+    pub fn decode(text: &str) -> Option<Self> {
+        let mut latencies = Self::default();
+        for pair in text.split_whitespace() {
+            let (micros, count) = pair.split_once(':')?;
+            latencies.0.record_n(micros.parse().ok()?, count.parse().ok()?).ok()?;
+        }
+        Some(latencies)
+    }
+}
+
+/// A count for each interval of the run.
+#[derive(Clone, Copy)]
+pub struct Timeline(pub [u64; MOST_INTERVALS as usize]);
+
+impl Default for Timeline {
+    fn default() -> Self {
+        Self([0; _])
+    }
+}
+
+impl Timeline {
+    fn add(&mut self, other: &Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(sum, count)| *sum += count);
+    }
+
+    fn double_interval(&mut self) {
+        let mut pairs = self.0.chunks(2).map(|pair| pair.iter().sum());
+        self.0 = std::array::from_fn(|_| pairs.next().unwrap_or(0));
+    }
 }
 
 pub struct Outcome {
     pub name: String,
     pub status: u16,
     pub latencies: Latencies,
-    /// Replies in each interval of the run.
-    pub timeline: [u64; MOST_INTERVALS as usize],
+    pub timeline: Timeline,
 }
 
 /// `offered = sent + unsent` and `sent = answered + timed_out + broken`.
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
 pub struct Counts {
     pub offered: u64,
     pub sent: u64,
@@ -55,10 +94,19 @@ pub struct Counts {
 }
 
 /// The TLS handshakes that were finished.
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
 pub struct Handshakes {
     pub full: u64,
     pub resumed: u64,
+}
+
+/// Counts that tell why a run went wrong.
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+pub struct Troubles {
+    /// The 401s that `--bad-tokens` did not ask for.
+    pub good_tokens_refused: u64,
+    /// The broken requests whose connection the server closed without ever replying on it.
+    pub turned_away: u64,
 }
 
 #[derive(Default)]
@@ -68,6 +116,11 @@ pub struct Tally {
     pub outcomes: Vec<Outcome>,
     /// How long the timed-out requests had waited.
     pub timeouts: Latencies,
+    pub timeout_timeline: Timeline,
+    pub broken_timeline: Timeline,
+    pub troubles: Troubles,
+    /// The server's words for the first good token that it refused.
+    pub token_refusal: Option<String>,
     /// How late the generator was in sending, when a connection had room.
     pub send_lag: Latencies,
     pub last_error: Option<String>,
@@ -86,7 +139,7 @@ impl Tally {
         let full = self.outcomes.len() >= MOST_OUTCOMES;
         let name = if full && find(name).is_none() { "other" } else { name };
         find(name).unwrap_or_else(|| {
-            let (latencies, timeline) = (Latencies::default(), [0; _]);
+            let (latencies, timeline) = Default::default();
             self.outcomes.push(Outcome { name: name.to_owned(), status, latencies, timeline });
             self.outcomes.len() - 1
         })
@@ -107,8 +160,28 @@ impl Tally {
     pub fn answer(&mut self, outcome: OutcomeId, latency_ns: u64) {
         let outcome = &mut self.outcomes[outcome];
         outcome.latencies.record(latency_ns);
-        outcome.timeline[self.interval] += 1;
+        outcome.timeline.0[self.interval] += 1;
         self.counts.answered += 1;
+    }
+
+    pub fn time_out(&mut self, waited_ns: u64) {
+        self.timeouts.record(waited_ns);
+        self.timeout_timeline.0[self.interval] += 1;
+        self.counts.timed_out += 1;
+    }
+
+    /// Counts requests whose connection has closed.
+    pub fn lose(&mut self, requests: usize, cause: &dyn Display) {
+        if requests > 0 {
+            self.counts.broken += requests as u64;
+            self.broken_timeline.0[self.interval] += requests as u64;
+            self.last_error = Some(cause.to_string());
+        }
+    }
+
+    pub fn replies(&self, with_status: impl Fn(u16) -> bool) -> u64 {
+        let matching = self.outcomes.iter().filter(|outcome| with_status(outcome.status));
+        matching.map(|outcome| outcome.latencies.0.len()).sum()
     }
 
     /// Includes the timed-out requests: leaving out the slowest would flatter the server.
@@ -118,7 +191,7 @@ impl Tally {
         all
     }
 
-    /// Adds another thread's tally of the same run.
+    /// Adds the tally of another thread or generator, whose clock started with this one's.
     pub fn absorb(&mut self, mut other: Self) {
         self.elapsed_ns = self.elapsed_ns.max(other.elapsed_ns);
         self.advance_to(self.elapsed_ns);
@@ -127,7 +200,7 @@ impl Tally {
             let id = self.outcome(&theirs.name, theirs.status);
             let ours = &mut self.outcomes[id];
             ours.latencies.add(&theirs.latencies);
-            ours.timeline.iter_mut().zip(theirs.timeline).for_each(|(sum, count)| *sum += count);
+            ours.timeline.add(&theirs.timeline);
         }
         self.counts.offered += other.counts.offered;
         self.counts.sent += other.counts.sent;
@@ -138,19 +211,23 @@ impl Tally {
         self.handshakes.full += other.handshakes.full;
         self.handshakes.resumed += other.handshakes.resumed;
         self.timeouts.add(&other.timeouts);
+        self.timeout_timeline.add(&other.timeout_timeline);
+        self.broken_timeline.add(&other.broken_timeline);
+        self.troubles.good_tokens_refused += other.troubles.good_tokens_refused;
+        self.troubles.turned_away += other.troubles.turned_away;
+        self.token_refusal = self.token_refusal.take().or(other.token_refusal);
         self.send_lag.add(&other.send_lag);
         self.last_error = other.last_error.or(self.last_error.take());
         self.signed_late += other.signed_late;
-        self.cpu_ns += other.cpu_ns;
+        self.cpu_ns = self.cpu_ns.saturating_add(other.cpu_ns);
         self.busiest_thread = self.busiest_thread.max(other.busiest_thread);
     }
 
     fn double_interval(&mut self) {
         self.doublings += 1;
-        for Outcome { timeline, .. } in &mut self.outcomes {
-            let mut pairs = timeline.chunks(2).map(|pair| pair.iter().sum());
-            *timeline = std::array::from_fn(|_| pairs.next().unwrap_or(0));
-        }
+        self.outcomes.iter_mut().for_each(|outcome| outcome.timeline.double_interval());
+        self.timeout_timeline.double_interval();
+        self.broken_timeline.double_interval();
     }
 }
 
@@ -173,8 +250,21 @@ mod tests {
         let mut tally = one_answer_a_second(2);
         tally.absorb(one_answer_a_second(600));
         assert_eq!(tally.interval_ns(), 3_200_000_000);
-        assert_eq!(tally.outcomes[0].timeline[..3], [4 + 2, 3, 3]);
-        assert_eq!(tally.outcomes[0].timeline.iter().sum::<u64>(), 602);
+        assert_eq!(tally.outcomes[0].timeline.0[..3], [4 + 2, 3, 3]);
+        assert_eq!(tally.outcomes[0].timeline.0.iter().sum::<u64>(), 602);
+    }
+
+    #[test]
+    fn a_histogram_comes_back_from_its_text_unchanged() {
+        let (mut random, mut latencies) = (fastrand::Rng::with_seed(1), Latencies::default());
+        (0..10_000).for_each(|_| latencies.record(random.u64(..) >> random.u32(..64)));
+        assert!(Latencies::decode(&latencies.encode()).unwrap().0 == latencies.0);
+        assert!(
+            ["1", "1:x", "-1:1", "999999999999999:1"]
+                .map(Latencies::decode)
+                .iter()
+                .all(Option::is_none)
+        );
     }
 
     #[test]

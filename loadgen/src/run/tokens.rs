@@ -3,7 +3,9 @@
 //! A shopper's id is the run's id and a counter, laid out so that the counter fills whole base64
 //! groups. Two tokens then differ only there and in the signature, and the pool keeps only those.
 
-use std::time::Instant;
+use std::fmt;
+
+use jiff::Timestamp;
 
 use super::schedule::Part;
 use crate::credentials::{CLAIMS_OPENING, Login, Mint};
@@ -22,8 +24,10 @@ const _: () = assert!((CLAIMS_OPENING.len() + RUN_ID_BYTES).is_multiple_of(3));
 pub struct RunId([u8; RUN_ID_BYTES]);
 
 impl RunId {
-    pub fn fresh() -> Self {
-        Self(std::array::from_fn(|_| fastrand::alphanumeric() as u8))
+    /// Seeded by the system. The default seed is the uptime, which cloned machines can share.
+    pub fn fresh() -> Result<Self, getrandom::Error> {
+        let mut random = fastrand::Rng::with_seed(getrandom::u64()?);
+        Ok(Self(std::array::from_fn(|_| random.alphanumeric() as u8)))
     }
 
     fn shopper(self, number: u64) -> [u8; SHOPPER_ID_BYTES] {
@@ -36,10 +40,16 @@ impl RunId {
     }
 }
 
+impl fmt::Display for RunId {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.escape_ascii().fmt(formatter)
+    }
+}
+
 pub struct Tokens {
     login: Login,
     mint: Mint,
-    minted_at: Instant,
+    dated: Timestamp,
     run: RunId,
     part: Part,
     /// Any one token of this mint, and where its counter starts.
@@ -51,15 +61,16 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    pub fn new(login: &Login, run: RunId, part: Part) -> Self {
-        let mut mint = Mint::new(login);
+    /// The tokens are `dated` to their first use, so that a wait for it does not age them.
+    pub fn new(login: &Login, run: RunId, part: Part, dated: Timestamp) -> Self {
+        let mut mint = Mint::dated(login, dated);
         let mut template = Vec::new();
         mint.write(&run.shopper(0), &mut template);
         let header_chars = template.iter().take_while(|&&byte| byte != b'.').count();
         Self {
             login: login.clone(),
             mint,
-            minted_at: Instant::now(),
+            dated,
             run,
             part,
             template,
@@ -106,9 +117,12 @@ impl Tokens {
 
     /// Drops the pool and dates new tokens afresh, before their challenge claim grows too old.
     pub fn renew_if_stale(&mut self) {
-        if self.login.challenge.is_some_and(|recent| self.minted_at.elapsed() > recent / 2) {
+        let now = Timestamp::now();
+        if self.login.challenge.is_some_and(|recent| {
+            now.duration_since(self.dated).as_secs_f64() > recent.as_secs_f64() / 2.0
+        }) {
             let signed_late = self.signed_late;
-            *self = Self { signed_late, ..Self::new(&self.login, self.run, self.part) };
+            *self = Self { signed_late, ..Self::new(&self.login, self.run, self.part, now) };
         }
     }
 }
@@ -135,9 +149,9 @@ mod tests {
         let mut validation = Validation::default();
         validation.set_audience(&["the \"shop\""]);
         let mut shoppers = HashSet::new();
-        let (first, second) = (RunId::fresh(), RunId::fresh());
+        let (first, second) = (RunId::fresh().unwrap(), RunId::fresh().unwrap());
         for (run, index) in [(first, 0), (first, 1), (second, 0)] {
-            let mut tokens = Tokens::new(&login, run, Part { index, of: 2 });
+            let mut tokens = Tokens::new(&login, run, Part { index, of: 2 }, Timestamp::now());
             tokens.presign(200, || false).unwrap();
             let mut decode = |nth, forged| {
                 let mut out = b"Bearer ".to_vec();

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use mio::{Events, Poll, Token};
 
 use super::alarm::Alarm;
@@ -16,15 +16,16 @@ use super::plan::{Plan, nanos};
 use super::replies::Replies;
 use super::requests::Requests;
 use super::schedule::Part;
-use super::stream::Buffers;
+use super::stream::{Buffers, MAYBE_CAPPED, is_hang_up};
 use super::tally::Tally;
 use super::usage::Usage;
-use crate::http::unreadable;
+use crate::http::{self, Head, unreadable};
 
 const ALARM: Token = Token(usize::MAX);
 /// How often timeouts, failed connections and Ctrl-C are looked at.
 const TICK_NS: u64 = 50_000_000;
 const PATIENCE_AFTER_INTERRUPT_NS: u64 = 1_000_000_000;
+const CLOSED_IN_PIPELINE: &str = "the server closed the connection with requests in its pipeline";
 
 pub struct Worker {
     plan: Plan,
@@ -65,7 +66,7 @@ impl Worker {
             if !args.new_connections {
                 let stream = endpoint
                     .connect(args.timeout, &mut tally.handshakes)
-                    .with_context(|| format!("cannot open {} connections", args.connections))?;
+                    .map_err(|error| cannot_open(args.connections, &error))?;
                 stream.socket.set_nonblocking(true)?;
                 connection.open(stream, poll.registry(), slot)?;
             }
@@ -194,10 +195,16 @@ impl Worker {
             connection.in_flight.push_back(InFlight {
                 planned_ns: planned_ns.unwrap_or(now_ns),
                 sent_ns: now_ns,
-                awaits_pass: self.requests.write_next(&mut connection.outgoing),
+                shopper: self.requests.write_next(&mut connection.outgoing),
+                awaits_pass: self.requests.is_signed(),
             });
             self.tally.counts.sent += 1;
         }
+        self.flush(slot)
+    }
+
+    /// Writes what waits to be sent, on a new stream if the last has closed.
+    fn flush(&mut self, slot: usize) -> io::Result<()> {
         let connection = &mut self.connections[slot];
         if !connection.is_open() {
             connection.open(self.endpoint.open()?, self.poll.registry(), slot)?;
@@ -231,6 +238,7 @@ impl Worker {
         let now_ns = self.now_ns();
         self.tally.advance_to(now_ns);
         let connection = &mut self.connections[slot];
+        connection.heard |= !fresh.is_empty();
         let joined;
         let mut bytes = fresh;
         if !connection.partial.is_empty() {
@@ -241,26 +249,39 @@ impl Worker {
         while !bytes.is_empty()
             && let Some(reply) = self.replies.split(bytes)?
         {
-            bytes = &bytes[reply.head.reply_length()..];
+            bytes = &bytes[reply.body.end..];
+            let Head { status, closes, .. } = reply.head;
             let request =
                 *connection.in_flight.front().ok_or_else(|| unreadable("not asked for"))?;
-            let mut closes = reply.head.closes;
-            if let (Some(shopper), 200) = (request.awaits_pass, reply.head.status) {
-                let pass = serde_json::from_slice(reply.body)?;
-                self.requests.write_purchase(shopper, Some(&pass), &mut connection.outgoing);
-                connection.in_flight.push_back(InFlight {
-                    sent_ns: now_ns,
-                    awaits_pass: None,
-                    ..request
-                });
-            } else {
-                let outcome = self.replies.outcome(&reply, &mut self.tally);
-                self.tally.answer(outcome, now_ns.saturating_sub(request.planned_ns));
-                closes |= self.new_connections;
-            }
+            let pass = match request.awaits_pass && status == 200 {
+                true => Some(serde_json::from_slice(&reply.body.bytes)?),
+                false => None,
+            };
             connection.in_flight.pop_front();
+            let closes = closes || (self.new_connections && pass.is_none());
             if closes {
-                self.fail(slot, &"the server closed the connection with requests in its pipeline");
+                self.tally.lose(connection.close().len(), &CLOSED_IN_PIPELINE);
+            }
+            if let Some(pass) = pass {
+                self.requests.write_purchase(
+                    request.shopper,
+                    Some(&pass),
+                    &mut connection.outgoing,
+                );
+                let purchase = InFlight { sent_ns: now_ns, awaits_pass: false, ..request };
+                connection.in_flight.push_back(purchase);
+                if closes {
+                    return self.flush(slot);
+                }
+                continue;
+            }
+            let outcome = self.replies.outcome(&reply, &mut self.tally);
+            self.tally.answer(outcome, now_ns.saturating_sub(request.planned_ns));
+            if status == 401 && !request.shopper.forged {
+                self.tally.troubles.good_tokens_refused += 1;
+                self.tally.token_refusal.get_or_insert_with(|| http::cause(&reply.body.bytes));
+            }
+            if closes {
                 return Ok(());
             }
         }
@@ -278,12 +299,13 @@ impl Worker {
 
     /// Closes a connection. Unless it is queued again it rests until the next tick, so a dead
     /// server causes no spinning.
-    fn fail(&mut self, slot: usize, cause: &dyn std::fmt::Display) {
-        let broken = self.connections[slot].close().len() as u64;
-        if broken > 0 {
-            self.tally.counts.broken += broken;
-            self.tally.last_error = Some(cause.to_string());
+    fn fail(&mut self, slot: usize, error: &io::Error) {
+        self.tally.advance_to(self.now_ns());
+        let connection = &mut self.connections[slot];
+        if !connection.heard && is_hang_up(error) {
+            self.tally.troubles.turned_away += connection.in_flight.len() as u64;
         }
+        self.tally.lose(connection.close().len(), error);
     }
 
     fn tick(&mut self, now_ns: u64, interrupted: bool) {
@@ -293,13 +315,13 @@ impl Worker {
             self.plan.timeout_ns = self.plan.timeout_ns.min(PATIENCE_AFTER_INTERRUPT_NS);
         }
         self.requests.tokens.renew_if_stale();
+        self.tally.advance_to(now_ns);
         for slot in 0..self.connections.len() {
             let connection = &mut self.connections[slot];
             let oldest = connection.in_flight.front();
             if oldest.is_some_and(|oldest| now_ns - oldest.sent_ns > self.plan.timeout_ns) {
                 for request in connection.close() {
-                    self.tally.counts.timed_out += 1;
-                    self.tally.timeouts.record(now_ns.saturating_sub(request.planned_ns));
+                    self.tally.time_out(now_ns.saturating_sub(request.planned_ns));
                 }
             }
             self.queue_if_room(slot);
@@ -319,4 +341,9 @@ impl Worker {
         self.tally.signed_late = self.requests.tokens.signed_late;
         self.tally
     }
+}
+
+fn cannot_open(connections: u64, error: &io::Error) -> anyhow::Error {
+    let guess = if is_hang_up(error) { format!("; {MAYBE_CAPPED}") } else { String::new() };
+    anyhow!("cannot open {connections} connections: {error}{guess}")
 }

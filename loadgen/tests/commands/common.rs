@@ -7,6 +7,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub const LOADGEN: &str = env!("CARGO_BIN_EXE_doorbuster-loadgen");
+pub const SECRET: &str = "a secret for these tests, and only for these";
 
 /// Sale options that turn on every guard.
 pub const GUARDS: &str = r#"
@@ -36,7 +37,7 @@ pin_workers = false
 listen = "127.0.0.1:0"
 token = "an admin token for these tests only"
 [auth]
-secrets = ["a secret for these tests, and only for these"]
+secrets = ["{SECRET}"]
 audience = "shop"
 [[sale]]
 id = "drop"
@@ -59,6 +60,23 @@ ends_at = "2100-01-01T00:00:00Z"
         let mut command = Command::new(LOADGEN);
         command.current_dir(self.folder.path()).args(args.split_whitespace());
         command
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.folder.path().join(name)).unwrap()
+    }
+
+    pub fn write(&self, name: &str, text: impl ToString) {
+        std::fs::write(self.folder.path().join(name), text.to_string()).unwrap();
+    }
+
+    /// Runs one of the server's commands, and returns what it printed.
+    pub fn doorbuster(&self, args: &str) -> String {
+        let mut command = Command::new(server_binary());
+        command.current_dir(self.folder.path()).args(args.split_whitespace());
+        let output = command.output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
     }
 
     pub fn edit_config(&self, old: &str, new: &str) {

@@ -65,6 +65,16 @@ fn a_line_sells_every_unit_though_three_in_ten_winners_never_pay() {
 }
 
 #[test]
+fn the_sale_that_init_writes_finds_buyers_for_returned_units() {
+    let shop = Shop::new("", "", &[1]);
+    std::fs::remove_file(shop.config()).unwrap();
+    shop.doorbuster("init");
+    let summary = rehearse(&shop, "--shoppers 400 --come-back 0 --require-sell-out", 0);
+    assert_eq!(summary["units_paid"], 100);
+    assert!(summary["orders"]["expired"].is_u64(), "{summary}");
+}
+
+#[test]
 fn a_broken_promise_fails_the_rehearsal_and_keeps_its_journal() {
     let shop = Shop::new("", "", &[50]);
     let mut command = shop.loadgen("rehearse --shoppers 10 --hold 500ms --require-sell-out");

@@ -1,74 +1,100 @@
 //! The report as one HTML file, with no scripts and nothing to fetch.
 
+use std::fmt::Display;
+
 use anyhow::Result;
 use html_escape::encode_text;
 use plotters::style::RGBColor;
 
 use super::model::Report;
-use super::{plots, text};
+use super::plots::{self, Layer};
+use super::text;
+use super::verdict::Trust;
 
 pub fn html(report: &Report) -> Result<String> {
-    let cards = [
-        (text::whole(report.rate), "replies a second"),
-        (format!("{:.2} ms", report.latency_ms.p50), "median latency"),
-        (format!("{:.2} ms", report.latency_ms.p99), "99th percentile"),
-        (format!("{:.2}%", report.error_share * 100.0), "no reply, 429 or 5xx"),
-    ];
-    let interrupted = report.interrupted.then(|| "the run was interrupted".to_owned());
-    let notices = report.failures.iter().map(|failure| ("failed", failure));
-    let notices =
-        notices.chain(report.warnings.iter().chain(&interrupted).map(|one| ("warning", one)));
+    let layers = plots::layers(report);
+    let notices = text::notices(report)
+        .map(|(kind, notice)| format!("<p><b>{kind}:</b> {}</p>", encode_text(notice)));
     Ok(format!(
         include_str!("report.html"),
         style = include_str!("report.css"),
-        sale = encode_text(&report.sale),
-        url = encode_text(&report.url),
+        sale = encode_text(&report.setup.sale),
+        tone = match report.verdict.trust {
+            Trust::Full if report.failures.is_empty() => "good",
+            Trust::Partial if report.failures.is_empty() => "doubtful",
+            _ => "bad",
+        },
+        headline = report.verdict.headline,
+        measured = encode_text(&report.verdict.measured),
+        search_result =
+            text::search_result(report).map(|one| format!(" {one}.")).unwrap_or_default(),
+        notices = String::from_iter(notices),
+        place_and_time = encode_text(&text::place_and_time(report)),
+        seconds = report.elapsed_seconds,
+        thresholds = text::thresholds(report),
         load = text::load(report),
         client = text::client(report),
+        cards = cards(report),
         counts = text::counts(report),
-        seconds = report.elapsed_seconds,
-        cards = cards.map(|(figure, name)| format!("<li><b>{figure}</b>{name}</li>")).concat(),
-        notices = String::from_iter(notices.map(|(kind, notice)| {
-            format!(r#"<p class="{kind}"><b>{kind}:</b> {}</p>"#, encode_text(notice))
-        })),
-        table = table(report),
-        legend = legend(report),
-        throughput = plots::throughput(report)?,
-        latency = plots::latency(report)?,
-        search = search(report),
+        table = table(report, &layers),
+        throughput_legend = legend(layers.iter()),
+        throughput = plots::throughput(report, &layers)?,
+        latency_legend = latency_legend(report, &layers),
+        latency = plots::latency(report, &layers)?,
+        steps = list("Search", report.search.as_ref().map_or(&[][..], |search| &search.steps)),
+        generators = list("Generators", &report.generators),
     ))
 }
 
-/// An outcome's name, after its colour in the plots. The row for them all has no colour.
-fn labelled(report: &Report, rank: usize, name: &str) -> String {
-    let RGBColor(red, green, blue) = plots::colour(rank);
-    let alpha = u8::from(rank < report.outcomes.len());
-    format!(r#"<i style="background:rgba({red},{green},{blue},{alpha})"></i>{}"#, encode_text(name))
+fn cards(report: &Report) -> String {
+    let millis = |millis: f64| match millis {
+        _ if report.latencies.0.is_empty() => "none".to_owned(),
+        ..1000.0 => format!("{millis:.2} ms"),
+        _ => format!("{:.2} s", millis / 1000.0),
+    };
+    let cards = [
+        (text::whole(report.rate), "replies a second"),
+        (text::whole(report.count("created") as f64 / report.elapsed_seconds), "created a second"),
+        (millis(report.latency_ms.p50), "median latency"),
+        (millis(report.latency_ms.p99), "99th percentile"),
+        (format!("{:.2}%", report.error_share * 100.0), "no reply, 429 or 5xx"),
+    ];
+    cards.map(|(figure, name)| format!("<li><b>{figure}</b>{name}</li>")).concat()
 }
 
-fn legend(report: &Report) -> String {
-    let outcomes = report.outcomes_by_count().into_iter().enumerate();
-    outcomes
-        .map(|(rank, (name, _))| format!("<span>{}</span>", labelled(report, rank, name)))
-        .collect()
+/// A name, after its colour in the plots.
+fn labelled(name: &str, RGBColor(red, green, blue): RGBColor) -> String {
+    format!(r#"<i style="background:rgb({red},{green},{blue})"></i>{}"#, encode_text(name))
 }
 
-fn table(report: &Report) -> String {
+fn legend<'a>(layers: impl Iterator<Item = &'a Layer<'a>>) -> String {
+    layers.map(|layer| format!("<span>{}</span>", labelled(layer.name, layer.colour))).collect()
+}
+
+fn latency_legend(report: &Report, layers: &[Layer]) -> String {
+    let limit = report.setup.thresholds.max_p99_ms.map(|_| "<span>dashed: --max-p99</span>");
+    let outcomes = legend(layers.iter().filter(|layer| layer.latencies.is_some()));
+    format!("{outcomes}<span>{}</span>{}", labelled("all", plots::ALL), limit.unwrap_or_default())
+}
+
+fn table(report: &Report, layers: &[Layer]) -> String {
     let mut table =
         format!("<tr>{}</tr>", text::COLUMNS.map(|name| format!("<th>{name}</th>")).concat());
-    for (rank, [name, figures @ ..]) in text::rows(report).into_iter().enumerate() {
+    for [name, figures @ ..] in text::rows(report) {
+        let layer = layers.iter().find(|layer| layer.name == name);
         table += &format!(
             "<tr><td>{}</td>{}</tr>",
-            labelled(report, rank, &name),
+            labelled(&name, layer.map_or(plots::ALL, |layer| layer.colour)),
             figures.map(|cell| format!("<td>{cell}</td>")).concat()
         );
     }
     table
 }
 
-fn search(report: &Report) -> String {
-    let Some(search) = &report.search else { return String::new() };
-    let steps = String::from_iter(search.steps.iter().map(|step| format!("<li>{step}</li>")));
-    let result = text::search_result(report).unwrap_or_default();
-    format!("<h2>Search</h2><p>{result}</p><ol>{steps}</ol>")
+fn list(title: &str, items: &[impl Display]) -> String {
+    let items = items.iter().map(|item| format!("<li>{}</li>", encode_text(&item.to_string())));
+    match String::from_iter(items).as_str() {
+        "" => String::new(),
+        items => format!("<h2>{title}</h2><ol>{items}</ol>"),
+    }
 }

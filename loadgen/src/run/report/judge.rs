@@ -1,102 +1,165 @@
-//! Decides whether a run's figures can be trusted, and whether they meet its thresholds.
+//! Finds the reasons to doubt a run's figures, and the reasons for it to fail.
 
 use thousands::Separable;
 
-use crate::run::args::Args;
-use crate::run::tally::{Latencies, Tally};
+use super::model::{Report, SearchResult, Step};
+use crate::run::stream::MAYBE_CAPPED;
+use crate::run::tally::Tally;
 
+pub const BOTTLENECK: &str = "the generator was a bottleneck";
 /// A thread this busy had no time to spare.
 const SATURATED: f64 = 0.9;
 const NOTICEABLE_LAG_MS: f64 = 2.0;
-const SEARCH_MAX_ERRORS: f64 = 0.01;
+const LATE_START_SECONDS: f64 = 0.1;
+/// Generators that shared less of the merged time than this did not make one load.
+const GOOD_OVERLAP: f64 = 0.9;
+/// The refusals that most of a real crowd gets.
+const FOR_WANT_OF_STOCK: [&str; 2] = ["sold_out", "insufficient_stock"];
 
-pub struct Figures {
-    pub rate: f64,
-    pub p99_ms: f64,
-    /// The share of offered requests that got no reply, a 429 or a 5xx.
-    pub error_share: f64,
-}
-
-impl Figures {
-    pub fn of(tally: &Tally, latencies: &Latencies) -> Self {
-        let served = replies(tally, |status| status != 429 && status < 500);
-        Self {
-            rate: tally.counts.answered as f64 * 1e9 / tally.elapsed_ns.max(1) as f64,
-            p99_ms: latencies.millis_at(0.99),
-            error_share: (tally.counts.offered - served) as f64
-                / tally.counts.offered.max(1) as f64,
-        }
-    }
-}
-
-fn replies(tally: &Tally, with_status: impl Fn(u16) -> bool) -> u64 {
-    let matching = tally.outcomes.iter().filter(|outcome| with_status(outcome.status));
-    matching.map(|outcome| outcome.latencies.0.len()).sum()
-}
-
-pub fn generator_bottleneck(tally: &Tally, figures: &Figures, open_loop: bool) -> Option<String> {
+pub fn generator_bottleneck(tally: &Tally, p99_ms: f64, open_loop: bool) -> Option<String> {
     let lag_ms = tally.send_lag.millis_at(0.99);
     // An open loop wakes for each request while it can, so a busy thread alone proves nothing.
-    let behind = !open_loop || figures.p99_ms > NOTICEABLE_LAG_MS;
+    let behind = !open_loop || p99_ms > NOTICEABLE_LAG_MS;
     let cause = if tally.busiest_thread > SATURATED && behind {
         let percent = tally.busiest_thread * 100.0;
         format!("a sending thread was on a core, or waiting for one, {percent:.0}% of the time")
-    } else if lag_ms > NOTICEABLE_LAG_MS && lag_ms > figures.p99_ms / 2.0 {
+    } else if lag_ms > NOTICEABLE_LAG_MS && lag_ms > p99_ms / 2.0 {
         format!("it sent {lag_ms:.1} ms late at p99, which the latencies include")
     } else {
         return None;
     };
-    Some(format!("the generator was a bottleneck: {cause}; give it more threads or idle cores"))
+    Some(format!("{BOTTLENECK}: {cause}; give it more threads or idle cores"))
 }
 
-pub fn warnings(tally: &Tally, requested: Option<u64>) -> Vec<String> {
-    let counts = tally.counts;
-    let mut warnings = Vec::new();
+pub fn warnings(report: &Report) -> Vec<String> {
+    let Report { setup, counts, .. } = report;
+    let mut warnings = Vec::from_iter(wrong_subject(report));
     let mut warn = |count: u64, what: &str| {
         if count > 0 {
             warnings.push(format!("{} {what}", count.separate_with_commas()));
         }
     };
-    let if_most = |count: u64| if count * 2 > counts.answered { count } else { 0 };
     warn(
-        if_most(replies(tally, |status| status == 429)),
-        "replies, the majority, were 429: this measured the rate limiter; exempt this address",
-    );
-    warn(tally.signed_late, "tokens were signed during the run, which slows it; raise --presign");
-    warn(counts.unsent, "planned requests were never sent and are not in the latencies");
-    warn(
-        requested.unwrap_or(0).saturating_sub(counts.offered),
-        "of --requests were left when the run ended",
+        report.replies(|status| status >= 500),
+        "replies were server errors (5xx), and count in the rate",
     );
     warn(counts.timed_out, "requests timed out; the latencies count how long they had waited");
-    let cause = tally.last_error.as_deref().unwrap_or_default();
+    let mut cause = report.last_error.clone().unwrap_or_default();
+    if report.troubles.turned_away * 2 > counts.broken {
+        cause += &format!(". The server hung up before any reply, so {MAYBE_CAPPED}");
+    }
     warn(counts.broken, &format!("requests lost their connection: {cause}"));
+    warn(counts.unsent, "planned requests were never sent and are not in the latencies");
+    warn(
+        setup.requests.unwrap_or(0).saturating_sub(counts.offered),
+        "of --requests were left when the run ended",
+    );
+    warn(
+        report.signed_during_run,
+        "tokens were signed during the run, which slows it; raise --presign",
+    );
+    let late =
+        setup.planned_start.map(|planned| setup.started_at.duration_since(planned).as_secs_f64());
+    if let Some(late) = late.filter(|&late| late > LATE_START_SECONDS) {
+        warnings.push(format!(
+            "it started {late:.2} s after --start-at; allow more time to sign and connect, or add --threads"
+        ));
+    }
+    warnings.extend(setup.interrupted.then(|| "the run was interrupted".to_owned()));
     warnings
 }
 
-/// The thresholds that also decide each step of a search.
-pub fn missed_limits(args: &Args, p99_ms: f64, error_share: f64) -> Vec<String> {
-    let mut missed = Vec::new();
-    if let Some(limit) = args.max_p99.filter(|limit| p99_ms > limit.as_secs_f64() * 1000.0) {
-        missed.push(format!("p99 is {p99_ms} ms, above --max-p99 {limit:?}"));
+/// Says so if the replies were not those of a sale that is selling.
+fn wrong_subject(report: &Report) -> Option<String> {
+    let answered = report.counts.answered;
+    let (name, commonest) = *report.outcomes_by_count().first()?;
+    let count = commonest.series.count;
+    let limited = report.replies(|status| status == 429);
+    // A 401 was either asked for, or fails the run. A 5xx has a warning of its own.
+    let is_odd =
+        matches!(commonest.status, 300..=400 | 402..=499) && !FOR_WANT_OF_STOCK.contains(&name);
+    if limited * 2 > answered {
+        let limited = limited.separate_with_commas();
+        Some(format!(
+            "{limited} replies, the majority, were 429: this measured the rate limiter; exempt this address"
+        ))
+    } else if report.replies(|status| status < 300) == 0 {
+        Some(
+            "every purchase was refused, so this says nothing of how fast orders are made"
+                .to_owned(),
+        )
+    } else if is_odd && count * 2 > answered {
+        let count = count.separate_with_commas();
+        Some(format!("{count} replies, the majority, were {name}: this measured that refusal"))
+    } else {
+        None
     }
-    let max_errors = args.max_errors.or(args.search.then_some(SEARCH_MAX_ERRORS));
-    if let Some(limit) = max_errors.filter(|&limit| error_share > limit) {
-        let (share, limit) = (error_share * 100.0, limit * 100.0);
+}
+
+/// The reasons for which the lowest rate that failed may not be beyond the server.
+pub fn false_ceilings(step: &Step) -> impl Iterator<Item = String> {
+    let rate = step.rate.separate_with_commas();
+    let causes = [
+        (
+            step.rate_limited > 0,
+            "429s: it measured a rate limit, not the server; exempt this address",
+        ),
+        (
+            step.overloaded > 0,
+            "`overloaded`: it measured max_purchase_rate, if that is set, or else the journal",
+        ),
+        (step.generator_limited, "the generator as the bottleneck, so the server may sustain more"),
+    ];
+    let found = causes.into_iter().filter(|&(found, _)| found);
+    found.map(move |(_, cause)| format!("the search failed at {rate} a second with {cause}"))
+}
+
+pub fn poor_overlap(together_seconds: f64, elapsed_seconds: f64) -> Option<String> {
+    (together_seconds < GOOD_OVERLAP * elapsed_seconds).then(|| {
+        format!(
+            "the generators all ran together for only {together_seconds:.2} s of \
+             {elapsed_seconds:.2} s; give them the same --start-at and --duration"
+        )
+    })
+}
+
+/// The thresholds that also decide each step of a search.
+pub fn missed_limits(report: &Report) -> Vec<String> {
+    let (thresholds, p99_ms) = (report.setup.thresholds, report.latency_ms.p99);
+    let mut missed = Vec::new();
+    if let Some(limit) = thresholds.max_p99_ms.filter(|&limit| p99_ms > limit) {
+        missed.push(format!("p99 is {p99_ms} ms, above --max-p99 {limit}ms"));
+    }
+    if let Some(limit) = thresholds.max_errors.filter(|&limit| report.error_share > limit) {
+        let (share, limit) = (report.error_share * 100.0, limit * 100.0);
         missed.push(format!("{share:.3}% of requests were errors, above --max-errors {limit:.3}%"));
     }
     missed
 }
 
-pub fn missed_thresholds(args: &Args, tally: &Tally, figures: &Figures) -> Vec<String> {
-    let mut missed = missed_limits(args, figures.p99_ms, figures.error_share);
-    if let Some(limit) = args.min_rate.filter(|&limit| figures.rate < limit as f64) {
-        missed.push(format!("{:.0} replies a second is below --min-rate {limit}", figures.rate));
+/// `token_refusal` is what the server said of a good token, if it refused one.
+pub fn failures(report: &Report, token_refusal: Option<&str>) -> Vec<String> {
+    let mut failures = Vec::from_iter(token_refusal.map(|cause| {
+        let count = report.troubles.good_tokens_refused.separate_with_commas();
+        format!("{count} tokens that were meant to be good got a 401{cause}. Check the secret and the audience")
+    }));
+    failures.extend(missed_limits(report));
+    let Report { rate, setup, .. } = report;
+    if let Some(limit) = setup.thresholds.min_rate.filter(|&limit| *rate < limit as f64) {
+        failures.push(format!("{rate:.0} replies a second is below --min-rate {limit}"));
     }
-    if tally.counts.answered == 0 {
-        missed.push("no request was answered".to_owned());
+    if report.counts.answered == 0 {
+        failures.push("no request was answered".to_owned());
     }
-    missed
+    failures
+}
+
+pub fn search_failures(search: &SearchResult) -> impl Iterator<Item = String> {
+    let refused = search.steps.iter().filter(|step| step.good_tokens_refused > 0).map(|step| {
+        let rate = step.rate.separate_with_commas();
+        format!("the search ended at {rate} a second, where good tokens got a 401")
+    });
+    refused.chain(search.highest_rate.is_none().then(|| "no rate passed".to_owned()))
 }
 
 #[cfg(test)]
@@ -109,8 +172,7 @@ mod tests {
             let mut tally = Tally::default();
             tally.busiest_thread = busy;
             tally.send_lag.record(lag_ms * 1_000_000);
-            let figures = Figures { rate: 1.0, p99_ms, error_share: 0.0 };
-            generator_bottleneck(&tally, &figures, open_loop).is_some()
+            generator_bottleneck(&tally, p99_ms, open_loop).is_some()
         };
         assert!(blamed(0.99, 0, 1.0, false));
         assert!(!blamed(0.6, 0, 1.0, false));

@@ -3,9 +3,12 @@
 mod html;
 mod judge;
 mod model;
+mod output;
 mod plots;
+mod setup;
 mod text;
+mod verdict;
 
-pub use html::html;
-pub use model::{Report, SearchResult, Step};
-pub use text::{hgrm, text};
+pub use model::{Generator, Report, SearchResult, Step};
+pub use output::{Output, create};
+pub use setup::{Setup, Thresholds};

@@ -4,20 +4,28 @@ use std::fmt;
 
 use thousands::Separable;
 
-use super::model::{Percentiles, Report, Step};
+use super::model::{Generator, Percentiles, Report, Step};
+use super::setup::{Setup, Thresholds};
 
 pub const COLUMNS: [&str; 7] =
     ["outcome", "count", "p50 ms", "p90 ms", "p99 ms", "p99.9 ms", "max ms"];
+/// With a space, which no outcome's name has.
+pub const TIMED_OUT: &str = "timed out";
 
 pub fn text(report: &Report) -> String {
-    let mut lines = vec![format!("Sale {} at {}", report.sale, report.url)];
-    lines.extend([load(report), client(report), String::new()]);
+    let Report { verdict, setup, .. } = report;
+    let mut lines = vec![format!("{}.", verdict.headline), format!("{}.", verdict.measured)];
     lines.extend(search_result(report));
+    lines.extend(notices(report).map(|(kind, notice)| format!("  {kind}: {notice}")));
+    lines.extend([String::new(), format!("Sale {} at {}", setup.sale, place_and_time(report))]);
+    lines.extend([load(report), client(report), thresholds(report)]);
+    lines.extend(report.generators.iter().map(|generator| format!("  {generator}")));
+    lines.push(String::new());
     lines.push(format!(
         "{} replies a second over {:.2} s{}",
         whole(report.rate),
         report.elapsed_seconds,
-        if report.interrupted { " (interrupted)" } else { "" }
+        if setup.interrupted { " (interrupted)" } else { "" }
     ));
     lines.extend([counts(report), String::new()]);
     for [name, figures @ ..] in [COLUMNS.map(str::to_owned)].into_iter().chain(rows(report)) {
@@ -26,13 +34,33 @@ pub fn text(report: &Report) -> String {
     lines.join("\n")
 }
 
+/// Each failure and then each warning, after its kind.
+pub fn notices(report: &Report) -> impl Iterator<Item = (&'static str, &String)> {
+    let failures = report.failures.iter().map(|failure| ("failed", failure));
+    failures.chain(report.warnings.iter().map(|warning| ("warning", warning)))
+}
+
+pub fn place_and_time(report: &Report) -> String {
+    let started = report.setup.started_at.strftime("%Y-%m-%d %H:%M:%S UTC");
+    format!("{}, from {started}", report.setup.url)
+}
+
+pub fn thresholds(report: &Report) -> String {
+    match report.generators.len() {
+        0 => format!("Thresholds: {}", report.setup.thresholds),
+        count => format!("Merged from {count} generators, each held to its own thresholds"),
+    }
+}
+
 pub fn whole(number: f64) -> String {
     (number.round() as u64).separate_with_commas()
 }
 
 pub fn load(report: &Report) -> String {
-    let spike = report.spike.map(|spike| format!("a spike of {}", spike.separate_with_commas()));
-    let rate = report.planned_rate.map(|rate| format!("{} a second", rate.separate_with_commas()));
+    let spike =
+        report.setup.spike.map(|spike| format!("a spike of {}", spike.separate_with_commas()));
+    let rate =
+        report.setup.planned_rate.map(|rate| format!("{} a second", rate.separate_with_commas()));
     match Vec::from_iter(spike.into_iter().chain(rate)).join(", then ").as_str() {
         "" => "Closed loop: maximum throughput. It waits for the server, so latency understates a stall"
             .to_owned(),
@@ -41,9 +69,10 @@ pub fn load(report: &Report) -> String {
 }
 
 pub fn client(report: &Report) -> String {
-    let Report { threads, connections, pipeline, cpu_seconds, .. } = report;
-    let reuse = if report.new_connections { " (new for each request)" } else { "" };
-    let signed = if report.signed { ". Each request is a pass and a signed purchase" } else { "" };
+    let Report { setup: Setup { threads, connections, pipeline, .. }, cpu_seconds, .. } = report;
+    let reuse = if report.setup.new_connections { " (new for each request)" } else { "" };
+    let signed =
+        if report.setup.signed { ". Each request is a pass and a signed purchase" } else { "" };
     let [full, resumed] = [report.handshakes.full, report.handshakes.resumed];
     let handshakes = match full + resumed {
         0 => String::new(),
@@ -77,29 +106,67 @@ pub fn search_result(report: &Report) -> Option<String> {
     Some(format!("Highest rate that passed: {rate} a second"))
 }
 
-/// One row of [`COLUMNS`] for each outcome, the commonest first, and one for them all.
+/// One row of [`COLUMNS`] for each outcome, the commonest first, then for any time-outs and for all.
 pub fn rows(report: &Report) -> Vec<[String; 7]> {
     let row = |name: &str, count: u64, latency: &Percentiles| {
         let [p50, p90, p99, p999, max] =
             [latency.p50, latency.p90, latency.p99, latency.p999, latency.max]
-                .map(|millis| format!("{millis:.3}"));
+                .map(|millis| if count > 0 { format!("{millis:.3}") } else { "-".to_owned() });
         [name.to_owned(), count.separate_with_commas(), p50, p90, p99, p999, max]
     };
-    let outcomes = report.outcomes_by_count().into_iter();
+    let outcomes = report.outcomes_by_count().into_iter().map(|(name, one)| (name, &one.series));
+    let outcomes =
+        outcomes.chain((report.timeouts.count > 0).then_some((TIMED_OUT, &report.timeouts)));
     let all = row("all", report.latencies.0.len(), &report.latency_ms);
     outcomes.map(|(name, one)| row(name, one.count, &one.latency_ms)).chain([all]).collect()
 }
 
 impl fmt::Display for Step {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let refusals = [
+            (self.rate_limited, "rate limited"),
+            (self.overloaded, "overloaded"),
+            (self.good_tokens_refused, "good tokens refused"),
+        ];
+        let refusals = refusals
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, name)| format!("{} {name}, ", count.separate_with_commas()));
         write!(
             formatter,
-            "{} a second: p99 {:.3} ms, {:.2}% errors, {}",
+            "{} a second: p99 {:.3} ms, {:.2}% errors, {}{}",
             self.rate.separate_with_commas(),
             self.p99_ms,
             self.error_share * 100.0,
+            String::from_iter(refusals),
             if self.passed { "passed" } else { "failed" }
         )
+    }
+}
+
+impl fmt::Display for Generator {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let Self { file, setup, elapsed_seconds, p99_ms, .. } = self;
+        write!(
+            formatter,
+            "{file}: {} replies in {elapsed_seconds:.2} s from {}, p99 {p99_ms:.3} ms. Thresholds: {}",
+            self.answered.separate_with_commas(),
+            setup.started_at.strftime("%H:%M:%S%.3f"),
+            setup.thresholds
+        )
+    }
+}
+
+impl fmt::Display for Thresholds {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let limits = [
+            self.max_p99_ms.map(|millis| format!("p99 at most {millis} ms")),
+            self.min_rate
+                .map(|rate| format!("at least {} replies a second", rate.separate_with_commas())),
+            self.max_errors.map(|share| format!("at most {}% errors", (share * 1e9).round() / 1e7)),
+        ];
+        let limits = Vec::from_iter(limits.into_iter().flatten()).join(", ");
+        formatter.write_str(if limits.is_empty() { "none" } else { &limits })
     }
 }
 

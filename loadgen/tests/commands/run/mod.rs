@@ -1,9 +1,12 @@
 //! `run`, against the real server and against others.
 
+mod mock;
 mod other_servers;
 mod real_server;
 mod server;
+mod several;
 mod tls;
+mod verdict;
 
 use serde_json::Value;
 
@@ -19,4 +22,12 @@ fn run(shop: &common::Shop, url: &str, args: &str, exit_code: i32) -> Value {
     let outcomes = report["outcomes"].as_object().unwrap().values();
     assert_eq!(count("answered"), outcomes.map(|one| one["count"].as_u64().unwrap()).sum::<u64>());
     report
+}
+
+#[track_caller]
+fn assert_mentions(text: impl ToString, phrases: &[&str]) {
+    let text = text.to_string();
+    for phrase in phrases {
+        assert!(text.contains(phrase), "no {phrase:?} in {text}");
+    }
 }

@@ -1,51 +1,15 @@
 //! Against small servers that have only the purchase route, and misbehave on purpose.
 
 use std::collections::HashSet;
-use std::io::{BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpListener};
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::mpsc;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::Value;
 
+use super::mock::{CREATED, run, serve};
 use crate::common::{Shop, json};
-
-const CREATED: &str = "HTTP/1.1 201 Created\r\nContent-Length: 2\r\n\r\n{}";
-
-/// Answers each request with `answer(its head)`, one at a time over all connections. An empty
-/// answer hangs up.
-fn serve(answer: impl FnMut(&str) -> &'static str + Send + 'static) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    let answer = Arc::new(Mutex::new(answer));
-    std::thread::spawn(move || {
-        for stream in listener.incoming().flatten() {
-            let answer = Arc::clone(&answer);
-            stream.set_nodelay(true).unwrap();
-            std::thread::spawn(move || {
-                let (mut reader, mut head) = (BufReader::new(&stream), String::new());
-                while reader.read_line(&mut head).is_ok_and(|length| length > 0) {
-                    if head.ends_with("\r\n\r\n") {
-                        let reply = answer.lock().unwrap()(&std::mem::take(&mut head));
-                        // Small pieces make the client put replies together.
-                        let mut pieces = reply.as_bytes().chunks(20);
-                        let sent = pieces.try_for_each(|piece| (&stream).write_all(piece));
-                        if reply.is_empty() || sent.is_err() {
-                            return;
-                        }
-                    }
-                }
-            });
-        }
-    });
-    url
-}
-
-fn run(url: &str, args: &str, exit_code: i32) -> Value {
-    super::run(&Shop::new("", "", &[1]), url, &format!("--no-preflight {args}"), exit_code)
-}
 
 #[test]
 fn each_of_exactly_n_requests_is_a_new_shopper_in_every_mode() {
@@ -169,4 +133,22 @@ fn an_unreachable_server_gets_a_plain_message() {
     assert!(message.contains(&format!("cannot reach a server at {address}")), "{message}");
     assert!(shop.refusal(&format!("run --sale drop --url ftp://{address}")).contains("https://"));
     assert!(shop.refusal("run --sale drop").contains("--url"));
+}
+
+#[test]
+fn chunked_replies_are_read_before_and_during_the_load() {
+    let url = serve(|head| match head.starts_with("GET") {
+        true => {
+            "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n\
+             10\r\n{\"state\":\"full\",\r\n16\r\n\"items\":[{\"sku\":\"a\"}]}\r\n0\r\n\r\n"
+        }
+        false => {
+            "HTTP/1.1 409 Conflict\r\nTransfer-Encoding: chunked\r\n\r\n\
+             9\r\n{\"error\":\r\nc\r\n\"sale_full\"}\r\n0\r\n\r\n"
+        }
+    });
+    let args = format!("run --sale drop --json --requests 30 -c 2 --pipeline 3 --url {url}");
+    let output = Shop::new("", "", &[1]).loadgen(&args).output().unwrap();
+    assert_eq!(json(&output, 0)["outcomes"]["sale_full"]["count"], 30);
+    assert!(String::from_utf8_lossy(&output.stderr).contains("the sale is full"));
 }

@@ -1,7 +1,11 @@
 //! Against `doorbuster serve`.
 
-use super::run;
+use std::net::TcpStream;
+
+use super::mock::closing_proxy;
 use super::server::Server;
+use super::{assert_mentions, run};
+use crate::certificates::tls_shop;
 use crate::common::{GUARDS, Shop, json};
 
 #[test]
@@ -30,11 +34,10 @@ fn a_crowd_buys_exactly_the_stock_and_gets_every_kind_of_report() {
     assert_eq!(counts, [50, 10, 1940]);
     assert!(report["cpu_seconds"].as_f64().unwrap() > 0.0);
 
-    let read = |name| std::fs::read_to_string(shop.folder.path().join(name)).unwrap();
-    let html = read("out.html");
+    let html = shop.read("out.html");
     assert_eq!(html.matches("<svg").count(), 2);
     assert!(html.contains("sold_out</td><td>1,940<") && html.contains("Closed loop"));
-    let hgrm = read("out.hgrm");
+    let hgrm = shop.read("out.hgrm");
     let last = Vec::from_iter(hgrm.lines().rev().nth(2).unwrap().split_whitespace());
     assert_eq!(last[0].parse().ok(), report["latency_ms"]["max"].as_f64());
     assert_eq!(last[1..], ["1.000000000000", "2000"]);
@@ -69,4 +72,31 @@ fn a_wrong_sale_item_or_secret_is_named_before_any_load() {
     assert!(refusal("--sale drop").contains("auth secret"));
     shop.edit_config("another secret for", "a secret for");
     assert_eq!(run(&shop, &server.url, "--requests 1", 0)["outcomes"]["created"]["count"], 1);
+}
+
+#[test]
+fn a_signed_sale_is_bought_through_a_proxy_that_closes_after_each_reply() {
+    let shop = Shop::new("", GUARDS, &[500, 500]);
+    let server = Server::start(&shop);
+    let proxy = closing_proxy(&server.url);
+    for mode in ["", "--new-connections", "--rate 500"] {
+        let report = run(&shop, &proxy, &format!("--requests 60 -c 4 --timeout 30s {mode}"), 0);
+        assert_eq!(report["outcomes"]["created"]["count"], 60, "{mode}: {report}");
+    }
+}
+
+#[test]
+fn the_cap_on_connections_from_one_address_is_named() {
+    const CAP: &str = "max_connections_per_address";
+    let shop = tls_shop(&format!("{CAP} = 8"), "", 5000);
+    let mut server = Server::start(&shop);
+    let report = run(&shop, &server.url, "--requests 200 -c 24 --timeout 30s", 0);
+    assert_mentions(&report["warnings"], &[CAP, "--connections"]);
+    let args = format!("run --sale drop -c 24 --ca-cert server-ca.pem --url {}", server.tls_url());
+    assert_mentions(shop.refusal(&args), &[CAP]);
+
+    // As when another generator on this machine has taken every place.
+    let address = server.url.strip_prefix("http://").unwrap();
+    let _others = Vec::from_iter((0..64).map(|_| TcpStream::connect(address).unwrap()));
+    assert_mentions(shop.refusal(&format!("run --sale drop --url {}", server.url)), &[CAP]);
 }
