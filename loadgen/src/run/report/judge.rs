@@ -43,6 +43,10 @@ pub fn warnings(report: &Report) -> Vec<String> {
         report.replies(|status| status >= 500),
         "replies were server errors (5xx), and count in the rate",
     );
+    let limited = report.replies(|status| status == 429);
+    if limited * 2 <= counts.answered {
+        warn(limited, "replies were 429, from a rate limit, and count in the rate");
+    }
     warn(counts.timed_out, "requests timed out; the latencies count how long they had waited");
     let mut cause = report.last_error.clone().unwrap_or_default();
     if report.troubles.turned_away * 2 > counts.broken {

@@ -77,6 +77,13 @@ fn replies_that_are_not_about_stock_put_a_run_in_doubt() {
 }
 
 #[test]
+fn even_a_few_429s_put_a_run_in_doubt() {
+    let mut answers = ["HTTP/1.1 429 Slow\r\nContent-Length: 0\r\n\r\n"].into_iter();
+    let report = mock::run(&serve(move |_| answers.next().unwrap_or(CREATED)), "--requests 9", 0);
+    assert_mentions(&report["warnings"], &["1 replies were 429"]);
+}
+
+#[test]
 fn a_search_says_when_it_found_a_limit_that_the_config_sets() {
     for (limit, named) in [
         (r#"rate_limit = [{ by = "ip", requests = 20, per = "100ms" }]"#, "rate limit"),
