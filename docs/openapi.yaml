@@ -198,6 +198,32 @@ paths:
         "200": { $ref: "#/components/responses/Sale" }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/sales/{sale}/archive:
+    parameters: [{ $ref: "#/components/parameters/Sale" }]
+    post:
+      operationId: archiveSale
+      tags: [admin]
+      summary: Take a finished sale out of memory and the journal. One that is not finished gets `not_ready`
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                feed_cursor: { type: integer, format: int64, minimum: 0, description: Refuse unless a feed reader at this cursor has all of the sale }
+      responses:
+        "200":
+          description: The sale is archived, by this call or an earlier one
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sale, moved]
+                properties:
+                  sale: { type: string }
+                  moved: { type: boolean, description: Whether its events have left the journal yet }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/sales/{sale}/stock:
     parameters: [{ $ref: "#/components/parameters/Sale" }]
     post:
@@ -349,11 +375,12 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [events, next, latest, journal]
+                required: [events, next, latest, archived, journal]
                 properties:
                   events: { type: array, items: { $ref: "#/components/schemas/Event" } }
                   next: { type: integer, format: int64, description: The next page's `after` }
                   latest: { type: integer, format: int64, description: The end of the journal }
+                  archived: { type: integer, format: int64, description: How many events this page passed over because they are archived }
                   journal: { type: string, description: The journal that these numbers belong to }
         default: { $ref: "#/components/responses/Error" }
 
@@ -467,7 +494,7 @@ components:
             "405": [method_not_allowed]
             "408": [timeout]
             "409": [not_started, paused, ended, limit_reached, insufficient_stock, sold_out,
-                    already_paid, refund_due, sale_full]
+                    already_paid, refund_due, sale_full, not_ready]
             "410": [archived]
             "413, 414, 431": [too_large]
             "422": [key_reused]

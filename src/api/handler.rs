@@ -230,7 +230,12 @@ impl Handler {
             Ok(Served::Slow(lane)) => Handled::Slow(lane),
             Err(problem) => {
                 send_problem_of(&mut exchange, &problem);
-                Handled::Replied { gate }
+                if problem.outcome == Outcome::Archived {
+                    // Until then, a crash could bring the sale back.
+                    Handled::Replied { gate: gate.max(exchange.role.catalog.last_tombstone()) }
+                } else {
+                    Handled::Replied { gate }
+                }
             }
         };
         self.clear_body();

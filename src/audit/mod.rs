@@ -110,6 +110,7 @@ impl Auditor {
                 self.archived.insert(sale.into(), number);
                 Ok(())
             }
+            Event::Gap { .. } => Ok(()),
             Event::Blocked { user, .. } => {
                 self.ever_blocked.insert(user_hash(user));
                 Ok(())

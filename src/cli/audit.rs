@@ -33,7 +33,9 @@ pub fn audit(
 ) -> anyhow::Result<Auditor> {
     let (mut auditor, mut verdict) = (Auditor::default(), Ok(()));
     let read = replay_with_archive(config, &wanted, &mut |seq, event| {
-        if !matches!(event, Event::Skip { .. }) && event.sale().is_none_or(&wanted) {
+        if !matches!(event, Event::Skip { .. } | Event::Gap { .. })
+            && event.sale().is_none_or(&wanted)
+        {
             count_event();
             verdict = auditor.check(seq, event);
         }

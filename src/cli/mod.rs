@@ -77,7 +77,7 @@ enum Command {
     ExportDraw(draw::ExportOptions),
     /// Recompute a draw from its public record; needs no config or journal
     VerifyDraw(draw::VerifyOptions),
-    /// Move finished sales out of the journal, with the server stopped
+    /// Move finished sales out of the journal, whether or not the server is running
     Archive(archive::Options),
     /// Make an audited copy of the journal and the archive; the server may be selling
     Backup(backup::BackupOptions),

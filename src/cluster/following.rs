@@ -72,16 +72,17 @@ impl Follower {
     ) -> Result<Transition, JournalError> {
         match reply {
             Reply::Snapshot(snapshot) if !snapshot.has_frame_read => {
-                tracing::warn!("the database has lost frames that this node read; rebuilding");
-                return Ok(Transition::Rebuild);
+                return Ok(rebuild());
             }
             Reply::Snapshot(snapshot) => {
                 self.observe(node, snapshot, trip);
                 self.catch_up(node, trip.now);
             }
             Reply::Frames(frames) => {
-                if node.replica.replay(frames)? {
-                    self.copies_agree_at = trip.now + RETURN_DELAY_MS;
+                match node.replica.replay(frames) {
+                    Err(JournalError::Rewritten) => return Ok(rebuild()),
+                    Ok(true) => self.copies_agree_at = trip.now + RETURN_DELAY_MS,
+                    replayed => _ = replayed?,
                 }
                 self.catch_up(node, trip.now);
             }
@@ -207,4 +208,9 @@ impl Follower {
         let follower = node.address?;
         (reaches_leader || may_complain).then_some(Report { follower, leader, reaches_leader })
     }
+}
+
+fn rebuild() -> Transition {
+    tracing::warn!("frames that this node read are lost or archived; rebuilding");
+    Transition::Rebuild
 }

@@ -25,4 +25,7 @@ pub use outbox::Outbox;
 pub use reach::LinkHealth;
 pub use role::{CurrentRole, LAPSED_LEADER, Role, View};
 pub use routing::{Destination, Question, route};
-pub use timing::{PASS_ON_PATIENCE_MS, PROBE_INTERVAL_MS, PROBE_PATIENCE_MS, RETURN_DELAY_MS};
+pub use timing::{
+    MOVE_DELAY_MS, PASS_ON_PATIENCE_MS, PROBE_INTERVAL_MS, PROBE_PATIENCE_MS, RETURN_DELAY_MS,
+    SILENCE_MS,
+};

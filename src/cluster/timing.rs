@@ -30,6 +30,9 @@ pub const LAPSE_MS: u64 = 2000;
 /// How long a leader that resigns waits for its last events to be stored.
 pub const LAST_APPEND_MS: u64 = 1000;
 
+/// How long after a tombstone its sale's events stay, so that no healthy follower is among them.
+pub const MOVE_DELAY_MS: u64 = 2000;
+
 /// The furthest that a node's clock may be from the database's.
 pub const MAX_SKEW_MS: u64 = 1000;
 /// This close to a sale's start or end, only the leader says that it is shut.
@@ -64,6 +67,7 @@ const _: () = {
     assert!(outlasts(DISCONNECTED_SILENCE_MS, LEADER_LEASE_MS));
     assert!(outlasts(SILENCE_MS, LONG_LEASE_MS));
     assert!(2 * SLOW_BEAT_MS < LEADER_LEASE_MS);
+    assert!(outlasts(MOVE_DELAY_MS, FOLLOWER_LEASE_MS));
     assert!(outlasts(SILENCE_MS, OLDER_LEADER_LEASE_MS));
     assert!(WINDOW_MARGIN_MS >= 2 * MAX_SKEW_MS + RETURN_DELAY_MS);
 };

@@ -4,6 +4,7 @@ use super::{Event, OrderEvent};
 use crate::clock::{LATEST, Millis};
 
 pub(super) const SKIP: u8 = 1;
+pub(super) const GAP: u8 = 13;
 pub(super) const ORDER: u8 = 2;
 pub(super) const SALE_DEFINED: u8 = 3;
 pub(super) const SALE_CONTROLLED: u8 = 4;
@@ -26,6 +27,7 @@ impl Event<'_> {
         match *self {
             Self::Skip { count } => out.byte(SKIP).u64(count),
             Self::Restored { at, kept } => out.byte(RESTORED).time(at).u64(kept),
+            Self::Gap { count } => out.byte(GAP).u64(count),
             Self::Order(ref event) => out.order(event),
             Self::SaleDefined { at, sale, number, terms, file, draw, .. } => out
                 .subject(SALE_DEFINED, at, sale)

@@ -3,7 +3,7 @@
 //! An event is large. Unless an order's path is inlined, replay copies it at each return.
 
 use super::codec::{
-    BLOCKED, BY, DRAW_CLOSED, DRAW_SETTLED, ORDER, RESTORED, SALE_ARCHIVED, SALE_CONTROLLED,
+    BLOCKED, BY, DRAW_CLOSED, DRAW_SETTLED, GAP, ORDER, RESTORED, SALE_ARCHIVED, SALE_CONTROLLED,
     SALE_DEFINED, SKIP, STOCK_CHANGED, SWITCHED,
 };
 use super::{Cause, Control, DrawSecret, Event, OrderEvent, OrderRecord, PaymentRecord, State};
@@ -37,6 +37,9 @@ impl<'a> Decoder<'a> {
             }
             RESTORED if by.is_none() => {
                 return Some(Event::Restored { at: self.time()?, kept: self.u64()? });
+            }
+            GAP if by.is_none() => {
+                return self.u64().filter(|&count| count > 0).map(|count| Event::Gap { count });
             }
             _ => {}
         }

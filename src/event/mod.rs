@@ -20,6 +20,10 @@ pub enum Event<'a> {
     Skip {
         count: u64,
     },
+    /// Stands for `count` events that were moved to the archive.
+    Gap {
+        count: u64,
+    },
     Order(OrderEvent<'a>),
     /// A sale was created or edited. An item's `stock` counts only when the item is new.
     SaleDefined {
@@ -61,7 +65,7 @@ pub enum Event<'a> {
         at: Millis,
         sale: &'a str,
     },
-    /// The tombstone of a sale whose events were moved to the archive.
+    /// The tombstone of a sale. Its events are in the archive, or are yet to be moved there.
     SaleArchived {
         at: Millis,
         sale: &'a str,
@@ -92,6 +96,7 @@ impl<'a> Event<'a> {
     pub fn sale(&self) -> Option<&'a str> {
         match *self {
             Self::Order(ref change) => Some(change.order.sale),
+            Self::Gap { .. } => None,
             Self::SaleDefined { sale, .. }
             | Self::SaleControlled { sale, .. }
             | Self::StockChanged { sale, .. }
@@ -120,7 +125,7 @@ impl<'a> Event<'a> {
     /// How many sequence numbers the event takes.
     pub fn span(&self) -> u64 {
         match self {
-            Self::Skip { count } => *count,
+            Self::Skip { count } | Self::Gap { count } => *count,
             _ => 1,
         }
     }

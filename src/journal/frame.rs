@@ -4,7 +4,12 @@ use bytes::{Buf, BufMut};
 
 use crate::event::{Event, Seq};
 
-const MAGIC: [u8; 4] = *b"\xD0FRM";
+const MAGIC: [u8; 3] = *b"\xD0FR";
+/// The byte after the magic.
+const PLAIN: u8 = b'M';
+/// The last frame of a rewritten prefix. After its events it states the checksum of the frame that
+/// used to end there, by which the next frame still names it.
+const SEAM: u8 = b'S';
 pub const HEADER_BYTES: usize = 32;
 
 /// Random, and fixed for a journal's life. It seeds every checksum, so that neither another
@@ -37,9 +42,31 @@ pub struct Frame<'a> {
 impl<'a> Frame<'a> {
     /// Fills in the header, for which `bytes` has left room before its events.
     pub fn seal(bytes: &'a mut [u8], id: JournalId, after: Position, last_seq: Seq) -> Self {
+        Self::seal_as(PLAIN, bytes, id, after, last_seq)
+    }
+
+    /// As [`Self::seal`], for a frame that must end at `end` whatever it holds.
+    pub fn seal_seam(
+        bytes: &'a mut Vec<u8>,
+        id: JournalId,
+        after: Position,
+        end: Position,
+    ) -> Self {
+        bytes.put_u32_le(end.checksum);
+        Self { end, ..Self::seal_as(SEAM, bytes, id, after, end.seq) }
+    }
+
+    fn seal_as(
+        kind: u8,
+        bytes: &'a mut [u8],
+        id: JournalId,
+        after: Position,
+        last_seq: Seq,
+    ) -> Self {
         let events_length = (bytes.len() - HEADER_BYTES) as u32;
         let mut header = &mut bytes[..];
         header.put_slice(&MAGIC);
+        header.put_u8(kind);
         header.put_u32_le(0);
         header.put_u32_le(events_length);
         header.put_u32_le(after.checksum);
@@ -58,18 +85,21 @@ impl<'a> Frame<'a> {
     /// The whole length that the frame at the start of `bytes` claims, if one starts there.
     pub fn claimed_length(bytes: &[u8]) -> Option<usize> {
         let mut header = bytes.get(..HEADER_BYTES)?.strip_prefix(&MAGIC)?;
-        header.advance(4);
-        Some(HEADER_BYTES + header.get_u32_le() as usize)
+        let (kind, _checksum) = (header.get_u8(), header.get_u32_le());
+        matches!(kind, PLAIN | SEAM).then(|| HEADER_BYTES + header.get_u32_le() as usize)
     }
 
     /// The frame at the start of `bytes`, if it is whole and this journal's.
     pub fn parse(bytes: &'a [u8], id: JournalId) -> Option<Self> {
         let bytes = bytes.get(..Self::claimed_length(bytes)?)?;
         let mut header = &bytes[MAGIC.len()..];
-        let (stored, _length) = (header.get_u32_le(), header.get_u32_le());
+        let (kind, stored, _length) = (header.get_u8(), header.get_u32_le(), header.get_u32_le());
         let after =
             Position { checksum: header.get_u32_le(), seq: header.get_u64_le().checked_sub(1)? };
-        let end = Position { seq: header.get_u64_le(), checksum: stored };
+        let mut end = Position { seq: header.get_u64_le(), checksum: stored };
+        if kind == SEAM {
+            end.checksum = u32::from_le_bytes(*header.last_chunk()?);
+        }
         let in_order = after.seq < end.seq && end.seq <= i64::MAX as u64;
         (in_order && stored == checksum(id, bytes)).then_some(Self { after, end, bytes })
     }
@@ -78,6 +108,12 @@ impl<'a> Frame<'a> {
     pub fn find_all(bytes: &'a [u8], id: JournalId) -> impl Iterator<Item = Self> {
         let starts = memchr::memmem::find_iter(bytes, &MAGIC);
         starts.filter_map(move |start| Self::parse(&bytes[start..], id))
+    }
+
+    /// The events, encoded.
+    pub fn events(&self) -> &'a [u8] {
+        let trailer = if self.bytes[MAGIC.len()] == SEAM { size_of::<u32>() } else { 0 };
+        &self.bytes[HEADER_BYTES..self.bytes.len() - trailer]
     }
 
     /// Hands `visit` each event with its first sequence number.
@@ -113,7 +149,7 @@ impl<'a> Frame<'a> {
         &self,
         mut visit: impl FnMut(Seq, Event<'a>) -> Result<(), String>,
     ) -> Result<(), String> {
-        let (mut events, mut seq) = (&self.bytes[HEADER_BYTES..], self.after.seq);
+        let (mut events, mut seq) = (self.events(), self.after.seq);
         while !events.is_empty() && seq < self.end.seq {
             let first = seq + 1;
             let event = Event::decode(&mut events).ok_or_else(|| unreadable(first))?;
@@ -137,5 +173,6 @@ fn checksum(id: JournalId, frame: &[u8]) -> u32 {
     let mut hasher = crc32fast::Hasher::new();
     hasher.update(&id.0);
     hasher.update(&frame[8..]);
-    hasher.finalize()
+    // Inverted, so that damage cannot turn one kind of frame into the other.
+    if frame[MAGIC.len()] == SEAM { !hasher.finalize() } else { hasher.finalize() }
 }

@@ -7,6 +7,7 @@
 mod batch;
 pub mod files;
 mod frame;
+mod packer;
 pub mod postgres;
 mod queue;
 mod store;
@@ -14,7 +15,8 @@ mod tail;
 mod writer;
 
 pub use frame::{Frame, JournalId, Position, refused};
+pub use packer::Packer;
 pub use queue::{Journal, QueueLimits};
-pub use store::{FrameVisitor, Frames, History, JournalError, Store, Visitor};
+pub use store::{FrameVisitor, Frames, History, JournalError, Rewrite, Store, Visitor};
 pub use tail::Tail;
 pub use writer::Writer;

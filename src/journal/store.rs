@@ -17,6 +17,8 @@ pub enum JournalError {
         "{place} has format version {found}, and this build reads up to {known}; upgrade doorbuster"
     )]
     TooNew { place: String, found: u32, known: u32 },
+    #[error("a sale was archived while the journal was being read; try again")]
+    Rewritten,
     #[error("there is no journal in {0}; `doorbuster serve` creates it")]
     Missing(String),
     #[error("the journal cannot be used: {0}")]
@@ -39,6 +41,22 @@ pub trait Store: Send {
 pub trait Frames: Send {
     /// `None` at the present end. A later call may find more.
     fn next_frame(&mut self) -> Result<Option<Frame<'_>>, JournalError>;
+
+    /// Starts again as [`History::frames_after`] would, after [`JournalError::Rewritten`].
+    fn reopen(&mut self, seq: Seq) -> Result<(), JournalError>;
+}
+
+/// A replacement for a journal's first frames, and the archives of the sales that it lacks.
+/// Unless it is committed, the journal stays as it was.
+pub trait Rewrite {
+    /// Adds the replacement's next frame.
+    fn keep(&mut self, frame: &Frame<'_>) -> Result<(), JournalError>;
+
+    /// Adds the next frame of a sale's archive.
+    fn archive(&mut self, sale: &str, frame: &Frame<'_>) -> Result<(), JournalError>;
+
+    /// The archives are durable no later than the replacement, which takes effect in one step.
+    fn commit(&mut self) -> Result<(), JournalError>;
 }
 
 /// Read access to a journal, whether or not a server is writing it.
@@ -50,4 +68,9 @@ pub trait History: Send + Sync {
 
     /// Every event there is. Damage is an error, and a torn last frame is left out.
     fn replay(&self, visit: &mut Visitor<'_>) -> Result<(), JournalError>;
+
+    /// Reads a sale's archive, where the store itself keeps one. Returns whether it does.
+    fn replay_archived(&self, _sale: &str, _visit: &mut Visitor<'_>) -> Result<bool, JournalError> {
+        Ok(false)
+    }
 }

@@ -1,6 +1,6 @@
 //! Following a journal event by event, holding one frame at a time.
 
-use super::frame::{HEADER_BYTES, unreadable};
+use super::frame::unreadable;
 use super::{Frames, History, JournalError};
 use crate::event::{Event, Seq};
 
@@ -52,12 +52,19 @@ impl Tail {
     }
 
     fn load_frame(&mut self) -> Result<(), JournalError> {
-        while let Some(frame) = self.frames.next_frame()? {
-            if frame.end.seq > self.cursor {
-                self.events.clear();
-                self.events.extend_from_slice(&frame.bytes[HEADER_BYTES..]);
-                (self.read, self.decoded) = (0, frame.after.seq);
-                return Ok(());
+        loop {
+            match self.frames.next_frame() {
+                Ok(Some(frame)) if frame.end.seq > self.cursor => {
+                    self.events.clear();
+                    self.events.extend_from_slice(frame.events());
+                    (self.read, self.decoded) = (0, frame.after.seq);
+                    return Ok(());
+                }
+                Ok(Some(_)) => {}
+                Ok(None) => break,
+                // Events keep their numbers, and a gap stands for those that have gone.
+                Err(JournalError::Rewritten) => self.frames.reopen(self.cursor)?,
+                Err(error) => return Err(error),
             }
         }
         let missing = self.cursor + 1;

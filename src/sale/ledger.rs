@@ -199,6 +199,7 @@ impl Sale {
         context: &mut RequestContext,
     ) -> OrderRecord<'a> {
         let Change { cause, state, expires_at, payment } = change;
+        debug_assert!(!stripe.rules.archived, "nothing follows a sale's tombstone");
         let before = (cause != Cause::Created).then_some(order.state);
         (order.state, order.expires_at) = (state, expires_at);
         order.updated_at = order.updated_at.max(context.now);

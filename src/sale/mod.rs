@@ -21,6 +21,7 @@ pub mod tests;
 
 pub use book::lookup::OrderView;
 pub use catalog::Catalog;
+pub use catalog::archiving::{ArchiveError, Delivery, Unmoved};
 pub use catalog::edit::EditError;
 pub use catalog::rules::{DrawPhase, Rules};
 pub use catalog::status::{ItemCounts, SaleStatus};

@@ -132,7 +132,11 @@ impl Sale {
         Ok(shown)
     }
 
+    /// Whether a change may be logged. The caller holds the line's lock or a stripe's.
     pub(super) fn check_room(&self) -> Result<(), Refusal> {
+        if self.rules.load().archived {
+            return Err(Refusal::Archived);
+        }
         if self.setup.journal.admits_changes() { Ok(()) } else { Err(Refusal::Overloaded) }
     }
 

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
 
+use super::archiver::Place;
 use super::commit::{commit, commit_until};
 use super::threads::{Background, spawn};
 use super::{file_sales, random};
@@ -31,17 +32,17 @@ pub fn journal_folder(config: &Config) -> Arc<dyn Disk> {
     Arc::new(Folder(config.data_dir.join("journal")))
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("the data directory {0} is in use by another doorbuster; stop it or set another data_dir")]
+pub struct DataDirInUse(String);
+
 /// The directory is this process's alone for as long as the file stays open.
 pub fn lock_data_dir(data_dir: &Path) -> anyhow::Result<File> {
     let place = data_dir.display();
     let lock =
         File::create(data_dir.join("lock")).with_context(|| format!("cannot write in {place}"))?;
     match lock.try_lock() {
-        Err(TryLockError::WouldBlock) => {
-            bail!(
-                "the data directory {place} is in use by another doorbuster; stop it or set another data_dir"
-            )
-        }
+        Err(TryLockError::WouldBlock) => bail!(DataDirInUse(place.to_string())),
         locked => locked.with_context(|| format!("cannot lock {place}"))?,
     }
     Ok(lock)
@@ -143,6 +144,11 @@ pub fn recover(
 }
 
 impl Recovered {
+    pub fn place(&self, config: &Config) -> Place {
+        let (data_dir, journal) = (config.data_dir.clone(), self.disk.clone());
+        Place::Files { data_dir, journal, closer: self.store.closer() }
+    }
+
     /// Commits what start-up queued, then hands the store to the writer's thread.
     pub fn start_writing(
         self,

@@ -1,5 +1,6 @@
 //! Wiring: lock, bind, recover, spawn, reload, drain.
 
+mod archiver;
 mod cluster;
 mod commit;
 mod cores;
@@ -18,10 +19,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
 
+pub use archiver::{ARCHIVE_FOLDER, create_folder, move_in_database};
 pub use cluster::new_identity;
 pub use dry_run::{DryRun, dry_run};
 pub use local::{
-    create_durably, journal_folder, lock_data_dir, mark_moved, move_has_finished, refuse_if_moved,
+    DataDirInUse, create_durably, journal_folder, lock_data_dir, mark_moved, move_has_finished,
+    refuse_if_moved,
 };
 use reload::{Reloader, Running};
 use threads::Background;
@@ -81,6 +84,10 @@ impl Server {
         let addresses = listeners.addresses.clone();
         let unstarted = workers::prepare(config, &tls, &node, listeners)?;
         replayed();
+        let place = match &opened {
+            Opened::Files(files) => files.place(config),
+            Opened::Cluster(joined) => archiver::Place::Database(joined.url.clone()),
+        };
         let (cluster, journal) = match opened {
             Opened::Files(files) => (None, files.start_writing(&node, unstarted.handles())?),
             Opened::Cluster(joined) => {
@@ -89,10 +96,13 @@ impl Server {
                 (Some(driver), thread)
             }
         };
-        let background = vec![journal, housekeeper::start(node.clone())?];
+        let mut background = vec![journal, housekeeper::start(node.clone())?];
         let sinks = sinks::start(config, &node)?;
         let running = Running { config: config.clone(), tls, sinks, cluster: cluster.clone() };
         let reloader = Reloader::install(&node, running);
+        // After the sinks, which it must wait for. A database rolls back a move that is cut off.
+        let archiver = archiver::start(node.clone(), place)?;
+        background.extend(cluster.is_none().then_some(archiver));
         let workers = unstarted.start(cores)?;
         systemd::ready("Selling");
         Ok(Self { addresses, workers, node, reloader, cluster, background })
@@ -132,7 +142,12 @@ pub fn random<const N: usize>() -> anyhow::Result<[u8; N]> {
     Ok(bytes)
 }
 
-fn new_catalog(config: &Config, shards: usize, return_delay_ms: u64, entropy: [u8; 32]) -> Catalog {
+pub fn new_catalog(
+    config: &Config,
+    shards: usize,
+    return_delay_ms: u64,
+    entropy: [u8; 32],
+) -> Catalog {
     let (bytes, delay_ms) = (config.journal.queue_bytes as usize, config.journal.max_delay.ms());
     let journal = Arc::new(Journal::after(0, QueueLimits { bytes, delay_ms }));
     Catalog::new(Setup { journal, shards, entropy, return_delay_ms })

@@ -14,7 +14,9 @@ use crate::clock::{Clock, Millis};
 use crate::config::Config;
 use crate::event::{Event, Seq};
 use crate::guard::Peer;
-use crate::journal::files::{self, Disk, FaultyDisk, FileHistory, FileStore, ZeroedFile};
+use crate::journal::files::{
+    self, Disk, FaultyDisk, FileHistory, FileStore, SegmentCloser, ZeroedFile,
+};
 use crate::journal::{
     Frame, History, Journal, JournalError, JournalId, QueueLimits, Store, Writer,
 };
@@ -58,6 +60,7 @@ fn replay(disk: &Arc<dyn Disk>, rng: &mut Rng) -> Result<(Role, FileStore), Jour
 pub struct Process {
     pub catalog: Arc<Catalog>,
     pub history: Arc<dyn History>,
+    pub closer: SegmentCloser,
     writer: Writer,
     zeroed_files: SyncSender<ZeroedFile>,
     spares_made: u64,
@@ -90,10 +93,11 @@ impl Process {
             let session = Session::new(Peer::LOCAL_PROXY);
             Connection { session, handler, unanswered: VecDeque::new() }
         };
-        let (zeroed_files, end) = (store.accept_zeroed_files(1), store.end());
+        let (zeroed_files, end, closer) =
+            (store.accept_zeroed_files(1), store.end(), store.closer());
         let writer = Writer::new(Box::new(Hasty(store, rng.fork())), JOURNAL_ID, end);
         let connections = (0..CONNECTIONS).map(connect).collect();
-        Ok(Self { catalog, history, writer, zeroed_files, spares_made: 0, connections })
+        Ok(Self { catalog, history, closer, writer, zeroed_files, spares_made: 0, connections })
     }
 
     /// The rest of start-up.

@@ -56,11 +56,21 @@ impl Delivery {
                     None => reposition(&**source, &cursor)?,
                 },
             };
-            let (mut batch, mut last_order) = (Batch::default(), None);
+            let (mut batch, mut last_order, mut archived) = (Batch::default(), None, 0);
             tail.read(durable, BATCH_EVENTS, |seq, event| {
+                if let Event::Gap { count } = event {
+                    archived += seq + count - seq.max(cursor.seq + 1);
+                }
                 batch.add(event);
                 last_order = order_in(seq, event).or(last_order);
             })?;
+            if archived > 0 {
+                tracing::warn!(
+                    events = archived,
+                    "a sink passes over events that were archived before it had them; \
+                     `doorbuster export` has their orders"
+                );
+            }
             cursor.seq = tail.cursor();
             if let Some((seq, id)) = last_order {
                 (cursor.last_order_seq, cursor.last_order) = (seq, Some(id.to_string()));
@@ -105,11 +115,20 @@ fn restore_past(
 /// tells the same story.
 fn reposition(source: &dyn Source, cursor: &Cursor) -> anyhow::Result<Tail> {
     let mut tail = Tail::after(source.history(), cursor.last_order_seq.saturating_sub(1))?;
-    let mut found = None;
-    tail.read(cursor.seq, usize::MAX, |seq, event| found = order_in(seq, event).or(found))?;
-    let is_live = |&id: &OrderId| !matches!(source.catalog().sale_of(id), Err(Refusal::Archived));
-    let delivered = cursor.last_order.as_deref().and_then(OrderId::parse).filter(is_live);
-    ensure!(found == delivered.map(|id| (cursor.last_order_seq, id)), REWOUND);
+    let (mut found, mut is_moved) = (None, false);
+    tail.read(cursor.seq, usize::MAX, |seq, event| {
+        is_moved |= matches!(event, Event::Gap { .. }) && seq <= cursor.last_order_seq;
+        found = order_in(seq, event).or(found);
+    })?;
+    let delivered = cursor.last_order.as_deref().and_then(OrderId::parse);
+    // Format 1 left no gap for an archived sale's events.
+    let is_archived = |id| matches!(source.catalog().sale_of(id), Err(Refusal::Archived));
+    let has_left = found.is_none() && (is_moved || delivered.is_some_and(is_archived));
+    ensure!(has_left || found == delivered.map(|id| (cursor.last_order_seq, id)), REWOUND);
+    if tail.cursor() > cursor.seq {
+        // The cursor is inside a gap, the rest of which is still to be noticed.
+        return Ok(Tail::after(source.history(), cursor.seq)?);
+    }
     Ok(tail)
 }
 

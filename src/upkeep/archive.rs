@@ -1,15 +1,14 @@
-//! Moving finished sales out of the journal, one file each, and reading them back.
+//! The files of archived sales, and reading a journal together with its archive.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::Survey;
-use crate::clock::Millis;
+use super::{Pace, move_events};
 use crate::event::Event;
-use crate::journal::files::{self, Disk, Draft, FileHistory};
+use crate::journal::files::{self, Disk, FileHistory, FileRewrite, archive_name};
 use crate::journal::{History, JournalError, JournalId, Visitor};
 
-/// One journal's archive. A file counts only once the journal holds its sale's tombstone.
+/// One journal's archive. A file counts only once the journal no longer has its sale's events.
 pub struct Archive {
     pub disk: Arc<dyn Disk>,
     pub id: JournalId,
@@ -18,54 +17,28 @@ pub struct Archive {
 impl Archive {
     /// Where the sale's file is.
     pub fn place(&self, sale: &str) -> String {
-        self.disk.place(&self.name(sale))
+        self.disk.place(&archive_name(self.id, sale))
     }
 
-    /// The journal's id keeps a new journal from overwriting an old one's sale of the same name.
-    fn name(&self, sale: &str) -> String {
-        format!("sale-{sale}.{}.log", hex::encode(&self.id.0[..4]))
-    }
-
-    /// Moves `sales` here from `journal`, which has been recovered into `survey`.
+    /// Moves the events of `sales` here from `journal`, whose last segment starts after their
+    /// tombstones. A server may be writing that segment.
     pub fn take(
         &self,
         journal: &Arc<dyn Disk>,
-        survey: &Survey,
         sales: &[&str],
-        now: Millis,
+        pace: &mut Pace<'_>,
     ) -> Result<(), JournalError> {
-        let mut files = BTreeMap::new();
-        for (sale, standing) in survey.sales.iter().filter(|(id, _)| sales.contains(&id.as_str())) {
-            self.check_replaceable(sale, standing.events)?;
-            let file = Draft::file(&*self.disk, self.name(sale), self.id)?;
-            files.insert(sale.as_str(), (standing.number, file));
-        }
-        let mut rest = Draft::journal(&**journal, self.id)?;
-        FileHistory::open(journal.clone())?.replay(&mut |seq, event| {
-            let file = event.sale().and_then(|sale| files.get_mut(sale));
-            match file {
-                Some((_, file)) => file.put(seq, event),
-                None => rest.put(seq, event),
-            }
-            Ok(())
-        })?;
-        let mut seq = survey.last_seq;
-        for (sale, (number, mut file)) in files {
-            let tombstone = Event::SaleArchived { at: now, sale, number, by: None };
-            seq += 1;
-            rest.put(seq, &tombstone);
-            file.put(seq, &tombstone);
-            file.publish(seq + 1)?;
-        }
-        rest.publish(seq + 1)?;
-        files::recover(journal.clone(), self.id, &mut |_, _| Ok(())).map(drop)
+        let mut rewrite = FileRewrite::begin(&**journal, &*self.disk, self.id)?;
+        let mut frames = FileHistory::open(journal.clone())?.frames_after(0)?;
+        let check = |sale: &str, events| self.check_replaceable(sale, events);
+        move_events((self.id, &mut *frames), rewrite.end, sales, &mut rewrite, pace, check)
     }
 
-    /// An interrupted run leaves a file that may be replaced. One with more events than the journal
-    /// has means that the journal was restored from an older backup.
+    /// An interrupted move leaves a file that may be replaced. One with more events than the
+    /// journal has means that the journal was restored from an older backup.
     fn check_replaceable(&self, sale: &str, events: u64) -> Result<(), JournalError> {
         let mut found = 0;
-        self.replay_sale(sale, &mut |_, _| {
+        self.replay_sale(None, sale, &mut |_, _| {
             found += 1;
             Ok(())
         })?;
@@ -77,18 +50,26 @@ impl Archive {
         Ok(())
     }
 
-    /// Replays `history`. In place of the tombstone of a `wanted` sale come its archived events,
-    /// under their old sequence numbers.
+    /// Replays `history`, with no tombstone for a `wanted` sale. If its events have been moved,
+    /// they come in the tombstone's place, under their old sequence numbers.
     pub fn replay_with(
         &self,
         history: &dyn History,
         wanted: impl Fn(&str) -> bool,
         visit: &mut Visitor<'_>,
     ) -> Result<(), JournalError> {
-        let mut failure = None;
+        let (mut failure, mut in_journal) = (None, HashSet::new());
         let replayed = history.replay(&mut |seq, event| match *event {
-            Event::SaleArchived { sale, .. } if wanted(sale) => {
-                match self.replay_sale(sale, visit) {
+            Event::SaleDefined { number, .. } => {
+                in_journal.insert(number);
+                visit(seq, event)
+            }
+            Event::SaleArchived { sale, number, .. } if wanted(sale) => {
+                // A reader meets all of a sale's events or none, or else fails.
+                if in_journal.contains(&number) {
+                    return Ok(());
+                }
+                match self.replay_sale(Some(history), sale, visit) {
                     Ok(true) => Ok(()),
                     Ok(false) => {
                         let missing = self.place(sale);
@@ -103,21 +84,82 @@ impl Archive {
         failure.map_or(replayed, Err)
     }
 
-    /// Returns whether the sale's file is there.
-    fn replay_sale(&self, sale: &str, visit: &mut Visitor<'_>) -> Result<bool, JournalError> {
-        let (name, mut is_whole) = (self.name(sale), false);
-        if !self.disk.has(&name)? {
-            return Ok(false);
-        }
-        files::replay_file(self.disk.clone(), &name, self.id, &mut |seq, event| match *event {
+    /// Returns whether the sale's archive is there, in `history` or in a file.
+    fn replay_sale(
+        &self,
+        history: Option<&dyn History>,
+        sale: &str,
+        visit: &mut Visitor<'_>,
+    ) -> Result<bool, JournalError> {
+        let (name, mut is_whole) = (archive_name(self.id, sale), false);
+        let mut visit = |seq, event: &Event<'_>| match *event {
             Event::Skip { .. } => Ok(()),
             Event::SaleArchived { sale: named, .. } => {
                 is_whole = named == sale;
                 Ok(())
             }
             _ => visit(seq, event),
-        })?;
-        let cut_short = || format!("{} is cut short; restore it from a backup", self.place(sale));
-        if is_whole { Ok(true) } else { Err(JournalError::Invalid(cut_short())) }
+        };
+        let place = if history.map_or(Ok(false), |it| it.replay_archived(sale, &mut visit))? {
+            format!("the sale {sale} in doorbuster_archive")
+        } else if self.disk.has(&name)? {
+            files::replay_file(self.disk.clone(), &name, self.id, &mut visit)?;
+            self.place(sale)
+        } else {
+            return Ok(false);
+        };
+        let cut_short = format!("{place} is cut short; restore it from a backup");
+        if is_whole { Ok(true) } else { Err(JournalError::Invalid(cut_short)) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::journal::files::FaultyDisk;
+    use crate::journal::{Frame, Store};
+
+    const ID: JournalId = JournalId([5; 16]);
+
+    /// The move is made from inside the reader's visitor, so it meets every place in the journal.
+    #[test]
+    fn a_reader_that_a_move_overtakes_gets_everything_or_an_error() {
+        let (at, sale, number) = (1, "old", 1);
+        let events = [
+            Event::SaleDefined { at, sale, number, terms: "{}", file: None, draw: None, by: None },
+            Event::Blocked { at, user: "bot", blocked: true, by: None },
+            Event::DrawSettled { at, sale },
+            Event::SaleArchived { at, sale, number, by: None },
+            Event::Blocked { at, user: "bot", blocked: false, by: None },
+        ];
+        let read_with_move_at = |moment| {
+            let disk = FaultyDisk::new(0);
+            let mut store = files::recover(disk.shared(), ID, &mut |_, _| Ok(())).unwrap();
+            for event in &events {
+                let (mut bytes, end) = (Frame::blank(), store.end());
+                event.encode(&mut bytes);
+                store.closer().close_segment_of(end.seq);
+                store.append(&Frame::seal(&mut bytes, ID, end, end.seq + 1)).unwrap();
+            }
+            let archive = Archive { disk: disk.beside("archive").shared(), id: ID };
+            let take = || archive.take(&disk.shared(), &[sale], &mut || Ok(())).unwrap();
+            if moment == 0 {
+                take();
+            }
+            let (history, mut seen) = (FileHistory::open(disk.shared()).unwrap(), Vec::new());
+            let read = archive.replay_with(&history, |_| true, &mut |seq, event| {
+                seen.extend((!matches!(event, Event::Gap { .. })).then_some(seq));
+                if seq == moment {
+                    take();
+                }
+                Ok(())
+            });
+            read.map(|()| seen)
+        };
+        assert_eq!(read_with_move_at(0).unwrap(), [2, 1, 3, 5]);
+        for moment in [1, 2] {
+            assert!(matches!(read_with_move_at(moment), Err(JournalError::Rewritten)));
+        }
+        assert_eq!(read_with_move_at(5).unwrap(), [1, 2, 3, 5]);
     }
 }

@@ -1,16 +1,18 @@
-//! Upkeep of a file journal. For all but a backup, the caller holds the data directory's lock.
+//! Upkeep of a journal. For all work on files but a backup, the caller holds the data directory's lock.
 //!
-//! Archiving and salvage write a whole new journal beside the old one and switch to it with one rename, after
+//! Archiving and salvage write new frames beside the old and switch to them in one step, after
 //! everything that they take out is durable elsewhere. So a crash leaves the old or the new.
 
 mod archive;
 mod backup;
+mod moving;
 mod restore;
 mod salvage;
 mod survey;
 
 pub use archive::Archive;
 pub use backup::{MANIFEST, back_up, verify};
+pub use moving::{Pace, move_events};
 pub use restore::{RESTORING, restore};
 pub use salvage::salvage;
-pub use survey::{Delivery, Survey};
+pub use survey::Survey;

@@ -1,5 +1,6 @@
 //! Several real nodes on a real PostgreSQL.
 
+mod archiving;
 mod cable;
 mod crowd;
 mod database_faults;

@@ -1,4 +1,4 @@
-//! `doorbuster archive`. The simulation crashes it at every step.
+//! `doorbuster archive` and its route, on files. The simulation crashes it at every step.
 
 use std::fs;
 
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::assert_says;
 use crate::layout::{Segment, files_in};
-use crate::support::{Postgres, Server, Shop, sale, wait_until};
+use crate::support::{Postgres, Response, Server, Shop, sale, wait_until};
 
 fn close(server: &Server) {
     server.as_admin("POST", "/v1/sales/drop/close", "").expect(200);
@@ -14,6 +14,23 @@ fn close(server: &Server) {
 
 fn feed(server: &Server, after: &Value) -> Value {
     server.as_admin("GET", &format!("/v1/events?after={after}"), "").expect(200)
+}
+
+fn journal_has(shop: &Shop, text: &str) -> bool {
+    let has = |segment: &Segment| memchr::memmem::find(&segment.bytes, text.as_bytes()).is_some();
+    Segment::all(shop).iter().any(has)
+}
+
+fn archive(server: &Server, body: &str) -> Response {
+    server.as_admin("POST", "/v1/sales/drop/archive", body)
+}
+
+fn wait_until_moved(server: &Server) {
+    wait_until("the events are moved", || archive(server, "").expect(200)["moved"] == true);
+}
+
+fn buy_next(server: &Server, user: &str) -> Response {
+    server.as_shopper(user, "POST", "/v1/sales/next/orders", "")
 }
 
 fn two_sales() -> String {
@@ -40,9 +57,7 @@ fn an_archived_sale_leaves_the_journal_and_stays_readable() {
     let before = read();
     assert_says(&shop.succeeds(&["archive"]), &["Archived the sale drop", "orders: 1"]);
     assert_eq!(read(), before);
-    let segments = Segment::all(&shop);
-    assert_eq!(segments.len(), 1);
-    assert!(memchr::memmem::find(&segments[0].bytes, b"archived-buyer").is_none());
+    assert!(!journal_has(&shop, "archived-buyer"));
     let one_sale = shop.succeeds(&["export", "--format", "jsonl", "--sale", "drop"]);
     assert_eq!(serde_json::from_str::<Value>(&one_sale).unwrap(), before.0[0]);
     assert_says(&shop.succeeds(&["archive", "--sale", "drop"]), &["already archived"]);
@@ -59,7 +74,7 @@ fn the_tombstone_keeps_the_sale_from_being_filled_again() {
     server.pay(orders[0]["id"].as_str().unwrap(), "p2").expect_error(410, "archived");
     server.as_admin("PUT", "/v1/sales/drop", "{}").expect_error(410, "archived");
 
-    let buy_next = |user| server.as_shopper(user, "POST", "/v1/sales/next/orders", "");
+    let buy_next = |user| buy_next(&server, user);
     assert_eq!(buy_next("bo").expect(200), orders[1]);
     buy_next("bot").expect_error(403, "not_eligible");
     buy_next("cy").expect(201);
@@ -144,4 +159,186 @@ fn a_spoilt_archive_is_an_error_and_a_missing_one_a_warning() {
     let export = shop.run(&["export", "--format", "jsonl"]);
     assert_says(&String::from_utf8_lossy(&export.stderr), &["leaving out an archived sale", name]);
     assert_eq!(shop.export().len(), 1);
+}
+
+#[test]
+fn a_running_server_archives_and_sells_on() {
+    let (shop, _) = one_finished_sale();
+    let before = (shop.export(), shop.succeeds(&["audit"]));
+    let server = shop.serve();
+    server.get("/v1/sales/drop").expect(200);
+    let url = format!("http://{}", server.admin);
+    assert_says(&shop.succeeds(&["archive", "--url", &url]), &["Archived the sale drop"]);
+    server.get("/v1/sales/drop").expect_error(410, "archived");
+    server.pay(before.0[0]["id"].as_str().unwrap(), "p2").expect_error(410, "archived");
+    wait_until_moved(&server);
+    assert!(!journal_has(&shop, "archived-buyer"));
+    assert_eq!((shop.export(), shop.succeeds(&["audit"])), before);
+    assert_says(&shop.succeeds(&["archive", "--url", &url, "--sale", "drop"]), &["already"]);
+    assert_says(&shop.fails(&["archive", "--url", &url, "--sale", "next"]), &["it runs until"]);
+
+    let order = buy_next(&server, "cy").id();
+    drop(server);
+    let server = shop.serve();
+    assert_eq!(buy_next(&server, "cy").id(), order);
+    assert_eq!(archive(&server, "").expect(200), json!({ "sale": "drop", "moved": true }));
+}
+
+#[test]
+fn the_route_names_what_stands_in_the_way() {
+    let shop = Shop::new(&sale(1, ""));
+    let server = shop.serve();
+    let refusal = |body: &str| {
+        let refused = archive(&server, body);
+        refused.expect_error(409, "not_ready");
+        refused.json()["message"].as_str().unwrap().to_owned()
+    };
+    let order = server.buy("ann").id();
+    assert_says(&refusal(""), &["it runs until 2100", "still held, pending or waiting (1)"]);
+    server.pay(&order, "p1").expect(200);
+    server.pay(&order, "p2").expect_error(409, "refund_due");
+    close(&server);
+    assert_says(&refusal(""), &["refunds are due (1)"]);
+    let refund = format!("/v1/orders/{order}/refund");
+    server.as_admin("POST", &refund, r#"{"payment_id":"p2"}"#).expect(200);
+    let cursor = feed(&server, &json!(0))["next"].as_u64().unwrap();
+    assert_says(&refusal(&json!({ "feed_cursor": cursor - 1 }).to_string()), &["the feed has"]);
+    archive(&server, r#"{"cursor":1}"#).expect_error(400, "bad_request");
+    server.as_admin("POST", "/v1/sales/typo/archive", "").expect_error(404, "not_found");
+    archive(&server, &json!({ "feed_cursor": cursor }).to_string()).expect(200);
+}
+
+#[test]
+fn a_feed_page_counts_the_archived_events_that_it_passes_over() {
+    let (shop, cursor) = one_finished_sale();
+    let server = shop.serve();
+    let whole = feed(&server, &json!(0));
+    let (moved, kept): (Vec<_>, Vec<_>) = (whole["events"].as_array().unwrap().iter())
+        .partition(|event| event["sale"] == "drop" || event["order"]["sale"] == "drop");
+    assert_eq!((moved.len(), &whole["archived"]), (4, &json!(0)));
+    archive(&server, "").expect(200);
+    wait_until_moved(&server);
+    for after in (0..=cursor.as_u64().unwrap()).rev() {
+        let is_later = |event: &&&Value| event["seq"].as_u64().unwrap() > after;
+        let page = feed(&server, &json!(after));
+        assert_eq!(page["archived"], moved.iter().filter(is_later).count(), "after {after}");
+        let (tombstone, events) = page["events"].as_array().unwrap().split_last().unwrap();
+        assert_eq!(tombstone["type"], "sale_archived");
+        assert!(events.iter().eq(kept.iter().filter(is_later).copied()));
+    }
+}
+
+/// A file in the place of the archive's folder keeps the move from starting.
+#[test]
+fn a_move_that_fails_loses_nothing_and_is_taken_up_again() {
+    for by_server in [true, false] {
+        let (shop, _) = one_finished_sale();
+        let read = || (shop.export(), shop.succeeds(&["audit"]));
+        let (before, obstacle) = (read(), shop.path().join("data/archive"));
+        fs::write(&obstacle, "").unwrap();
+        let server = shop.serve();
+        assert_eq!(archive(&server, "").expect(200)["moved"], false);
+        wait_until("it warns", || server.log().contains("cannot move an archived sale's events"));
+        assert_eq!(read(), before);
+        drop(server);
+        fs::remove_file(obstacle).unwrap();
+        assert!(journal_has(&shop, "archived-buyer"));
+        if by_server {
+            wait_until_moved(&shop.serve());
+        } else {
+            assert_says(&shop.succeeds(&["archive"]), &["Archived the sale drop"]);
+        }
+        assert!(!journal_has(&shop, "archived-buyer"));
+        assert_eq!(read(), before);
+    }
+}
+
+#[test]
+fn commands_beside_an_archive_give_a_whole_answer_or_a_refusal() {
+    let shop = Shop::new("");
+    let server = shop.serve();
+    let call = |method, path: &str, body: &Value| {
+        server.as_admin(method, &format!("/v1/sales/{path}"), &body.to_string())
+    };
+    let ids: Vec<String> = (0..12).map(|number| format!("s{number}")).collect();
+    for id in &ids {
+        let terms = json!({
+            "starts_at": "2020-01-01T00:00:00Z", "ends_at": "2100-01-01T00:00:00Z",
+            "items": [{ "sku": "a", "stock": 9 }],
+        });
+        call("PUT", id, &terms).expect(201);
+        for user in ["ann", "bo", "cy"] {
+            let order = server.as_shopper(user, "POST", &format!("/v1/sales/{id}/orders"), "").id();
+            server.pay(&order, "p").expect(200);
+        }
+        call("POST", &format!("{id}/close"), &json!({})).expect(200);
+    }
+    let commands = [&["export"][..], &["audit"]].map(|command| (command, shop.succeeds(command)));
+    std::thread::scope(|scope| {
+        let archiving = scope.spawn(|| {
+            for id in &ids {
+                let path = format!("{id}/archive");
+                wait_until("it is moved", || {
+                    call("POST", &path, &json!({})).json()["moved"] == true
+                });
+            }
+        });
+        for (command, whole) in commands.iter().cycle().take_while(|_| !archiving.is_finished()) {
+            if *command == ["audit"] {
+                let elsewhere = Shop::new("");
+                shop.succeeds(&["backup", elsewhere.path().join("copy").to_str().unwrap()]);
+                elsewhere.succeeds(&["restore", "copy"]);
+                assert_eq!(elsewhere.succeeds(&["export"]), commands[0].1);
+            }
+            let output = shop.run(command);
+            if output.status.success() {
+                assert_eq!(String::from_utf8(output.stdout).unwrap(), *whole);
+            } else {
+                assert_says(&String::from_utf8_lossy(&output.stderr), &["try again"]);
+                assert!(output.stdout.is_empty());
+            }
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_sink_is_waited_for_and_one_that_comes_too_late_is_warned() {
+    let ((shop, _), database) = (one_finished_sale(), Postgres::start());
+    let obstacle = shop.path().join("data/archive");
+    let count = |orders: usize| {
+        let rows = database.connect().query("SELECT id FROM doorbuster_orders", &[]);
+        rows.is_ok_and(|rows| rows.len() == orders)
+    };
+    let with_sink = |name: &str| {
+        let server = database.url().strip_suffix("postgres").unwrap().to_owned();
+        shop.configure(&format!("[[sink]]\nurl = '{server}{name}'\n"));
+        shop.serve()
+    };
+    let refused = archive(&with_sink("absent"), "");
+    refused.expect_error(409, "not_ready");
+    assert_says(&refused.text(), &["the sink", "has events up to 0"]);
+
+    // The tombstone is logged with no sink, and the events are left in the journal.
+    fs::write(&obstacle, "").unwrap();
+    shop.configure("");
+    archive(&shop.serve(), "").expect(200);
+    fs::remove_file(&obstacle).unwrap();
+    let server = with_sink("absent");
+    wait_until("the sink has failed", || server.log().contains("a sink is failing"));
+    assert_eq!(archive(&server, "").expect(200)["moved"], false);
+    drop(server);
+    let server = with_sink("postgres");
+    wait_until_moved(&server);
+    assert!(count(2));
+    drop(server);
+    let server = with_sink("postgres");
+    buy_next(&server, "cy").expect(201);
+    wait_until("the sink goes on after a restart", || count(3));
+    assert!(!server.log().contains("passes over"));
+    drop(server);
+
+    database.connect().batch_execute("CREATE DATABASE late").unwrap();
+    let server = with_sink("late");
+    wait_until("it warns", || server.log().contains("archived before it had them"));
 }

@@ -34,6 +34,7 @@ fn check(fixture: &Path) {
         let fields: serde_json::Map<_, _> = serde_json::from_str(line).unwrap();
         assert!(fields.iter().all(|(name, value)| found[name] == *value), "{found} was {line}");
     }
+    let last_segment = Segment::all(&shop).pop().unwrap();
     let server = shop.serve();
     assert_eq!(server.buy_with("安娜", &KEY, "").expect(200)["state"], "cancelled");
     server.as_admin_with("POST", "/v1/sales/drop/stock", &KEY, RESTOCK).expect(200);
@@ -46,6 +47,22 @@ fn check(fixture: &Path) {
     fs::write(shop.path().join("draw"), shop.succeeds(&["export-draw", "--sale", "raffle"]))
         .unwrap();
     shop.succeeds(&["verify-draw", "draw"]);
+
+    // An older build must find nothing new in a segment of its own version.
+    let segments = Segment::all(&shop);
+    let is_current = last_segment.bytes[8] == segments.last().unwrap().bytes[8];
+    assert!(is_current || segments.iter().any(|segment| segment.bytes == last_segment.bytes));
+    assert!(segments.last().unwrap().bytes[8] >= 2);
+
+    let held = shop.export().into_iter().filter(|order| order["state"] == "held");
+    for order in held {
+        server.pay(order["id"].as_str().unwrap(), "last").expect(200);
+    }
+    server.as_admin("POST", "/v1/sales/drop/close", "").expect(200);
+    let before = (shop.export(), shop.succeeds(&["audit"]));
+    let archive = || server.as_admin("POST", "/v1/sales/drop/archive", "").expect(200);
+    wait_until("the events are moved", || archive()["moved"] == true);
+    assert_eq!((shop.export(), shop.succeeds(&["audit"])), before);
 }
 
 /// Writes every kind of event.

@@ -28,7 +28,7 @@ impl Segment {
 
     fn read(path: PathBuf) -> Self {
         let (mut bytes, mut frames, mut end) = (fs::read(&path).unwrap(), Vec::new(), 44);
-        while bytes[end..].starts_with(b"\xD0FRM") {
+        while bytes[end..].starts_with(b"\xD0FR") {
             let (start, length) = (end, bytes[end + 8..end + 12].try_into().unwrap());
             end += 32 + u32::from_le_bytes(length) as usize;
             frames.push(start..end);

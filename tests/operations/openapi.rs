@@ -227,6 +227,13 @@ fn every_operation_answers_as_described() {
     call(ADMIN, "get /v1/events?after=0", 200);
     let stats = call(ADMIN, "get /v1/stats", 200);
 
+    call(ADMIN, "post /v1/sales/drop/archive", 409);
+    // A sale is ready only where no sink is behind.
+    let without_sink = Shop::new(&sale(1, ""));
+    witness.server = without_sink.serve();
+    witness.call(ADMIN, "post /v1/sales/drop/close", 200);
+    witness.call(ADMIN, r#"post /v1/sales/drop/archive {"feed_cursor": 9}"#, 200);
+
     assert_eq!(witness.unseen, BTreeSet::new());
     let outcomes = stats["outcomes"].as_object().unwrap().keys();
     let no_error = outcomes.filter(|&name| witness.statuses_of(&json!(name)).is_empty());

@@ -62,29 +62,35 @@ impl Exchange<'_> {
         }
         let latest = self.role.catalog.journal().durable();
         self.body.extend_from_slice(b"{\"events\":[");
-        let next = self.write_events(after, latest, limit).map_err(|error| {
+        let (next, archived) = self.write_events(after, latest, limit).map_err(|error| {
             tracing::warn!(%error, "the event feed cannot read the journal");
             Outcome::Unavailable.because(error.to_string())
         })?;
         let id = self.role.history.id();
-        let rest = format!("],\"next\":{next},\"latest\":{latest},\"journal\":\"{id}\"}}");
+        let rest = format!(
+            "],\"next\":{next},\"latest\":{latest},\"archived\":{archived},\"journal\":\"{id}\"}}"
+        );
         self.body.extend_from_slice(rest.as_bytes());
         self.send(Outcome::Ok)
     }
 
+    /// Returns where the page ends, and how many archived events it passed over.
     fn write_events(
         &mut self,
         after: Seq,
         latest: Seq,
         mut room: usize,
-    ) -> Result<Seq, JournalError> {
+    ) -> Result<(Seq, u64), JournalError> {
         if after >= latest {
-            return Ok(after);
+            return Ok((after, 0));
         }
-        let mut tail = self.node.bookmarks.take(self.role, after)?;
+        let (mut tail, mut archived) = (self.node.bookmarks.take(self.role, after)?, 0);
         while room > 0 && tail.cursor() < latest && self.body.len() < FULL_PAGE_BYTES {
+            let before = tail.cursor();
             tail.read(latest, 1, |seq, event| {
-                if let Some(shown) = project(seq, event) {
+                if let Event::Gap { count } = event {
+                    archived += seq - 1 + count - before;
+                } else if let Some(shown) = project(seq, event) {
                     push_json(&shown, next_in_list(self.body));
                     room -= 1;
                 }
@@ -92,7 +98,7 @@ impl Exchange<'_> {
         }
         let next = tail.cursor();
         self.node.bookmarks.keep(self.role, tail);
-        Ok(next)
+        Ok((next, archived))
     }
 }
 
@@ -125,7 +131,7 @@ fn project<'a>(seq: Seq, event: &Event<'a>) -> Option<Shown<'a>> {
     let shown =
         |r#type, at, fields| Some(Shown { seq, r#type, at: rfc3339(at), by: event.by(), fields });
     let (kind, at, fields) = match *event {
-        Event::Skip { .. } => return None,
+        Event::Skip { .. } | Event::Gap { .. } => return None,
         Event::Order(OrderEvent { cause, order, payment, .. }) => {
             return shown(
                 order_event_type(cause),

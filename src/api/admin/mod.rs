@@ -1,6 +1,7 @@
 //! The admin listener's routes.
 
 mod access;
+mod archive;
 pub(super) mod feed;
 pub(super) mod reload;
 pub(super) mod scrape;
@@ -82,6 +83,7 @@ fn answer_here(x: &mut Exchange<'_>) -> Routed {
             route(POST, Some(Edits), &|x| x.control(sale, Control::Close))
         }
         ["v1", "sales", sale, "stock"] => route(POST, Some(Edits), &|x| x.restock(sale)),
+        ["v1", "sales", sale, "archive"] => route(POST, Some(Reads), &|x| x.archive(sale)),
         ["v1", "blocked", user] => route(PUT_DELETE, None, &|x| x.block(user)),
         ["v1", "switches"] => route(GET, None, &|x| x.send_switches()),
         ["v1", "switches", name] => route(PUT, None, &|x| x.switch(name)),

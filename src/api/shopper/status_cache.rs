@@ -73,6 +73,14 @@ impl Source<'_> {
 }
 
 impl StatusCache {
+    pub fn forget_archived(&self, catalog: &Catalog) {
+        self.sales.rcu(|sales| {
+            let mut sales = HashMap::clone(sales);
+            sales.retain(|sale, _| catalog.with_sale(sale, |_| Ok(())).is_ok());
+            sales
+        });
+    }
+
     /// Hands `send` the status and the event that it waits for. `None` if it must be built first,
     /// and the turn has no room for that or it is a list too long to build whole.
     pub fn read<T>(

@@ -38,7 +38,7 @@ pub struct Forbidden(String);
 pub struct Access {
     /// The admin listener, if it is not where the config says
     #[arg(long, value_name = "http[s]://HOST:PORT", value_parser = http_url)]
-    url: Option<String>,
+    pub url: Option<String>,
     /// For https: the authority to trust, as PEM [default: the public ones]
     #[arg(long, value_name = "FILE")]
     ca_cert: Option<PathBuf>,

@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use crate::config::Config;
 use crate::server::random;
 use crate::terms::is_name;
-use client::{Access, Client, Forbidden, InDoubt};
+pub(super) use client::{Access, Client};
+use client::{Forbidden, InDoubt};
 use show::{list, text};
 
 #[derive(clap::Subcommand)]

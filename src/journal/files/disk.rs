@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 
 use crate::journal::JournalError;
@@ -23,6 +23,8 @@ pub trait Disk: Send + Sync {
 /// One open file. Its contents and length are durable only after [`DiskFile::sync`].
 pub trait DiskFile: Send {
     fn length(&self) -> io::Result<u64>;
+    /// Whether it has been removed or replaced since it was opened.
+    fn is_unlinked(&self) -> io::Result<bool>;
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()>;
     fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
     fn truncate(&self, length: u64) -> io::Result<()>;
@@ -100,6 +102,10 @@ impl Disk for Folder {
 impl DiskFile for File {
     fn length(&self) -> io::Result<u64> {
         Ok(self.metadata()?.len())
+    }
+
+    fn is_unlinked(&self) -> io::Result<bool> {
+        Ok(self.metadata()?.nlink() == 0)
     }
 
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {

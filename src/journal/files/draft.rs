@@ -1,86 +1,96 @@
-//! Writing chosen events to a new file, which takes its name in one step or not at all.
+//! Writing a new file, which takes its name in one step or not at all.
 
 use super::segment::{self, HEADER_BYTES};
 use super::{Disk, DiskFile};
 use crate::event::{Event, Seq};
-use crate::journal::{Frame, JournalError, JournalId, Position, frame};
+use crate::journal::{Frame, JournalError, JournalId, Packer, Position};
 
-const FRAME_BYTES: usize = 64 << 10;
+/// Synced in steps this small, a draft never holds up a running server's syncs for long.
+const SYNC_STEP_BYTES: u64 = 256 << 10;
 
-pub struct Draft<'a> {
+/// A file with a segment's layout, which starts at the journal's beginning.
+pub struct DraftFile<'a> {
     disk: &'a dyn Disk,
     name: String,
+    draft: String,
     file: Box<dyn DiskFile>,
-    id: JournalId,
-    /// Where the frames written so far end, in the file and in the journal.
-    offset: u64,
-    end: Position,
-    frame: Vec<u8>,
+    length: u64,
+    is_published: bool,
+}
+
+impl<'a> DraftFile<'a> {
+    pub fn new(disk: &'a dyn Disk, name: String, id: JournalId) -> Result<Self, JournalError> {
+        let draft = format!("{name}.tmp");
+        let file = disk.create(&draft).map_err(disk.failed("create", &draft))?;
+        let new = Self { disk, name, draft, file, length: HEADER_BYTES, is_published: false };
+        let header = segment::encode_header(segment::FORMAT_VERSION, id, Position::default());
+        new.file.write_all_at(&header, 0).map_err(disk.failed("write", &new.draft))?;
+        Ok(new)
+    }
+
+    pub fn append(&mut self, frame: &Frame<'_>) -> Result<(), JournalError> {
+        let (start, failed) = (self.length, self.disk.failed("write", &self.draft));
+        self.file.write_all_at(frame.bytes, start).map_err(&failed)?;
+        self.length += frame.bytes.len() as u64;
+        let is_due = self.length / SYNC_STEP_BYTES > start / SYNC_STEP_BYTES;
+        if is_due { self.file.sync().map_err(failed) } else { Ok(()) }
+    }
+
+    pub fn publish(&mut self) -> Result<(), JournalError> {
+        let Self { disk, name, draft, file, .. } = &*self;
+        file.sync().map_err(disk.failed("sync", draft))?;
+        disk.rename(draft, name).and_then(|()| disk.sync()).map_err(disk.failed("create", name))?;
+        self.is_published = true;
+        Ok(())
+    }
+}
+
+impl Drop for DraftFile<'_> {
+    /// It would hold on to the last of a full disk. If it stays, the next attempt replaces it.
+    fn drop(&mut self) {
+        if !self.is_published {
+            let _ = self.disk.remove(&self.draft);
+        }
+    }
+}
+
+/// A replacement for a whole journal, made of chosen events.
+pub struct Draft<'a> {
+    file: DraftFile<'a>,
+    packer: Packer,
     last_seq: Seq,
     /// The first failed write, kept for [`Self::publish`] so that adding an event cannot fail.
     written: Result<(), JournalError>,
 }
 
 impl<'a> Draft<'a> {
-    /// A replacement for the whole journal in `disk`. It must end later than that journal does,
-    /// and [`super::recover`] must follow it, to remove the old segments.
+    /// It must end later than the journal in `disk` does, and [`super::recover`] must follow it,
+    /// to remove the old segments.
     pub fn journal(disk: &'a dyn Disk, id: JournalId) -> Result<Self, JournalError> {
-        Self::file(disk, segment::name_after(0), id)
+        let file = DraftFile::new(disk, segment::name_after(0), id)?;
+        Ok(Self { file, packer: Packer::new(id), last_seq: 0, written: Ok(()) })
     }
 
-    pub fn file(disk: &'a dyn Disk, name: String, id: JournalId) -> Result<Self, JournalError> {
-        let (draft, end) = (format!("{name}.tmp"), Position::default());
-        let file = disk.create(&draft).map_err(disk.failed("create", &draft))?;
-        let header = segment::encode_header(id, end);
-        let written = file.write_all_at(&header, 0).map_err(disk.failed("write", &draft));
-        let (offset, frame) = (HEADER_BYTES, Frame::blank());
-        Ok(Self { disk, name, file, id, offset, end, frame, last_seq: 0, written })
-    }
-
-    /// Adds `event` as number `seq`, which is above all before it. Each gap becomes one skip.
+    /// Adds `event` as number `seq`, which is above all before it.
     pub fn put(&mut self, seq: Seq, event: &Event<'_>) {
         if matches!(event, Event::Skip { .. }) {
             return;
         }
-        self.skip_to(seq - 1);
-        event.encode(&mut self.frame);
-        self.last_seq = seq;
-        if self.frame.len() >= FRAME_BYTES {
-            self.write_frame();
+        self.packer.put(seq, event);
+        self.last_seq = seq - 1 + event.span();
+        if let Some(frame) = self.packer.take_if_full().filter(|_| self.written.is_ok()) {
+            self.written = self.file.append(&frame);
         }
     }
 
     /// Ends the file at `seq` with a frame that holds no event, and gives it its name. Damage to
     /// the last events can then never pass for a torn write.
-    pub fn publish(mut self, seq: Seq) -> Result<(), JournalError> {
-        self.write_frame();
-        self.skip_to(seq);
-        self.write_frame();
-        let Self { disk, name, file, written, .. } = self;
-        let draft = format!("{name}.tmp");
-        if let Err(error) = written.and_then(|()| file.sync().map_err(disk.failed("sync", &draft)))
-        {
-            // It would hold on to the last of a full disk. If it stays, the next run replaces it.
-            let _ = disk.remove(&draft);
-            return Err(error);
+    pub fn publish(self, seq: Seq) -> Result<(), JournalError> {
+        let Self { mut file, mut packer, last_seq, written } = self;
+        written?;
+        for end in [last_seq, seq] {
+            packer.take_up_to(end).map_or(Ok(()), |frame| file.append(&frame))?;
         }
-        disk.rename(&draft, &name).and_then(|()| disk.sync()).map_err(disk.failed("create", &name))
-    }
-
-    fn skip_to(&mut self, seq: Seq) {
-        if seq > self.last_seq {
-            Event::Skip { count: seq - self.last_seq }.encode(&mut self.frame);
-            self.last_seq = seq;
-        }
-    }
-
-    fn write_frame(&mut self) {
-        if self.last_seq > self.end.seq && self.written.is_ok() {
-            let frame = Frame::seal(&mut self.frame, self.id, self.end, self.last_seq);
-            let written = self.file.write_all_at(frame.bytes, self.offset);
-            self.written = written.map_err(self.disk.failed("write", &self.name));
-            (self.offset, self.end) = (self.offset + frame.bytes.len() as u64, frame.end);
-        }
-        self.frame.truncate(frame::HEADER_BYTES);
+        file.publish()
     }
 }

@@ -237,6 +237,10 @@ impl DiskFile for OpenFile {
         Ok(self.drive.lock().files[self.index].cached.len() as u64)
     }
 
+    fn is_unlinked(&self) -> io::Result<bool> {
+        Ok(!self.drive.lock().names.values().any(|&index| index == self.index))
+    }
+
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         let (mut drive, start) = (self.drive.lock(), offset as usize);
         drive.operate(false)?;

@@ -7,6 +7,7 @@ mod faulty;
 mod readable;
 mod reader;
 mod recover;
+mod rewrite;
 mod segment;
 mod store;
 
@@ -19,5 +20,6 @@ pub use faulty::FaultyDisk;
 pub use readable::copy_readable_events;
 pub use reader::{FileHistory, replay_file};
 pub use recover::{recover, recover_frames};
+pub use rewrite::{FileRewrite, archive_name};
 pub use segment::FORMAT_VERSION;
-pub use store::{FileStore, ZeroedFile};
+pub use store::{FileStore, SegmentCloser, ZeroedFile};

@@ -9,9 +9,10 @@
 //! | other bytes, but no valid frame   | a torn frame, never acknowledged       |
 //! | a valid frame, or a later segment | damage to something once acknowledged  |
 //!
-//! A rewrite replaces the first segment with one that holds the whole journal. Segments that start
-//! inside the first are what a crash left of the old journal, and count for nothing.
+//! A rewrite replaces the first segment with one that reaches further. Segments that start inside
+//! the first are what a crash left of the old journal, and count for nothing.
 
+use std::io::ErrorKind;
 use std::sync::Arc;
 
 use super::Disk;
@@ -55,7 +56,7 @@ impl History for FileHistory {
     }
 }
 
-/// Reads the file that [`super::Draft::file`] made for the journal `id`.
+/// Reads the file that [`super::FileRewrite`] made for a sale of the journal `id`.
 pub fn replay_file(
     disk: Arc<dyn Disk>,
     name: &str,
@@ -81,6 +82,8 @@ pub struct SegmentReader {
     pub last_offset: u64,
     pub offset: u64,
     pub position: Position,
+    /// Known once the reader has gone from the first segment to another.
+    pub first_segment_end: Option<Seq>,
     /// The file's bytes from `window_offset` on.
     window: Vec<u8>,
     window_offset: u64,
@@ -100,14 +103,25 @@ impl SegmentReader {
                 },
             });
         };
-        let segment = Segment::open(&*disk, after, false)?;
-        Ok(Self::new(disk, segment))
+        match open_listed(&*disk, after) {
+            Err(JournalError::Rewritten) => Self::at_or_before(disk, seq),
+            segment => Ok(Self::new(disk, segment?)),
+        }
     }
 
     pub fn new(disk: Arc<dyn Disk>, segment: Segment) -> Self {
         let (offset, position) = (segment::HEADER_BYTES, segment.after);
-        let window = Vec::new();
-        Self { disk, segment, last_offset: offset, offset, position, window, window_offset: offset }
+        let (window, first_segment_end) = (Vec::new(), None);
+        Self {
+            disk,
+            segment,
+            last_offset: offset,
+            offset,
+            position,
+            first_segment_end,
+            window,
+            window_offset: offset,
+        }
     }
 
     /// Reads to the end, and returns the torn bytes found there, if any.
@@ -186,9 +200,11 @@ impl SegmentReader {
     fn enter_next_segment(&mut self) -> Result<bool, JournalError> {
         let seq = self.position.seq;
         if seq == self.segment.after.seq || !segment::list(&*self.disk)?.contains(&seq) {
-            return Ok(false);
+            let failed = self.disk.failed("read", &self.segment.name);
+            let is_replaced = self.segment.file.is_unlinked().map_err(failed)?;
+            return if is_replaced { Err(JournalError::Rewritten) } else { Ok(false) };
         }
-        let next = Segment::open(&*self.disk, seq, false)?;
+        let next = open_listed(&*self.disk, seq)?;
         if next.id != self.segment.id || next.after != self.position {
             let problem = "it does not continue the segment before it".into();
             return Err(JournalError::Damaged {
@@ -197,7 +213,9 @@ impl SegmentReader {
                 problem,
             });
         }
-        *self = Self::new(self.disk.clone(), next);
+        let first_segment_end =
+            if self.segment.after.seq == 0 { Some(seq) } else { self.first_segment_end };
+        *self = Self { first_segment_end, ..Self::new(self.disk.clone(), next) };
         Ok(true)
     }
 
@@ -207,7 +225,25 @@ impl SegmentReader {
     }
 }
 
+/// Only a rewrite removes a segment.
+fn open_listed(disk: &dyn Disk, after: Seq) -> Result<Segment, JournalError> {
+    Segment::open(disk, after, false).map_err(|error| match error {
+        JournalError::Io { cause, .. }
+            if cause.kind() == ErrorKind::NotFound
+                && segment::list(disk).is_ok_and(|listed| !listed.contains(&after)) =>
+        {
+            JournalError::Rewritten
+        }
+        other => other,
+    })
+}
+
 impl Frames for SegmentReader {
+    fn reopen(&mut self, seq: Seq) -> Result<(), JournalError> {
+        *self = Self::at_or_before(self.disk.clone(), seq)?;
+        Ok(())
+    }
+
     fn next_frame(&mut self) -> Result<Option<Frame<'_>>, JournalError> {
         let Some((length, end)) = self.seek_frame()? else { return Ok(None) };
         let start = (self.offset - self.window_offset) as usize;

@@ -4,8 +4,10 @@ use std::io;
 use std::sync::Arc;
 
 use super::reader::SegmentReader;
+use super::rewrite::remove_replaced;
 use super::segment::{self, Segment};
 use super::{Disk, FileStore};
+use crate::event::Seq;
 use crate::journal::{FrameVisitor, JournalError, JournalId, Position, Visitor};
 
 /// Replays the journal in `disk`, or creates one named `new_id`. Everything `visit` heard is
@@ -40,22 +42,12 @@ pub fn recover_frames(
     }
     let length =
         sync_tail(&*disk, &segment, &reader).map_err(disk.failed("sync", &segment.name))?;
-    if segment.after.seq == 0 {
-        remove_replaced(&*disk)?;
-    }
+    remove_replaced(&*disk, reader.first_segment_end.unwrap_or(Seq::MAX))?;
     Ok(FileStore::new(disk, segment, reader.offset, length, reader.position))
 }
 
 fn remove_drafts(disk: &dyn Disk) -> io::Result<()> {
     disk.list()?.iter().filter(|name| name.ends_with(".tmp")).try_for_each(|name| disk.remove(name))
-}
-
-/// Removes what a rewrite replaced, now that the new first segment is durable.
-fn remove_replaced(disk: &dyn Disk) -> Result<(), JournalError> {
-    for name in segment::list(disk)?.into_iter().skip(1).map(segment::name_after) {
-        disk.remove(&name).map_err(disk.failed("remove", &name))?;
-    }
-    disk.sync().map_err(disk.failed("sync", ""))
 }
 
 /// The last frame may have been read from the page cache alone. After a failed sync Linux even

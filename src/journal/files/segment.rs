@@ -9,13 +9,14 @@ use crate::event::Seq;
 use crate::journal::{JournalError, JournalId, Position};
 
 const MAGIC: &[u8; 8] = b"DOORBSTR";
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 pub const HEADER_BYTES: u64 = 44;
 const CHECKSUM_OFFSET: usize = 40;
 
 pub struct Segment {
     pub name: String,
     pub file: Box<dyn DiskFile>,
+    pub version: u32,
     pub id: JournalId,
     /// Where the segment before this one ended.
     pub after: Position,
@@ -70,19 +71,20 @@ impl Segment {
         let found = fields.get_u32_le();
         let id = JournalId(fields.get_u128().to_be_bytes());
         let position = Position { seq: fields.get_u64_le(), checksum: fields.get_u32_le() };
-        let expected = encode_header(id, position);
-        // A checksum that still fits our own version shows that the version field is damaged.
-        if found > FORMAT_VERSION && header[CHECKSUM_OFFSET..] != expected[CHECKSUM_OFFSET..] {
+        // A checksum that still fits a known version shows that the version field is damaged.
+        let mut known = (1..=FORMAT_VERSION).map(|version| encode_header(version, id, position));
+        let fitting = known.find(|known| known[CHECKSUM_OFFSET..] == header[CHECKSUM_OFFSET..]);
+        if found > FORMAT_VERSION && fitting.is_none() {
             let place = disk.place(&name);
             return Err(JournalError::TooNew { place, found, known: FORMAT_VERSION });
         }
-        if header[..] != expected {
+        if fitting.is_none_or(|fitting| fitting != header) {
             return Err(damaged("its header fails its checksum"));
         }
         if position.seq != after {
             return Err(damaged("its name does not match its header"));
         }
-        Ok(Self { name, file, id, after: position })
+        Ok(Self { name, file, version: found, id, after: position })
     }
 
     /// Makes the file named `draft` the next segment. It gets its name only once its header is
@@ -95,12 +97,12 @@ impl Segment {
         after: Position,
     ) -> Result<Self, JournalError> {
         let name = name_after(after.seq);
-        (file.write_all_at(&encode_header(id, after), 0))
+        (file.write_all_at(&encode_header(FORMAT_VERSION, id, after), 0))
             .and_then(|()| file.sync())
             .and_then(|()| disk.rename(draft, &name))
             .and_then(|()| disk.sync())
             .map_err(disk.failed("create", &name))?;
-        Ok(Self { name, file, id, after })
+        Ok(Self { name, file, version: FORMAT_VERSION, id, after })
     }
 
     /// As [`Self::publish`], from a new and empty file.
@@ -111,9 +113,9 @@ impl Segment {
     }
 }
 
-pub fn encode_header(id: JournalId, after: Position) -> Vec<u8> {
+pub fn encode_header(version: u32, id: JournalId, after: Position) -> Vec<u8> {
     let mut header = MAGIC.to_vec();
-    header.put_u32_le(FORMAT_VERSION);
+    header.put_u32_le(version);
     header.put_slice(&id.0);
     header.put_u64_le(after.seq);
     header.put_u32_le(after.checksum);

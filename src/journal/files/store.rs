@@ -2,10 +2,13 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 
-use super::segment::{HEADER_BYTES, Segment};
+use super::segment::{FORMAT_VERSION, HEADER_BYTES, Segment};
 use super::{Disk, DiskFile};
+use crate::event::Seq;
 use crate::journal::{Frame, JournalError, JournalId, Position, Store};
 
 const SEGMENT_BYTES: u64 = 32 << 20;
@@ -40,6 +43,17 @@ impl ZeroedFile {
     }
 }
 
+/// Asks a store, from any thread, to finish a segment.
+#[derive(Clone, Default)]
+pub struct SegmentCloser(Arc<AtomicU64>);
+
+impl SegmentCloser {
+    /// `seq` is durable. Once another frame is, the segment that holds `seq` is no longer the last.
+    pub fn close_segment_of(&self, seq: Seq) {
+        self.0.fetch_max(seq, SeqCst);
+    }
+}
+
 pub struct FileStore {
     disk: Arc<dyn Disk>,
     segment: Segment,
@@ -47,6 +61,7 @@ pub struct FileStore {
     /// The segment is zeros from `offset` up to here.
     length: u64,
     zeroed_files: Option<Receiver<ZeroedFile>>,
+    closer: SegmentCloser,
     end: Position,
 }
 
@@ -58,7 +73,15 @@ impl FileStore {
         length: u64,
         end: Position,
     ) -> Self {
-        Self { disk, segment, offset, length, zeroed_files: None, end }
+        Self {
+            disk,
+            segment,
+            offset,
+            length,
+            zeroed_files: None,
+            closer: SegmentCloser::default(),
+            end,
+        }
     }
 
     pub fn id(&self) -> JournalId {
@@ -78,6 +101,15 @@ impl FileStore {
         sender
     }
 
+    pub fn closer(&self) -> SegmentCloser {
+        self.closer.clone()
+    }
+
+    /// An older build must not meet this one's events in a segment that it takes for its own.
+    fn must_close_segment(&self) -> bool {
+        self.segment.version < FORMAT_VERSION || self.segment.after.seq < self.closer.0.load(SeqCst)
+    }
+
     fn start_next_segment(&mut self) -> Result<(), JournalError> {
         let (disk, id) = (&*self.disk, self.id());
         (self.segment, self.length) =
@@ -85,7 +117,7 @@ impl FileStore {
                 Some(ZeroedFile { name, file, length }) => {
                     (Segment::publish(disk, &name, file, id, self.end)?, length)
                 }
-                None if self.offset >= 2 * SEGMENT_BYTES => {
+                None if self.offset >= 2 * SEGMENT_BYTES || self.must_close_segment() => {
                     (Segment::create(disk, id, self.end)?, 0)
                 }
                 None => return Ok(()),
@@ -98,7 +130,8 @@ impl FileStore {
 impl Store for FileStore {
     fn append(&mut self, frame: &Frame<'_>) -> Result<(), JournalError> {
         let frame_length = frame.bytes.len() as u64;
-        if self.offset + frame_length > self.length && self.offset > HEADER_BYTES {
+        let is_full = self.offset + frame_length > self.length && self.offset > HEADER_BYTES;
+        if is_full || self.must_close_segment() {
             self.start_next_segment()?;
         }
         let Segment { file, name, .. } = &self.segment;

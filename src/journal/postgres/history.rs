@@ -52,7 +52,12 @@ impl FetchedFrames {
         let frame = Frame::parse(&self.bytes[self.read..], id);
         let follows =
             |frame: &Frame<'_>| start.map_or(frame.after.seq <= seq, |start| frame.after == start);
-        let frame = frame.filter(follows).ok_or_else(|| damaged(seq))?;
+        let frame = frame.ok_or_else(|| damaged(seq))?;
+        if !follows(&frame) {
+            // The table can change between two fetches, but not within one.
+            let is_replaced = self.read == 0 && seq > 0 && frame.after.seq <= seq;
+            return Err(if is_replaced { JournalError::Rewritten } else { damaged(seq) });
+        }
         self.read += frame.bytes.len();
         Ok(frame)
     }
@@ -127,6 +132,10 @@ impl History for PostgresHistory {
         }
         Ok(())
     }
+
+    fn replay_archived(&self, sale: &str, visit: &mut Visitor<'_>) -> Result<bool, JournalError> {
+        self.database.lock().replay_archived(self.id, sale, visit)
+    }
 }
 
 struct Reader {
@@ -138,6 +147,11 @@ struct Reader {
 }
 
 impl Frames for Reader {
+    fn reopen(&mut self, seq: Seq) -> Result<(), JournalError> {
+        *self = self.history.reader(seq, None);
+        Ok(())
+    }
+
     fn next_frame(&mut self) -> Result<Option<Frame<'_>>, JournalError> {
         if self.run.is_spent() {
             self.run = self.history.fetch(self.seq)?;

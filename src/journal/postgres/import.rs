@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Database, Identity};
+use crate::journal::files::FORMAT_VERSION;
 use crate::journal::{Frames, JournalError, Position};
 
 const BATCH_BYTES: usize = 4 << 20;
@@ -21,7 +22,7 @@ pub fn import(
     database.create_tables()?;
     // An error closes the connection, which rolls this back.
     database.script("BEGIN", BATCH_PATIENCE)?;
-    if !database.propose(identity)? {
+    if !database.propose(identity, FORMAT_VERSION)? {
         return Err(JournalError::Invalid(format!("{} already has one", database.name())));
     }
     let mut end = Position::default();

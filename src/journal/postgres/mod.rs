@@ -1,5 +1,6 @@
 //! The journal in PostgreSQL, one row for each frame. docs/cluster.md describes the tables.
 
+mod archive;
 mod connection;
 mod history;
 mod import;
@@ -9,6 +10,7 @@ mod sealed;
 mod standbys;
 mod store;
 
+pub use archive::PostgresRewrite;
 pub use connection::Database;
 pub use history::{FetchedFrames, PostgresHistory};
 pub use import::import;

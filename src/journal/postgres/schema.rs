@@ -6,6 +6,8 @@ use crate::auth::Secret;
 use crate::journal::files::FORMAT_VERSION;
 use crate::journal::{JournalError, JournalId};
 
+/// A new journal has it until its first archive, so that nodes of version 0.1.0 can take part.
+const FIRST_FORMAT: u32 = 1;
 /// Unlogged, since a report is of no use after a few seconds.
 const FOLLOWERS_TABLE: &str = include_str!("followers.sql");
 /// Without it, nodes that start together would collide in the system catalogs.
@@ -76,7 +78,7 @@ impl Database {
     /// one it has.
     pub fn found(&mut self, identity: &Identity) -> Result<Identity, JournalError> {
         self.create_tables()?;
-        self.propose(identity)?;
+        self.propose(identity, FIRST_FORMAT)?;
         self.identity()?.ok_or_else(|| JournalError::Missing(self.name().into()))
     }
 
@@ -88,15 +90,19 @@ impl Database {
     }
 
     /// Returns whether the database took it.
-    pub(super) fn propose(&mut self, identity: &Identity) -> Result<bool, JournalError> {
+    pub(super) fn propose(
+        &mut self,
+        identity: &Identity,
+        format: u32,
+    ) -> Result<bool, JournalError> {
         let sql = "INSERT INTO doorbuster_cluster (format, journal_id, link_secret) \
             VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING 1";
-        let (format, id) = (FORMAT_VERSION as i32, &identity.id.0[..]);
+        let (format, id) = (format as i32, &identity.id.0[..]);
         let taken = self.query(sql, &[&format, &id, &identity.link_secret.expose()], PATIENCE)?;
         Ok(!taken.is_empty())
     }
 
-    fn has_table(&mut self, name: &str) -> Result<bool, JournalError> {
+    pub(super) fn has_table(&mut self, name: &str) -> Result<bool, JournalError> {
         self.query_one("SELECT to_regclass($1::text) IS NOT NULL", &[&name]).map(|row| row.get(0))
     }
 }

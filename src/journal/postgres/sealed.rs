@@ -40,6 +40,11 @@ impl SealedFrame {
         Self { bytes, after, end }
     }
 
+    #[cfg(test)]
+    pub fn copy_of(&Frame { bytes, after, end }: &Frame<'_>) -> Self {
+        Self { bytes: bytes.into(), after, end }
+    }
+
     pub fn frame(&self) -> Frame<'_> {
         Frame { after: self.after, end: self.end, bytes: &self.bytes }
     }

@@ -9,13 +9,14 @@ use crate::journal::{Frame, JournalError};
 /// The slowest link on which a large frame still arrives in time.
 const BYTES_PER_MS: u64 = 5000;
 
-/// Adds nothing if the place is taken, or if a failover has erased the frame before it.
+/// Adds nothing if the place is taken, or if a failover has erased the frame before it. That frame
+/// must be the last, since archiving frees the keys of earlier ones.
 const INSERT: &str = "
     INSERT INTO doorbuster_frames (first_seq, checksum, writer, last_seq, frame)
     SELECT $1::bigint, $2::bigint, $3::bigint, $4::bigint, $5::bytea
     WHERE coalesce((
         SELECT last_seq = $1 - 1 AND checksum = $6 FROM doorbuster_frames
-        WHERE first_seq < $1 ORDER BY first_seq DESC LIMIT 1
+        ORDER BY first_seq DESC LIMIT 1
     ), $1 = 1)
     ON CONFLICT DO NOTHING RETURNING 1";
 

@@ -27,6 +27,11 @@ impl Caps {
         self.pending.set_limit(rules.terms.max_pending.unwrap_or(MAX_ORDERS));
     }
 
+    /// How many orders the sale has ever had. Exact under every stripe's lock.
+    pub fn orders(&self) -> u64 {
+        self.orders.used()
+    }
+
     /// How many entries stand in the draw. Exact under every stripe's lock.
     pub fn entries(&self) -> u32 {
         self.entries.used() as u32

@@ -1,5 +1,6 @@
 //! All the sales, and what applies across them.
 
+pub(super) mod archiving;
 pub(super) mod blocklist;
 pub(super) mod edit;
 mod file;
@@ -11,8 +12,8 @@ mod warming;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use arc_swap::ArcSwap;
 use hashbrown::HashMap;
@@ -25,6 +26,7 @@ use crate::event::Event;
 use crate::id::OrderId;
 use crate::journal::Journal;
 use crate::terms::{InvalidValue, SaleTerms};
+use archiving::Retired;
 use blocklist::Blocklist;
 use edit::new_draw_secret;
 
@@ -41,6 +43,9 @@ pub struct Catalog {
     toggles: Mutex<()>,
     pub(super) blocked: Arc<Blocklist>,
     pub(super) switches: [AtomicBool; Switch::ALL.len()],
+    retired: Mutex<Retired>,
+    /// The last one that this catalog logged.
+    last_tombstone: AtomicU64,
 }
 
 /// `None` stands for an archived sale.
@@ -72,6 +77,8 @@ impl Catalog {
             toggles: Mutex::default(),
             blocked: Arc::default(),
             switches: Switch::ALL.map(|_| true.into()),
+            retired: Mutex::default(),
+            last_tombstone: 0.into(),
         }
     }
 

@@ -48,7 +48,7 @@ impl Catalog {
     /// An error means that the event contradicts those before it.
     pub fn replay(&self, seq: Seq, event: &Event<'_>) -> Replayed {
         match *event {
-            Event::Skip { .. } => {}
+            Event::Skip { .. } | Event::Gap { .. } => {}
             Event::Order(ref event) => {
                 self.replay_in(event.order.sale, |sale| sale.replay_order(seq, event))?;
             }
@@ -69,8 +69,10 @@ impl Catalog {
                 sale.apply_to_rules(&mut sale.lock_line(), event, || seq);
                 Ok(())
             })?,
-            Event::SaleArchived { sale, number, .. } => self.put(sale.into(), number, None),
             Event::Restored { .. } => {}
+            Event::SaleArchived { sale, number, .. } => {
+                self.retire(&mut self.edits.lock(), sale, number, seq);
+            }
             Event::Blocked { user, blocked, .. } => self.blocked.set(user, blocked),
             Event::Switched { name, on, .. } => {
                 let switch = Switch::named(name).ok_or("it names an unknown switch")?;

@@ -21,6 +21,8 @@ pub struct Rules {
     skus: Arc<HashMap<String, u16>>,
     pub paused: bool,
     pub(in crate::sale) closed: bool,
+    /// Whether its tombstone is logged. It is closed too, and nothing in it is unpaid.
+    pub(in crate::sale) archived: bool,
     /// Whether changes to existing orders take the line's lock.
     /// It stays set, so that a line switched off still drains.
     pub(in crate::sale) uses_line: bool,
@@ -82,6 +84,7 @@ impl Rules {
             skus: Arc::default(),
             paused: false,
             closed: false,
+            archived: false,
             uses_line: false,
             order_cap: 0,
             total_stock: 0,

@@ -1,6 +1,7 @@
 //! The selling rules in virtual time, over a journal in memory.
 
 mod against_model;
+mod archiving;
 mod bounded;
 mod draw;
 mod model;
@@ -9,4 +10,4 @@ mod rig;
 mod threads;
 mod timing;
 
-pub use rig::{Rig, START, terms};
+pub use rig::{Anyone, Rig, START, terms};

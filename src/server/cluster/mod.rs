@@ -29,6 +29,7 @@ const START_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A node that has read the journal and does not take part yet.
 pub struct Joined {
+    pub url: Secret,
     machine: Machine,
     queries: Database,
     appends: Database,
@@ -66,7 +67,7 @@ pub fn join(
     tracing::info!(events, ms, database = queries.name(), "replayed the journal");
     let (appends, advertise) = (Database::new(url)?, config.journal.advertise);
     let standby_checks = Database::new(url)?;
-    Ok((role, Joined { machine, queries, appends, standby_checks, advertise }))
+    Ok((role, Joined { url: url.clone(), machine, queries, appends, standby_checks, advertise }))
 }
 
 fn settings(
@@ -132,7 +133,7 @@ impl Joined {
         listener: SocketAddr,
         tls: &TlsSettings,
     ) -> anyhow::Result<(Arc<Driver>, Background)> {
-        let Self { mut machine, mut queries, appends, standby_checks, advertise } = self;
+        let Self { mut machine, mut queries, appends, standby_checks, advertise, .. } = self;
         let mut address = advertise.unwrap_or(listener);
         if address.ip().is_unspecified() {
             let unknown = "cannot tell this node's address; set journal.advertise";

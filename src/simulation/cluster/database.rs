@@ -6,11 +6,14 @@ use std::net::SocketAddr;
 use super::NODES;
 use crate::clock::Millis;
 use crate::cluster::{Append, Query, Reply};
-use crate::event::Seq;
+use crate::event::{Event, Seq};
 use crate::journal::postgres::{
-    Beat, BeatAccepted, FetchedFrames, LeaderStatus, Report, Snapshot, WriterId,
+    Beat, BeatAccepted, FetchedFrames, LeaderStatus, Report, SealedFrame, Snapshot, WriterId,
 };
-use crate::journal::{Frame, Position};
+use crate::journal::{Frame, Frames, JournalError, Position, Rewrite};
+use crate::simulation::Kept;
+use crate::simulation::process::JOURNAL_ID;
+use crate::upkeep::move_events;
 
 const REPORT_LIFE_MS: u64 = 3000;
 /// Few, so that catching up takes several reads.
@@ -39,6 +42,60 @@ pub struct Database {
     pub generation: u32,
     pub down_until: Millis,
     pub has_no_fence: bool,
+    pub moved_up_to: Seq,
+    /// The events in `doorbuster_archive`, and all that the journal held before each move.
+    archived: Events,
+    before_moves: Events,
+}
+
+type Events = BTreeMap<Seq, Vec<u8>>;
+
+fn note_events(frame: &Frame<'_>, events: &mut Events) {
+    let noted = frame.for_each_event(|seq, event| {
+        if !matches!(event, Event::Skip { .. } | Event::Gap { .. }) {
+            let mut bytes = Vec::new();
+            event.encode(&mut bytes);
+            events.insert(seq, bytes);
+        }
+        Ok(())
+    });
+    noted.unwrap();
+}
+
+struct Reader<'a>(std::slice::Iter<'a, Append>);
+
+impl Frames for Reader<'_> {
+    fn next_frame(&mut self) -> Result<Option<Frame<'_>>, JournalError> {
+        Ok(self.0.next().map(|row| row.sealed.frame()))
+    }
+
+    fn reopen(&mut self, _: Seq) -> Result<(), JournalError> {
+        unreachable!("a move reads inside its own transaction")
+    }
+}
+
+#[derive(Default)]
+struct Transaction {
+    kept: Vec<SealedFrame>,
+    archived: Events,
+    is_committed: bool,
+}
+
+impl Rewrite for Transaction {
+    fn keep(&mut self, frame: &Frame<'_>) -> Result<(), JournalError> {
+        self.kept.push(SealedFrame::copy_of(frame));
+        Ok(())
+    }
+
+    fn archive(&mut self, _: &str, frame: &Frame<'_>) -> Result<(), JournalError> {
+        note_events(frame, &mut self.archived);
+        Ok(())
+    }
+
+    fn commit(&mut self) -> Result<(), JournalError> {
+        self.is_committed = true;
+        Ok(())
+    }
 }
 
 impl Database {
@@ -59,6 +116,36 @@ impl Database {
         (self.row, self.locks, self.down_until) = (row, Default::default(), down_until);
         self.generation += 1;
         erased
+    }
+
+    /// Returns whether it is done. While the standby lags, a move is taken to time out.
+    pub fn move_events(&mut self, through: Seq, sales: &[&str]) -> Kept<bool> {
+        if self.standby.is_some() {
+            return Ok(false);
+        }
+        let (mut done, reader) = (Transaction::default(), &mut Reader(self.frames.iter()));
+        move_events((JOURNAL_ID, reader), through, sales, &mut done, &mut || Ok(()), |_, _| Ok(()))
+            .map_err(|error| error.to_string())?;
+        if let Some(seam) = done.kept.last().filter(|_| done.is_committed) {
+            let end = seam.frame().end.seq;
+            let replaced = self.frames.partition_point(|row| row.sealed.frame().end.seq <= end);
+            let writer = self.frames[replaced - 1].writer;
+            let kept = done.kept.into_iter().map(|sealed| Append { sealed, writer });
+            for row in self.frames.splice(..replaced, kept) {
+                note_events(&row.sealed.frame(), &mut self.before_moves);
+            }
+            self.archived.extend(done.archived);
+            self.moved_up_to = self.moved_up_to.max(end);
+        }
+        Ok(true)
+    }
+
+    pub fn check_archive(&self) -> Kept {
+        let mut all = self.archived.clone();
+        self.frames().for_each(|frame| note_events(&frame, &mut all));
+        let lost = self.before_moves.iter().find(|&(seq, event)| all.get(seq) != Some(event));
+        promise!(lost.is_none(), "a move lost or changed the event {lost:?}");
+        Ok(())
     }
 
     /// A beat reads the frames when it starts, and the row only once it has the row's lock.

@@ -54,6 +54,7 @@ impl Turn<'_> {
             Input::Alarm => {}
             Input::Tick => {
                 server.housekeeping.step(&server.role, now);
+                server.archiver.step(world, &server.role, now)?;
                 world.tell(index, TICK_MS, Input::Tick);
                 self.probe();
             }
@@ -64,7 +65,12 @@ impl Turn<'_> {
                         (server.queries.generation, world.database.locks[index]) = (None, None)
                     }
                     Ok(Reply::Snapshot(snapshot)) if !snapshot.has_frame_read => {
-                        world.note("a follower finds its last frame erased");
+                        let is_moved =
+                            server.role.catalog.journal().durable() < world.database.moved_up_to;
+                        world.note(match is_moved {
+                            true => "a follower is overtaken by a move",
+                            false => "a follower finds its last frame erased",
+                        });
                     }
                     Ok(Reply::Claim { won: false, .. }) => world.note("a claim loses"),
                     Ok(Reply::Claim { won: true, .. }) => world.nodes[index].claimed_at = world.now,

@@ -3,6 +3,7 @@
 //! Each seed plays one sale on three nodes, each with the real machine, routing and catalog, over
 //! models of the network and of PostgreSQL. It runs on one thread, in virtual time.
 
+mod archiving;
 mod database;
 mod driver;
 mod faults;
@@ -30,6 +31,7 @@ enum Sabotage {
 
 fn play(seed: u64, sabotage: Option<Sabotage>) -> Kept<Seen> {
     let mut world = World::new(seed, sabotage);
+    (world.archives, world.hurries_moves) = (sabotage.is_none() && seed % 3 == 0, seed % 2 == 0);
     for _ in 0..FAULTS {
         // Some come close together, so that they meet a takeover half done.
         let longest_ms = if world.rng.bool() { 2500 } else { 700 };
@@ -43,6 +45,7 @@ fn play(seed: u64, sabotage: Option<Sabotage>) -> Kept<Seen> {
     world.run_for(1500)?;
     world.run_until("every node can sell", is_whole)?;
     world.shoppers.check_journal(&world.database)?;
+    world.database.check_archive()?;
     Ok(world.seen)
 }
 
@@ -101,6 +104,8 @@ fn three_nodes_keep_their_promises() {
         "a follower says sold_out",
         "a statement outlives its connection",
         "a claim loses",
+        "a sale's events are moved",
+        "a follower is overtaken by a move",
         "a beat is refused",
         "an append is in doubt",
         "the fence stops an append",
@@ -152,6 +157,27 @@ fn a_lost_leader_is_replaced_in_time_and_no_request_to_another_node_fails() {
     replaced_within(1100, |index| Fault::Terminate { index });
     replaced_within(1100, |index| Fault::Kill { index });
     replaced_within(1700, |index| Fault::Freeze { index, ms: 4000 });
+}
+
+#[test]
+fn archiving_costs_no_request_and_no_follower_its_copy() {
+    from_calm(|world, _| {
+        let catalogs = |world: &World| {
+            world.nodes.each_ref().map(|node| node.server.as_ref().unwrap().role.catalog.clone())
+        };
+        let before = catalogs(world);
+        world.archives = true;
+        world.run_until("events are moved", |world| {
+            world.seen.contains("a sale's events are moved")
+        })?;
+        world.run_for(3000)?;
+        for (before, after) in before.iter().zip(catalogs(world)) {
+            promise!(std::sync::Arc::ptr_eq(before, &after), "a node has rebuilt");
+            promise!(after.sale("side-0").is_err(), "a node still has the sale");
+        }
+        promise!(world.failed_requests == [0; NODES], "requests failed");
+        world.database.check_archive()
+    });
 }
 
 #[test]

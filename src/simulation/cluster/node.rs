@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
+use super::archiving::Archiver;
 use super::shoppers::{Answer, Request};
 use super::{NODES, Sabotage};
 use crate::clock::Millis;
@@ -105,6 +106,7 @@ pub struct Server {
     pub machine: Machine,
     pub role: Role,
     pub housekeeping: Housekeeping,
+    pub archiver: Archiver,
     pub queries: Connection,
     pub appends: Connection,
     /// The time of the wake-up that has been set for the next query.
@@ -138,6 +140,7 @@ impl Server {
             role: machine.role(),
             machine,
             housekeeping: Housekeeping::default(),
+            archiver: Archiver::default(),
             queries: Connection::default(),
             appends: Connection::default(),
             alarm: 0,

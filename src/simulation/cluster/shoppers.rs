@@ -163,6 +163,9 @@ impl Shoppers {
         for frame in database.frames() {
             frame.for_each_event(|seq, event| {
                 let Event::Order(change) = event else { return Ok(()) };
+                if change.order.sale != SALE {
+                    return Ok(());
+                }
                 let (id, user) = (change.order.id.to_string(), change.order.user);
                 let user = user.parse().expect("shoppers are numbers");
                 if has_ended(change.order.state) {

@@ -72,6 +72,8 @@ pub struct World {
     pub nodes: [Node; NODES],
     pub shoppers: Shoppers,
     pub has_clients: bool,
+    pub archives: bool,
+    pub hurries_moves: bool,
     /// How many clients each node has left with a 503 or with nothing.
     pub failed_requests: [u32; NODES],
     pub seen: Seen,
@@ -91,6 +93,8 @@ impl World {
             nodes: Default::default(),
             shoppers: Shoppers::default(),
             has_clients: true,
+            archives: false,
+            hurries_moves: false,
             failed_requests: [0; NODES],
             seen: Seen::new(),
             planned: std::iter::repeat_with(Vec::new).take(HORIZON_MS).collect(),

@@ -1,0 +1,57 @@
+//! Archiving a sale while the server runs.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::api::Node;
+use crate::api::exchange::{Answer, Exchange};
+use crate::api::reply::outcome::Outcome;
+use crate::event::Seq;
+use crate::metrics::SinkMetrics;
+use crate::sale::{ArchiveError, Delivery, Refusal};
+
+impl Node {
+    /// How far each sink has been seen to get.
+    pub fn deliveries(&self) -> Vec<Delivery> {
+        let of = |sink: &SinkMetrics| Delivery {
+            reader: format!("the sink {}", sink.name),
+            cursor: sink.cursor.load(Relaxed),
+        };
+        self.metrics.sinks.lock().iter().map(|sink| of(sink)).collect()
+    }
+
+    /// Gives back the memory of the sales that have been archived. It may take a while.
+    pub fn free_archived(&self) {
+        let catalog = self.role.load().catalog.clone();
+        if catalog.free_archived() {
+            self.statuses.forget_archived(&catalog);
+        }
+    }
+}
+
+impl Exchange<'_> {
+    /// Logs the tombstone. The server's archiver does the rest.
+    pub fn archive(&mut self, sale: &str) -> Answer {
+        #[derive(Default, Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Body {
+            feed_cursor: Option<Seq>,
+        }
+        let has_body = !self.request.body.trim_ascii().is_empty();
+        let Body { feed_cursor } = if has_body { self.json_body()? } else { Body::default() };
+        let (catalog, mut deliveries) = (&self.role.catalog, self.node.deliveries());
+        deliveries.extend(feed_cursor.map(|cursor| Delivery { reader: "the feed".into(), cursor }));
+        match catalog.archive(sale, &deliveries, &mut self.context) {
+            Ok(_) | Err(ArchiveError::Refused(Refusal::Archived)) => {}
+            Err(ArchiveError::Refused(refusal)) => return Err(refusal.into()),
+            Err(ArchiveError::NotReady(obstacles)) => {
+                return Err(Outcome::NotReady.because(obstacles.join(". Also, ")));
+            }
+        }
+        self.context.gate = self.context.gate.max(catalog.last_tombstone());
+        let moved = !catalog.unmoved().iter().any(|unmoved| unmoved.sale == sale);
+        self.send_json(&json!({ "sale": sale, "moved": moved }))
+    }
+}

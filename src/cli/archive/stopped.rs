@@ -1,0 +1,180 @@
+//! Archiving with no server running, by the two steps that a server takes.
+
+use std::io::Write;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use parking_lot::Mutex;
+
+use super::{NONE_HAS_ENDED, Options};
+use crate::auth::Secret;
+use crate::clock::wall_ms;
+use crate::cluster::SILENCE_MS;
+use crate::config::Config;
+use crate::database::display_name;
+use crate::event::{Event, Seq};
+use crate::journal::files::{self, Disk, FileHistory};
+use crate::journal::postgres::{Database, PostgresHistory, Sealer, WriterId};
+use crate::journal::{History, JournalError, JournalId, Position, Writer};
+use crate::sale::{ArchiveError, Catalog, Delivery, Refusal, RequestContext};
+use crate::server::{ARCHIVE_FOLDER, create_folder, move_in_database, new_catalog, random};
+use crate::sink::delivered_up_to;
+use crate::upkeep::Archive;
+
+/// The sales whose tombstones are queued or stored, and whose events may now be moved.
+#[derive(Default)]
+struct Plan {
+    /// Each with its number of orders, unless an earlier run left it half done.
+    sales: Vec<(String, Option<u64>)>,
+    refusals: Vec<String>,
+}
+
+/// Returns why each sale that was refused was. The caller holds the data directory's lock.
+pub fn archive_in_files(
+    config: &Config,
+    options: &Options,
+    journal: &Arc<dyn Disk>,
+) -> anyhow::Result<Vec<String>> {
+    let (id, catalog) = (FileHistory::open(journal.clone())?.id(), empty_catalog(config));
+    let store = files::recover_frames(journal.clone(), id, &mut |it| catalog.replay_frame(it))?;
+    let (queue, closer, end) = (catalog.journal(), store.closer(), store.end());
+    queue.advance_to(end.seq);
+    let plan = Plan::new(config, options, &catalog, id)?;
+    if plan.sales.is_empty() {
+        return Ok(plan.refusals);
+    }
+    // Each sale's file is open until the end.
+    rlimit::increase_nofile_limit(u64::MAX).context("cannot read the descriptor limit")?;
+    let archive = Archive { disk: create_folder(&config.data_dir, ARCHIVE_FOLDER)?, id };
+    let mut writer = Writer::new(Box::new(store), id, end);
+    writer.commit(queue, 0)?;
+    closer.close_segment_of(queue.durable());
+    queue.append(&Event::Skip { count: 1 });
+    writer.commit(queue, 0)?;
+    archive.take(journal, &plan.names(), &mut || Ok(()))?;
+    plan.report(|sale| archive.place(sale))
+}
+
+/// As [`archive_in_files`], or `None` if a node is leading.
+pub fn archive_in_database(
+    config: &Config,
+    options: &Options,
+    url: &Secret,
+) -> anyhow::Result<Option<Vec<String>>> {
+    let mut database = Database::new(url)?;
+    let id = database.identity()?.ok_or_else(|| JournalError::Missing(database.name().into()))?.id;
+    let Some(latest) = last_event_if_idle(&mut database)? else { return Ok(None) };
+    let (database, catalog) = (Arc::new(Mutex::new(database)), empty_catalog(config));
+    let history = PostgresHistory { database: database.clone(), id, confirmed_by: None };
+    let (mut frames, mut end) = (history.frames_after(0)?, Position::default());
+    while end.seq < latest {
+        let frame = frames.next_frame()?.ok_or(JournalError::Rewritten)?;
+        catalog.replay_frame(&frame).map_err(JournalError::Invalid)?;
+        end = frame.end;
+    }
+    let queue = catalog.journal();
+    queue.advance_to(end.seq);
+    let plan = Plan::new(config, options, &catalog, id)?;
+    if plan.sales.is_empty() {
+        return Ok(Some(plan.refusals));
+    }
+    // So there is always a frame, whose commit confirms those before it.
+    let through = queue.append(&Event::Skip { count: 1 });
+    let sealed = Sealer::default().take(queue, id, end, 0).expect("an event is queued");
+    // The fence refuses it if any node has started meanwhile.
+    let is_stored =
+        database.lock().append(&sealed.frame(), WriterId(i64::from_le_bytes(random()?)))?;
+    ensure!(is_stored, "a node has started meanwhile; run the command again");
+    move_in_database(url, id, through, &plan.names(), &mut || Ok(()))?;
+    plan.report(|_| "the table doorbuster_archive".into()).map(Some)
+}
+
+/// Watches for as long as a follower would before it took over.
+fn last_event_if_idle(database: &mut Database) -> Result<Option<Seq>, JournalError> {
+    const LOOK_MS: u64 = 100;
+    let mut look = || database.snapshot(Position::default()).map(|seen| (seen.beat, seen.latest));
+    let first = look()?;
+    for _ in 0..SILENCE_MS.div_ceil(LOOK_MS) {
+        std::thread::sleep(Duration::from_millis(LOOK_MS));
+        if look()? != first {
+            return Ok(None);
+        }
+    }
+    Ok(Some(first.1))
+}
+
+/// It sells nothing, so it needs no entropy.
+fn empty_catalog(config: &Config) -> Catalog {
+    new_catalog(config, 1, 0, [0; 32])
+}
+
+impl Plan {
+    fn new(
+        config: &Config,
+        options: &Options,
+        catalog: &Catalog,
+        id: JournalId,
+    ) -> anyhow::Result<Self> {
+        let (mut plan, mut out) = (Self::default(), std::io::stdout().lock());
+        let (mut context, half_done) = (RequestContext::new(wall_ms(), 0), catalog.unmoved());
+        for sale in &options.sale {
+            match catalog.sale(sale) {
+                Err(Refusal::NotFound) => bail!("the journal has no sale \"{sale}\""),
+                Err(_) => writeln!(out, "The sale {sale} is already archived.")?,
+                Ok(_) => {}
+            }
+        }
+        let mut deliveries = sink_deliveries(config, id)?;
+        for unmoved in half_done {
+            if unmoved.is_delivered(&deliveries) {
+                plan.sales.push((unmoved.sale, None));
+            } else {
+                let why = "a sink is behind, so its events stay until the server has caught it up";
+                plan.refusals.push(format!("{}: {why}", unmoved.sale));
+            }
+        }
+        let feed = options.feed_cursor.map(|cursor| Delivery { reader: "the feed".into(), cursor });
+        deliveries.extend(feed);
+        for rules in catalog.sales().iter().map(|sale| sale.rules()) {
+            let sale = &rules.terms.id;
+            let is_chosen = options.sale.is_empty() && rules.has_ended(context.now);
+            if !is_chosen && !options.sale.contains(sale) {
+                continue;
+            }
+            match catalog.archive(sale, &deliveries, &mut context) {
+                Ok(orders) => plan.sales.push((sale.clone(), Some(orders))),
+                Err(ArchiveError::NotReady(obstacles)) => {
+                    plan.refusals.extend(obstacles.iter().map(|why| format!("{sale}: {why}")));
+                }
+                Err(ArchiveError::Refused(_)) => {
+                    plan.refusals.push(format!("{sale}: too many at once; run the command again"));
+                }
+            }
+        }
+        if plan.sales.is_empty() && plan.refusals.is_empty() && options.sale.is_empty() {
+            writeln!(out, "{NONE_HAS_ENDED}")?;
+        }
+        Ok(plan)
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.sales.iter().map(|(sale, _)| sale.as_str()).collect()
+    }
+
+    fn report(self, place: impl Fn(&str) -> String) -> anyhow::Result<Vec<String>> {
+        for (sale, orders) in &self.sales {
+            let orders = orders.map(|orders| format!("; orders: {orders}")).unwrap_or_default();
+            writeln!(std::io::stdout(), "Archived the sale {sale} to {}{orders}.", place(sale))?;
+        }
+        Ok(self.refusals)
+    }
+}
+
+fn sink_deliveries(config: &Config, id: JournalId) -> anyhow::Result<Vec<Delivery>> {
+    let sinks = config.sinks.iter().map(|sink| {
+        let cursor = delivered_up_to(&sink.url, id).context("cannot tell what is delivered")?;
+        Ok(Delivery { reader: format!("the sink {}", display_name(&sink.url)), cursor })
+    });
+    sinks.collect()
+}
