@@ -29,7 +29,7 @@ impl Lane {
 }
 
 /// About a millisecond's worth.
-const TURN_BYTES: usize = 4 << 20;
+const TURN_BYTES: usize = 2 << 20;
 /// The number of requests in a turn is bounded too, so replies this small need no counting.
 const FREE_BYTES: usize = 2 << 10;
 /// Building and compressing a byte of JSON costs about as much as sending this many.

@@ -38,7 +38,7 @@ pub(super) fn frame(input: &[u8], read_length: usize) -> Found {
                     start += length;
                 }
                 Ok(Step::EmptyLine { length }) => start += length,
-                Ok(Step::NeedsContinue) => {}
+                Ok(Step::NeedsContinue | Step::NeedsTurn) => {}
                 Ok(Step::NeedsMore) => break,
                 Err(fault) => return Found { fault: Some(fault), ..found },
             }

@@ -6,6 +6,18 @@ const MAX_LINE_BYTES: usize = 4096;
 /// Room for chunk sizes, extensions and trailers: enough for 16 KiB sent in chunks of one byte.
 const MAX_OVERHEAD_BYTES: usize = 96 << 10;
 
+/// Tiny chunks cost far more than their bytes do, so their sender takes turns with everyone else.
+const LINES_PER_TURN: usize = 128;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// With the length of the encoded body.
+    Whole(usize),
+    NeedsMore,
+    /// There may be more to check in the bytes that it already has.
+    NeedsTurn,
+}
+
 /// How far a body has been checked, so that bytes arriving one by one are not read again and again.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Chunks {
@@ -17,29 +29,45 @@ pub struct Chunks {
 }
 
 impl Chunks {
-    /// Carries on through `wire`, handing `take` each whole chunk. Returns the length of the
-    /// encoded body once it is all there.
-    pub fn advance(
+    /// Checks the next of `wire`, as much as one turn has room for.
+    pub fn check(&mut self, wire: &[u8], limit: usize) -> Result<Progress, Fault> {
+        self.advance(wire, limit, LINES_PER_TURN, |_| {})
+    }
+
+    /// Appends the chunks of `checked`, which has passed [`Self::check`].
+    pub fn join(&self, checked: &[u8], joined: &mut Vec<u8>) -> Result<(), Fault> {
+        let take = |chunk: &[u8]| joined.extend_from_slice(chunk);
+        Self::default().advance(checked, self.body_length, usize::MAX, take).map(drop)
+    }
+
+    /// Carries on through `wire`, handing `take` each whole chunk.
+    fn advance(
         &mut self,
         wire: &[u8],
         limit: usize,
+        most_lines: usize,
         mut take: impl FnMut(&[u8]),
-    ) -> Result<Option<usize>, Fault> {
-        while let Some(line) = next_line(&wire[self.checked..])? {
+    ) -> Result<Progress, Fault> {
+        for _ in 0..most_lines {
+            let Some(line) = next_line(&wire[self.checked..])? else {
+                return Ok(Progress::NeedsMore);
+            };
             let mut end = self.checked + line.len() + 2;
             if end + self.dropped > limit + MAX_OVERHEAD_BYTES {
                 return Err(Fault::BodyTooLarge);
             }
             if self.in_trailers {
                 if line.is_empty() {
-                    return Ok(Some(end));
+                    return Ok(Progress::Whole(end));
                 }
                 check_trailer(line)?;
             } else if let size @ 1.. = chunk_size(line)? {
                 if size > limit - self.body_length {
                     return Err(Fault::BodyTooLarge);
                 }
-                let Some(chunk) = wire.get(end..end + size + 2) else { return Ok(None) };
+                let Some(chunk) = wire.get(end..end + size + 2) else {
+                    return Ok(Progress::NeedsMore);
+                };
                 take(chunk.strip_suffix(b"\r\n").ok_or(MALFORMED)?);
                 (end, self.body_length) = (end + size + 2, self.body_length + size);
             } else {
@@ -47,7 +75,7 @@ impl Chunks {
             }
             self.checked = end;
         }
-        Ok(None)
+        Ok(Progress::NeedsTurn)
     }
 
     /// `wire` with its checked chunks joined into one, if that saves enough to be worth a copy.
@@ -59,8 +87,7 @@ impl Chunks {
         let mut joined = Vec::new();
         if self.body_length > 0 {
             joined.extend_from_slice(format!("{:x}\r\n", self.body_length).as_bytes());
-            let take = |chunk: &[u8]| joined.extend_from_slice(chunk);
-            Self::default().advance(checked, self.body_length, take).ok()?;
+            self.join(checked, &mut joined).ok()?;
             joined.extend_from_slice(b"\r\n");
         }
         if self.in_trailers {
@@ -108,15 +135,21 @@ mod tests {
         let mut wire: Vec<u8> = body.iter().flat_map(|&b| [b'1', 13, 10, b, 13, 10]).collect();
         wire.extend_from_slice(format!("0\r\n{}\r\n", "Trailer: text\r\n".repeat(600)).as_bytes());
         let (mut chunks, mut held, mut reads) = (Chunks::default(), Vec::new(), wire.chunks(77));
-        while chunks.advance(&held, body.len(), |_| ()).unwrap().is_none() {
+        while chunks.check(&held, body.len()).unwrap() == Progress::NeedsMore {
             held = chunks.compact(&held).unwrap_or(held);
             held.extend_from_slice(reads.next().unwrap());
             assert!(held.len() < 20_000);
         }
         let mut joined = Vec::new();
-        Chunks::default()
-            .advance(&held, body.len(), |chunk| joined.extend_from_slice(chunk))
-            .unwrap();
+        chunks.join(&held, &mut joined).unwrap();
         assert_eq!((joined, reads.next()), (body, None));
+    }
+
+    #[test]
+    fn tiny_chunks_that_arrive_together_are_checked_over_several_turns() {
+        let wire = format!("{}0\r\n\r\n", "1\r\na\r\n".repeat(2 * LINES_PER_TURN));
+        let mut chunks = Chunks::default();
+        let turns = [(); 3].map(|()| chunks.check(wire.as_bytes(), 999).unwrap());
+        assert_eq!(turns, [Progress::NeedsTurn, Progress::NeedsTurn, Progress::Whole(wire.len())]);
     }
 }

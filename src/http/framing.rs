@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use super::chunked::Chunks;
+use super::chunked::{Chunks, Progress};
 use super::head::BodyFraming;
 use super::{Fault, Request};
 
@@ -30,6 +30,8 @@ pub enum Step<'a> {
     NeedsMore,
     /// As `NeedsMore`, but the client waits for `100 Continue` first.
     NeedsContinue,
+    /// Call again with the same bytes, once the other clients have had a turn.
+    NeedsTurn,
 }
 
 impl Step<'_> {
@@ -37,7 +39,7 @@ impl Step<'_> {
     pub fn length(&self) -> Option<usize> {
         match *self {
             Self::Request { length, .. } | Self::EmptyLine { length } => Some(length),
-            Self::NeedsMore | Self::NeedsContinue => None,
+            Self::NeedsMore | Self::NeedsContinue | Self::NeedsTurn => None,
         }
     }
 }
@@ -107,13 +109,15 @@ impl Framing {
             }
             BodyFraming::Chunked => {
                 self.head_length = head_length;
-                let length = self.chunks.advance(wire, limit, |_| {})?;
-                if length.is_some() {
-                    Chunks::default()
-                        .advance(wire, limit, |chunk| joined.extend_from_slice(chunk))?;
-                    request.body = joined;
+                match self.chunks.check(wire, limit)? {
+                    Progress::Whole(length) => {
+                        self.chunks.join(wire, joined)?;
+                        request.body = joined;
+                        Some(length)
+                    }
+                    Progress::NeedsMore => None,
+                    Progress::NeedsTurn => return Ok(Step::NeedsTurn),
                 }
-                length
             }
         };
         let Some(body_length) = body_length else {

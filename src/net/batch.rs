@@ -101,6 +101,7 @@ fn answer_batch(arrivals: &mut [Arrival<'_>], sessions: &mut impl Sessions, hand
                 }
             }
             Ok(Step::NeedsContinue) => session.ask_for_body(),
+            Ok(Step::NeedsTurn) => session.ask_for_turn(),
             Ok(Step::EmptyLine { .. } | Step::NeedsMore) => {}
             Err(fault) => session.refuse(*fault, arrival.unread, handler),
         }

@@ -313,7 +313,7 @@ impl Connection {
     /// Sends what is owed and then closes.
     pub fn drain(&mut self) {
         self.may_send_more |= !self.session.output.is_empty() || self.stream.is_blocked();
-        self.session.end();
+        self.session.end_after_reply();
     }
 
     /// Whether it only waits for its client to close, and any reply has had time to arrive.
@@ -365,7 +365,7 @@ impl Connection {
             self.session.sent(length);
             self.wrote_at = scratch.now();
             // `100 Continue` is no reply, and must not restart the request's clock.
-            if self.session.replies > 0 {
+            if self.session.replies > 0 || self.waiting == Waiting::RoomToWrite {
                 self.wait(Waiting::RoomToWrite, scratch.now());
             }
         }

@@ -37,7 +37,7 @@ fn a_storm_of_handshakes_does_not_keep_a_request_waiting() {
     let handler = Handler::new(node.clone(), Listener::Public { worker: 0 });
     let limits = Limits {
         connections: Places::new(999),
-        unsent_bytes: 1 << 20,
+        unsent_bytes: Default::default(),
         request_ms: 60_000,
         idle_ms: 60_000,
     };

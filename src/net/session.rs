@@ -209,6 +209,10 @@ impl Session {
         self.output.extend_from_slice(b"HTTP/1.1 100 Continue\r\n\r\n");
     }
 
+    pub(super) fn ask_for_turn(&mut self) {
+        self.backlogged = true;
+    }
+
     /// Gives up on the request that has only partly arrived.
     pub fn time_out(&mut self, handler: &mut Handler) {
         let input = std::mem::take(&mut self.input);
@@ -246,7 +250,15 @@ impl Session {
         }
     }
 
-    /// Answers nothing more. What is already owed is still sent, but a long reply is cut short.
+    /// Answers nothing more, but finishes a long reply that it has begun.
+    pub fn end_after_reply(&mut self) {
+        match &mut self.rest {
+            Some(rest) => rest.options.close = true,
+            None => self.end(),
+        }
+    }
+
+    /// Answers nothing more. What is already written is still sent, but a long reply is cut short.
     pub fn end(&mut self) {
         (self.ending, self.rest) = (true, None);
         self.errand.take_if(|errand| !matches!(errand, Errand::AskLeader(_)));

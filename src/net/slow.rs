@@ -52,6 +52,8 @@ impl SlowWorker {
             session.do_slow_work(&mut handler);
             let catalog = handler.role().catalog.clone();
             worker.post(Mail::Session { slot, session, catalog });
+            // Where cores are few, a thread that sells may be waiting for this one.
+            std::thread::yield_now();
         }
     }
 }

@@ -23,8 +23,6 @@ const RESERVED_DESCRIPTORS: u64 = 20;
 const DESCRIPTORS_PER_WORKER: u64 = 7;
 /// A cluster's four connections to its database and its probe, each with its own poll.
 const DATABASE_DESCRIPTORS: u64 = 29;
-/// What the workers together, and the admin listener, may hold for clients that are slow to read.
-const UNSENT_BYTES: usize = 128 << 20;
 const MAX_ADMIN_CONNECTIONS: u64 = 1024;
 /// 8 MiB of the kernel's memory. Containers can have limits a thousand times this.
 const MAX_PREPARED_DESCRIPTORS: u64 = 1 << 20;
@@ -87,7 +85,6 @@ pub fn prepare(
     node: &Arc<Node>,
     Listeners { public, mut admin, public_cap, admin_cap, .. }: Listeners,
 ) -> anyhow::Result<Unstarted> {
-    let count = public.0.len();
     let (slow_queues, slow_workers) = SlowQueues::new(node);
     let worker = |acceptors, listener, connections, unsent_bytes| {
         let (request_ms, idle_ms) = (config.request_timeout.ms(), config.idle_timeout.ms());
@@ -98,13 +95,14 @@ pub fn prepare(
     };
     let [public_places, admin_places] =
         [public_cap, admin_cap].map(|cap| Places::new(cap.max(1) as usize));
+    let public_unsent = Arc::default();
     let mut workers = (public.0.into_iter().enumerate())
         .map(|(index, acceptors)| {
             let listener = Listener::Public { worker: index };
-            worker(acceptors, listener, public_places.clone(), UNSENT_BYTES / count)
+            worker(acceptors, listener, public_places.clone(), Arc::clone(&public_unsent))
         })
         .collect::<anyhow::Result<Vec<_>>>()?;
-    let admin_worker = worker(admin.0.remove(0), Listener::Admin, admin_places, UNSENT_BYTES)?;
+    let admin_worker = worker(admin.0.remove(0), Listener::Admin, admin_places, Arc::default())?;
     let siblings = workers.iter().map(Worker::handle).collect();
     let colleagues = Colleagues { siblings, admin: Some(admin_worker.handle()) };
     workers.iter_mut().for_each(|worker| worker.set_colleagues(colleagues.clone()));

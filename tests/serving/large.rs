@@ -1,10 +1,13 @@
 //! Replies that grow with the sales, and clients that ask for too much.
 
 use std::io::Read;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::{ADMIN_TOKEN, Client, Server, Shop, request_text, sale, token, wait_until};
+use crate::support::{
+    ADMIN_TOKEN, Client, Server, Shop, request_text, sale, signal, token, wait_until,
+};
 use crate::{TIME, open_shop, purchase_head};
 
 fn add_sales(server: &Server, sales: usize, title_bytes: usize) {
@@ -55,6 +58,32 @@ fn over_http_1_0_the_end_of_the_connection_ends_a_long_list() {
     let (head, body) = text.split_once("\r\n\r\n").unwrap();
     assert!(head.contains("Connection: close") && !head.contains("chunked"), "{head}");
     assert_eq!(serde_json::from_str::<Value>(body).unwrap()["sales"][6]["id"], "big5");
+}
+
+#[test]
+fn a_steady_reader_may_take_longer_than_the_request_timeout_over_a_long_list() {
+    let (_shop, server) = open_shop("request_timeout = '1s'");
+    add_sales(&server, 12, 900);
+    let (client, mut text) = (&mut server.connect(), Vec::new());
+    client.write(request_text("GET", "/v1/sales", &[("Connection", "close")], ""));
+    while client.stream().take(64 << 10).read_to_end(&mut text).unwrap() > 0 {
+        // Being slow is this client's part.
+        std::thread::sleep(Duration::from_millis(15));
+    }
+    assert!(text.ends_with(b"\r\n0\r\n\r\n"), "cut off after {} bytes", text.len());
+}
+
+#[test]
+fn a_long_list_that_has_begun_is_finished_before_the_server_stops() {
+    let (_shop, mut server) = open_shop("");
+    add_sales(&server, 12, 900);
+    let mut client = server.connect();
+    client.write(request_text("GET", "/v1/sales", &[], ""));
+    client.stream().peek(&mut [0]).unwrap();
+    signal(server.pid(), "TERM");
+    wait_until("it stops accepting", || Client::try_connect(server.public).is_err());
+    assert_eq!(client.read().expect(200)["sales"][12]["id"], "big11");
+    assert!(client.is_closed() && server.wait().success());
 }
 
 #[test]

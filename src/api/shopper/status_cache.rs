@@ -25,6 +25,8 @@ const REFRESH_MS: u64 = 250;
 const GRACE_MS: u64 = 50;
 /// How many rebuilds a quiet spell saves up.
 const BURST: u64 = 20;
+/// Adding a slot copies the others, and each costs about as much as building this much JSON.
+const SLOT_COPY_BYTES: usize = 8;
 
 #[derive(Default)]
 pub struct StatusCache {
@@ -95,6 +97,9 @@ impl StatusCache {
             return slot.read(source, send);
         }
         catalog.with_sale(sale, |_| Ok(()))?;
+        if !source.budget.may_build(self.sales.load().len() * SLOT_COPY_BYTES) {
+            return Ok(None);
+        }
         self.sales.rcu(|sales| {
             let mut sales = HashMap::clone(sales);
             sales.entry_ref(sale).or_default();

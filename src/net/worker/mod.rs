@@ -6,6 +6,7 @@ mod errands;
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
@@ -38,6 +39,8 @@ const INPUT_BYTES: usize = 4 * READ_BYTES;
 /// A turn starts no further handshake after this long. A full turn of requests takes about as long,
 /// so a storm of new connections leaves those already in half of the core.
 const HANDSHAKES_US: u64 = 500;
+/// For all of a listener's connections.
+const MOST_UNSENT_BYTES: usize = 128 << 20;
 /// A connection with no more than this unsent is never closed to save memory.
 const SMALL_UNSENT_BYTES: usize = 16 << 10;
 const SWEEP_MS: u64 = 250;
@@ -46,8 +49,8 @@ const DRAIN_MS: u64 = 10_000;
 #[derive(Clone)]
 pub struct Limits {
     pub connections: Arc<Places>,
-    /// How much its connections may hold, in all, for clients that are slow to read.
-    pub unsent_bytes: usize,
+    /// What the listener's connections hold, in all, for clients that are slow to read.
+    pub unsent_bytes: Arc<AtomicUsize>,
     pub request_ms: u64,
     pub idle_ms: u64,
 }
@@ -67,7 +70,6 @@ pub struct Worker {
     slow_queues: SlowQueues,
     /// It found no place or no descriptor, so accepting waits for a close, a wake or the next sweep.
     starved: bool,
-    unsent_bytes: usize,
     handle: Arc<WorkerHandle>,
     limits: Limits,
     scratch: WorkerScratch,
@@ -108,7 +110,6 @@ impl Worker {
             colleagues: Colleagues::default(),
             slow_queues,
             starved: false,
-            unsent_bytes: 0,
             handle,
             limits,
             scratch: WorkerScratch::new(handler),
@@ -312,12 +313,15 @@ impl Worker {
         let connection = &mut self.connections[slot];
         connection.parked = next != Next::Socket;
         let unsent = if connection.parked { 0 } else { connection.session.output.len() };
-        self.unsent_bytes += unsent;
-        self.unsent_bytes -= std::mem::replace(&mut connection.unsent, unsent);
+        let total = &self.limits.unsent_bytes;
+        if unsent != connection.unsent {
+            total.fetch_add(unsent, Relaxed);
+            total.fetch_sub(std::mem::replace(&mut connection.unsent, unsent), Relaxed);
+        }
         match next {
             Next::Socket => {
                 let socket = &mut connection.stream.socket;
-                if (unsent > SMALL_UNSENT_BYTES && self.unsent_bytes > self.limits.unsent_bytes)
+                if (unsent > SMALL_UNSENT_BYTES && total.load(Relaxed) > MOST_UNSENT_BYTES)
                     || socket.register(self.poll.registry(), Token(slot)).is_err()
                 {
                     self.follow_up(slot, Next::Close);
