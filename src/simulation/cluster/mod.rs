@@ -31,7 +31,8 @@ enum Sabotage {
 
 fn play(seed: u64, sabotage: Option<Sabotage>) -> Kept<Seen> {
     let mut world = World::new(seed, sabotage);
-    (world.archives, world.hurries_moves) = (sabotage.is_none() && seed % 3 == 0, seed % 2 == 0);
+    (world.archives, world.hurries_moves) =
+        (sabotage.is_none() && seed.is_multiple_of(3), seed.is_multiple_of(2));
     for _ in 0..FAULTS {
         // Some come close together, so that they meet a takeover half done.
         let longest_ms = if world.rng.bool() { 2500 } else { 700 };
