@@ -120,7 +120,10 @@ class Year:
                 async with self.during("backup"):
                     await asyncio.to_thread(output, node, "backup", folder)
         async with self.during("archive"):
-            await ask_admin(node, f"POST /v1/sales/week-{week}/archive")
+            give_up_at = time.monotonic() + PATIENCE_S
+            while not (await ask_admin(node, f"POST /v1/sales/week-{week}/archive"))["moved"]:
+                require(time.monotonic() < give_up_at, f"week {week}'s events are never moved")
+                await asyncio.sleep(0.02)
             await self.wait_for_sale(week, "archived", lambda status, _: status == 410)
         require(not self.failures, f"{len(self.failures)} requests failed in week {week}: {self.failures[:3]}")
 

@@ -56,6 +56,16 @@ pub fn restore(config: &Config, RestoreOptions { dir }: &RestoreOptions) -> anyh
     if let Some(aside) = restored.aside {
         writeln!(out, "What was there before is in {}", aside.display())?;
     }
+    if restored.replaced_another {
+        writeln!(out, "The backup is of another journal than the one that it replaced.")?;
+    }
+    if let Some(seq) = restored.revived_after {
+        writeln!(
+            out,
+            "An earlier restore undid the events after {seq}, and this one brings some back: \
+             have feed readers read again from there, and refill the sinks."
+        )?;
+    }
     for sale in restored.created {
         writeln!(out, "The backup lacks the config's sale {sale}, so it has all its stock again.")?;
     }

@@ -44,6 +44,9 @@ impl Sale {
             more |= self.release_winners(&mut line, &rules, context);
             parking_lot::MutexGuard::unlock_fair(line);
         }
+        if self.rules.load().restored {
+            return more;
+        }
         let (count, now) = (self.numbers.end(), context.now);
         let keeping_up = || self.setup.journal.is_keeping_up();
         more | !self.rows.sweep(count, now, keeping_up, |number| self.expire(number, context))

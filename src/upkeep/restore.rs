@@ -11,8 +11,8 @@ use super::backup::{
 };
 use crate::clock::{Millis, rfc3339};
 use crate::event::{Control, DrawSecret, Event, Seq};
-use crate::journal::History;
 use crate::journal::files::{Draft, FileHistory};
+use crate::journal::{History, JournalId};
 use crate::terms::SaleTerms;
 
 /// In the data directory while its folders are swapped. A server that found no journal there
@@ -22,12 +22,46 @@ const STAGE: &str = "restore.tmp";
 /// A JavaScript reader of the feed counts exactly up to twice this.
 const HIGHEST_JUMP: Seq = 1 << 52;
 
+#[derive(Default)]
 pub struct Restored {
     pub paused: Vec<String>,
     /// The config's sales that the backup lacks. They are among the paused.
     pub created: Vec<String>,
     /// Where the old journal and archive went, if there were any.
     pub aside: Option<PathBuf>,
+    /// Whether the old journal had another id than the backup's.
+    pub replaced_another: bool,
+    /// An earlier restore undid the events after this one, and the backup brings some of them back.
+    pub revived_after: Option<Seq>,
+}
+
+/// What can be read of the journal that is being replaced.
+#[derive(Default)]
+struct OldJournal {
+    id: Option<JournalId>,
+    last_seq: Seq,
+    /// The least that any of its restores since the backup kept.
+    least_kept: Option<Seq>,
+}
+
+impl OldJournal {
+    fn read(data_dir: &Path, backup_ends_at: Seq) -> Self {
+        let mut old = Self::default();
+        // It may well be damaged or gone, which is why it is being replaced.
+        let _ = FileHistory::open(folder(data_dir.join(JOURNAL))).and_then(|history| {
+            old.id = Some(history.id());
+            history.replay(&mut |seq, event| {
+                old.last_seq = seq - 1 + event.span();
+                if let Event::Restored { kept, .. } = *event
+                    && seq > backup_ends_at
+                {
+                    old.least_kept = Some(old.least_kept.map_or(kept, |least| least.min(kept)));
+                }
+                Ok(())
+            })
+        });
+        old
+    }
 }
 
 /// `manifest` shows that `backup` has been verified. `sales` are the config's.
@@ -38,7 +72,9 @@ pub fn restore(
     sales: &[SaleTerms],
     now: Millis,
 ) -> anyhow::Result<Restored> {
-    let (used, stage) = (highest_used(manifest, data_dir, now)?, data_dir.join(STAGE));
+    let history = FileHistory::open(folder(backup.join(JOURNAL)))?;
+    let old = OldJournal::read(data_dir, manifest.last_seq);
+    let (used, stage) = (highest_used(manifest, &old, now)?, data_dir.join(STAGE));
     let remove_stage =
         || fs::remove_dir_all(&stage).with_context(|| format!("cannot remove {}", stage.display()));
     if stage.exists() {
@@ -49,24 +85,22 @@ pub fn restore(
         for name in logs_in(&backup.join(ARCHIVE))? {
             copy(&open(&backup.join(ARCHIVE).join(&name))?, &stage.join(ARCHIVE), &name)?;
         }
-        write_journal(backup, manifest.last_seq, &stage, used, sales, now)
+        write_journal(&history, manifest.last_seq, &stage, used, sales, now)
     });
     let restored = staged.or_else(|error| remove_stage().and(Err(error)))?;
     let unfinished = || format!("the restore into {} is unfinished", data_dir.display());
-    Ok(Restored { aside: swap(data_dir, &stage, now).with_context(unfinished)?, ..restored })
+    let aside = swap(data_dir, &stage, now).with_context(unfinished)?;
+    let replaced_another = old.id.is_some_and(|id| id != history.id());
+    let revived_after =
+        old.least_kept.filter(|&kept| !replaced_another && kept < manifest.last_seq);
+    Ok(Restored { aside, replaced_another, revived_after, ..restored })
 }
 
 /// A sequence number that no copy of this journal has passed, even one that is gone. Time is all
 /// that they share, and no journal keeps up a million events a second from one restore to the next.
-fn highest_used(manifest: &Manifest, data_dir: &Path, now: Millis) -> anyhow::Result<Seq> {
-    let mut used = (now * 1000).max(manifest.last_seq);
-    // What can be read of the old journal counts too, in case the clock was once ahead.
-    let _ = FileHistory::open(folder(data_dir.join(JOURNAL))).and_then(|old| {
-        old.replay(&mut |seq, event| {
-            used = used.max(seq - 1 + event.span());
-            Ok(())
-        })
-    });
+fn highest_used(manifest: &Manifest, old: &OldJournal, now: Millis) -> anyhow::Result<Seq> {
+    // The old journal counts too, in case the clock was once ahead.
+    let used = (now * 1000).max(manifest.last_seq).max(old.last_seq);
     ensure!(
         now >= manifest.made_at_ms && used < HIGHEST_JUMP,
         "the clock says {}, and the backup was made at {}; set the clock right first",
@@ -78,15 +112,14 @@ fn highest_used(manifest: &Manifest, data_dir: &Path, now: Millis) -> anyhow::Re
 
 /// The backup's events up to `kept`, and then what marks the restore, from after `used`.
 fn write_journal(
-    backup: &Path,
+    history: &FileHistory,
     kept: Seq,
     stage: &Path,
     used: Seq,
     sales: &[SaleTerms],
     now: Millis,
 ) -> anyhow::Result<Restored> {
-    let (history, disk) =
-        (FileHistory::open(folder(backup.join(JOURNAL)))?, folder(stage.join(JOURNAL)));
+    let disk = folder(stage.join(JOURNAL));
     let mut draft = Draft::journal(&*disk, history.id())?;
     let (mut survey, mut last_number) = (Survey::default(), 0);
     history.replay(&mut |seq, event| {
@@ -127,7 +160,7 @@ fn write_journal(
         append(Event::SaleControlled { at: now, sale, control: Control::Pause, by: None });
     }
     draft.publish(seq + 1)?;
-    Ok(Restored { paused, created, aside: None })
+    Ok(Restored { paused, created, ..Restored::default() })
 }
 
 fn new_draw_secret() -> anyhow::Result<DrawSecret> {

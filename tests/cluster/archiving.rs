@@ -94,6 +94,24 @@ fn the_next_leader_finishes_a_move_and_a_node_that_was_behind_rebuilds() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_move_that_waits_for_maintenance_holds_no_append_back() {
+    let database = Postgres::start();
+    let Node { server, .. } = &Node::start(&[&database], &two_sales());
+    finish_old_sale(server);
+    let (mut maintenance, mut watcher) = (database.connect(), database.connect());
+    maintenance.batch_execute("BEGIN; ANALYZE doorbuster_frames").unwrap();
+    archive(server);
+    let waits =
+        "SELECT FROM pg_locks WHERE NOT granted AND relation = 'doorbuster_frames'::regclass";
+    wait_until("the move waits", || !watcher.query(waits, &[]).unwrap().is_empty());
+    let as_an_append = "BEGIN; LOCK doorbuster_frames IN ROW EXCLUSIVE MODE NOWAIT; COMMIT";
+    watcher.batch_execute(as_an_append).unwrap();
+    maintenance.batch_execute("COMMIT").unwrap();
+    wait_until("the events are moved", || archive(server)["moved"] == true);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn an_idle_leader_keeps_the_lead_when_its_last_frame_is_replaced() {
     let database = Postgres::start();
     let Node { server, shop, .. } = &Node::start(&[&database], &two_sales());

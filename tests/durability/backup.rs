@@ -113,6 +113,44 @@ fn each_restore_pauses_the_sale_tells_the_feed_and_uses_no_number_or_id_again() 
 }
 
 #[test]
+fn holds_wait_for_their_lost_payments_until_a_restored_sale_is_resumed() {
+    let terms = sale(1, "hold = '2s'\nwaitlist = 5");
+    let shop = Shop::new(&(terms.replace("'drop'", "'other'") + &terms));
+    let server = shop.serve();
+    let unpaid = server.as_shopper("cy", "POST", "/v1/sales/other/orders", "").id();
+    let paid = server.buy("ann").id();
+    server.buy("bob").expect(202);
+    assert!(server.terminate().success());
+    shop.succeeds(&["backup", "copy"]);
+    shop.succeeds(&["restore", "copy"]);
+
+    let server = shop.serve();
+    let state =
+        |id| server.as_admin("GET", &format!("/v1/orders/{id}"), "").json()["state"].clone();
+    resume(&server, "other");
+    wait_until("the resumed sale's hold runs out", || state(&unpaid) == "expired");
+    assert_eq!(server.pay(&paid, "p1").expect(200)["state"], "paid");
+    shop.succeeds(&["audit"]);
+}
+
+#[test]
+fn a_restore_says_when_it_undoes_an_earlier_one_or_replaces_another_journal() {
+    let (shop, server) = shop_with_backup();
+    server.buy("cy").expect(201);
+    shop.succeeds(&["backup", "newer"]);
+    drop(server);
+    for _ in 0..2 {
+        let said = shop.succeeds(&["restore", "copy"]);
+        assert!(!said.contains("earlier restore") && !said.contains("another journal"), "{said}");
+    }
+    assert_says(&shop.succeeds(&["restore", "newer"]), &["earlier restore", "refill the sinks"]);
+    let other = Shop::new("");
+    drop(other.serve());
+    let said = other.succeeds(&["restore", shop.path().join("copy").to_str().unwrap()]);
+    assert_says(&said, &["another journal"]);
+}
+
+#[test]
 fn a_sale_of_the_config_that_the_backup_lacks_comes_back_paused() {
     let (shop, _) = shop_with_backup();
     let later = sale(1, "").replace("'drop'", "'later'");

@@ -22,18 +22,21 @@ fn workers_ticks(pid: u32) -> u64 {
 fn with_64_descriptors_200_clients_are_served_as_room_returns() {
     let shop = Shop::new(&format!("request_timeout = '5m'\n{}", sale(200, "")));
     let server = shop.serve_with(shop.limited_serve("-n 64"));
-    let mut clients: Vec<Client> = (0..200).map(|_| server.connect()).collect();
-    for (number, client) in clients.iter_mut().enumerate() {
+    let first = server.buy("0").id();
+    let mut clients: Vec<Client> = (1..200).map(|_| server.connect()).collect();
+    for (client, number) in clients.iter_mut().zip(1..) {
         client.write(to_orders("POST", &number.to_string(), ""));
     }
-    let first = clients[0].read().id();
     let before = workers_ticks(server.pid());
     std::thread::sleep(Duration::from_secs(1));
     assert!(workers_ticks(server.pid()) - before < 20, "the workers spin while they are full");
     server.pay(&first, "p1").expect(200);
-    for mut client in clients.into_iter().skip(1) {
-        client.read().expect(201);
-    }
+    // Each leaves once it is served, since the workers' queues do not move in step.
+    std::thread::scope(|scope| {
+        for mut client in clients {
+            scope.spawn(move || client.read().expect(201));
+        }
+    });
     assert_eq!(server.counts(), [0, 199, 1]);
 }
 

@@ -10,8 +10,10 @@ use crate::journal::{Frame, JournalError, JournalId, Position, Rewrite, Visitor}
 
 const PATIENCE: Duration = Duration::from_secs(60);
 /// An append inserts only after the last frame that it sees. One that looked long ago could find
-/// its key free once old rows are deleted, so this waits for those that are under way.
-const OUTLAST_APPENDS: &str = "LOCK doorbuster_frames IN SHARE MODE";
+/// its key free once old rows are deleted, so this waits for those that are under way. New appends
+/// queue behind that wait, so a vacuum is waited for first, with a lock that lets them pass.
+const OUTLAST_APPENDS: &str = "LOCK doorbuster_frames IN SHARE UPDATE EXCLUSIVE MODE;
+    LOCK doorbuster_frames IN SHARE MODE; COMMIT";
 /// One move at a time, and a frozen node's does not keep the others out for ever.
 const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '60s';
     SELECT pg_advisory_xact_lock(hashtext('doorbuster_archive'))";
@@ -42,7 +44,7 @@ impl<'a> PostgresRewrite<'a> {
         if !database.has_table("doorbuster_archive")? {
             database.script(include_str!("archive.sql"), PATIENCE)?;
         }
-        database.script(&format!("BEGIN; {OUTLAST_APPENDS}; COMMIT"), PATIENCE)?;
+        database.script(&format!("{BEGIN}; {OUTLAST_APPENDS}"), PATIENCE)?;
         database.script(BEGIN, PATIENCE)?;
         Ok(Self { database: shared, last_writer: 0 })
     }

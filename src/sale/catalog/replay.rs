@@ -69,7 +69,11 @@ impl Catalog {
                 sale.apply_to_rules(&mut sale.lock_line(), event, || seq);
                 Ok(())
             })?,
-            Event::Restored { .. } => {}
+            Event::Restored { .. } => {
+                for sale in self.sales() {
+                    sale.apply_to_rules(&mut sale.lock_line(), event, || seq);
+                }
+            }
             Event::SaleArchived { sale, number, .. } => {
                 self.retire(&mut self.edits.lock(), sale, number, seq);
             }

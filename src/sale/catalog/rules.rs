@@ -20,6 +20,9 @@ pub struct Rules {
     pub(in crate::sale) items: Vec<Item>,
     skus: Arc<HashMap<String, u16>>,
     pub paused: bool,
+    /// From a restore until it is resumed or closed. Its holds may have been paid since the backup,
+    /// so they must not run out before the shop has sent those payments again.
+    pub(in crate::sale) restored: bool,
     pub(in crate::sale) closed: bool,
     /// Whether its tombstone is logged. It is closed too, and nothing in it is unpaid.
     pub(in crate::sale) archived: bool,
@@ -83,6 +86,7 @@ impl Rules {
             items: Vec::new(),
             skus: Arc::default(),
             paused: false,
+            restored: false,
             closed: false,
             archived: false,
             uses_line: false,
@@ -121,11 +125,15 @@ impl Rules {
         self.recount();
     }
 
-    /// Applies a control or a draw's event.
+    /// Applies a control, a restore or a draw's event.
     pub(in crate::sale) fn apply(&mut self, event: &Event<'_>) {
         match (event, &mut self.draw) {
-            (Event::SaleControlled { control: Control::Close, .. }, _) => self.closed = true,
-            (Event::SaleControlled { control, .. }, _) => self.paused = *control == Control::Pause,
+            (Event::SaleControlled { control, .. }, _) => match control {
+                Control::Pause => self.paused = true,
+                Control::Resume => (self.paused, self.restored) = (false, false),
+                Control::Close => (self.closed, self.restored) = (true, false),
+            },
+            (Event::Restored { .. }, _) => self.restored = !self.closed,
             (Event::DrawClosed { entries, .. }, Some(draw)) => {
                 (draw.phase, draw.entries) = (DrawPhase::Settling, *entries);
                 draw.places = self.terms.waitlist;
