@@ -109,7 +109,9 @@ function shortageOf(known, sale) {
   const refusal = known.refusal?.error === "sold_out" ? known.refusal : null;
   if (!refusal && item.available !== 0 && sale.state !== "all_held") return "";
   const mayReturn = refusal ? refusal.may_return : item.unpaid !== 0;
-  if (!mayReturn) return sale.items.length === 1 ? "sold_out" : "item_gone";
+  if (!mayReturn && sale.items.length === 1) return "sold_out";
+  if (sale.waitlist === 0 && sale.state === "all_held") return "all_held";
+  if (!mayReturn) return "item_gone";
   if (sale.waitlist === 0) return refusal || sale.items.length === 1 ? "all_held" : "item_gone";
   if (quantity > (item.unpaid ?? item.stock)) return "too_few_return";
   if (!refusal) return "line_open";

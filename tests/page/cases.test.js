@@ -282,3 +282,16 @@ test("an archived sale has ended, and keeps the order on show", async () => {
   await world.pass(MINUTE);
   deepEqual([world.outlook.phase, world.headline, world.outlook.action], ["ended", "paid", null]);
 });
+
+test("another item is suggested only while one can be had", async () => {
+  for (const hasCounts of [true, false]) {
+    const world = await open({ stock: { a: 1, b: 1 } });
+    world.server.buy("bo", "a");
+    await world.pass(4 * SECOND);
+    equal(world.headline, "item_gone");
+    world.server.hasCounts = hasCounts;
+    world.server.buy("cy", "b");
+    await world.pass(4 * SECOND);
+    equal(world.headline, "all_held");
+  }
+});
