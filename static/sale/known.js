@@ -1,6 +1,7 @@
 // Everything that the page knows, and what each answer adds to it.
 
 import { isPassing } from "../shared/http.js";
+import { chosen } from "./rules.js";
 import { shopperOf } from "./shopper.js";
 /** @import { Reply } from "../shared/http.js" */
 /** @import { Order, Sale } from "../shared/types.js" */
@@ -63,7 +64,7 @@ import { shopperOf } from "./shopper.js";
  */
 
 /** Refusals that tell of one moment in the sale. Its status takes over once they have been read. */
-const FLEETING = ["not_started", "paused", "ended", "sold_out"];
+const FLEETING = ["not_started", "paused", "ended", "sold_out", "sale_full", "insufficient_stock"];
 /** Longer than caches keep a status, so the one that takes over is newer than the refusal. */
 const REFUSAL_MS = 3000;
 
@@ -154,9 +155,10 @@ export function learnSale(known, { ok, body }, askedAt) {
   // Even a default is fixed now, or it would jump to another item under the shopper's finger.
   known.choice.sku ||= (sale.items.find((item) => item.available !== 0) ?? sale.items[0]).sku;
   const { refusal } = known;
-  if (refusal && FLEETING.includes(refusal.error) && askedAt - refusal.at > REFUSAL_MS) {
-    known.refusal = null;
-  }
+  if (!refusal || !FLEETING.includes(refusal.error) || askedAt - refusal.at <= REFUSAL_MS) return;
+  const { item, quantity } = chosen(known, sale);
+  const isStillShort = item.available && item.available < quantity;
+  if (refusal.error !== "insufficient_stock" || !isStillShort) known.refusal = null;
 }
 
 /**

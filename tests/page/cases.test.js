@@ -295,3 +295,19 @@ test("another item is suggested only while one can be had", async () => {
     equal(world.headline, "all_held");
   }
 });
+
+test("a refusal goes once a newer status shows that its cause has", async () => {
+  const world = await open({ stock: { a: 2 }, per_user: 3 });
+  world.server.override = { state: "full", refusal: "sale_full" };
+  await world.pressBuy();
+  equal(world.headline, "sale_full");
+  world.server.override = null;
+  await world.pass(8 * SECOND);
+  equal(world.headline, "open");
+  await world.pressBuy({ quantity: "3" });
+  await world.pass(MINUTE);
+  equal(world.headline, "insufficient_stock");
+  world.server.stock.a++;
+  await world.pass(4 * SECOND);
+  equal(world.headline, "open");
+});
