@@ -9,11 +9,14 @@ import { isUnsettled, signInReason } from "./rules.js";
  * @property {KnownOrder} order
  * @property {string} outcome A key of the words' `outcomes`.
  * @property {{ label: string, until?: string, count?: number } | null} figure The one that matters.
+ * @property {boolean} isLastKnown The server may have another word on it.
  * @property {boolean} canPay
  * @property {boolean} canCancel
  */
 
 const PLAIN_STATES = ["paid", "expired", "cancelled", "refund_due", "refunded"];
+/** The states that a sale's last days are unlikely to have changed. */
+const LASTING_STATES = ["paid", "refunded", "lost"];
 
 /**
  * Whether a payment for a pending order would have to be refunded.
@@ -44,6 +47,7 @@ function orderOutcome(known, sale, order, now) {
     return waitingFor === "release" ? "reserved" : wasEntry ? "runner_up" : "waiting";
   }
   if (isUnsettled(order)) {
+    if (known.isMissing) return "unpaid";
     if (Date.parse(order.expires_at ?? "") <= now) return "overdue";
     if (state === "held") return wasEntry ? "won" : "held";
     return lacksStock(known, sale, order) ? "pending_gone" : "pending";
@@ -63,7 +67,9 @@ function orderOutcome(known, sale, order, now) {
  */
 export function fateOf(known, sale, order, now) {
   const outcome = orderOutcome(known, sale, order, now);
-  const canPay = ["held", "won", "pending"].includes(outcome) && !known.isMissing;
+  const canPay = ["held", "won", "pending"].includes(outcome);
+  const isLastKnown =
+    Boolean(order.isRecalled) || (known.isMissing && !LASTING_STATES.includes(order.state));
   const canCancel = isUnsettled(order) && !known.isMissing && !signInReason(known, now);
   /** @type {Fate["figure"]} */
   let figure = null;
@@ -71,5 +77,12 @@ export function fateOf(known, sale, order, now) {
   else if (order.place) figure = { label: "place", count: order.place };
   else if (outcome === "entered") figure = { label: "drawIn", until: sale.draw?.closes_at };
   else if (canPay && order.expires_at) figure = { label: "payWithin", until: order.expires_at };
-  return { order, outcome, figure, canPay, canCancel };
+  return {
+    order,
+    outcome,
+    figure: known.isMissing ? null : figure,
+    isLastKnown,
+    canPay,
+    canCancel,
+  };
 }

@@ -48,6 +48,7 @@ import { shopperOf } from "./shopper.js";
  * @property {Sale | null} sale Null while it is not known.
  * @property {Sale[] | null} list What to pick from, where there is no one sale to show.
  * @property {boolean} isMissing The server has no such sale, or has archived it.
+ * @property {boolean} isArchived
  * @property {Reading} saleReading
  * @property {Shopper | null} shopper
  * @property {string | null} tokenFault Why the token was refused.
@@ -85,6 +86,7 @@ export const nothingKnown = (saleId) => ({
   sale: null,
   list: null,
   isMissing: false,
+  isArchived: false,
   saleReading: unread(),
   shopper: null,
   tokenFault: null,
@@ -140,11 +142,11 @@ export function doubtOrders(known) {
 
 /**
  * @param {Known} known
- * @param {Reply} reply To a read of the sale, or of the list.
+ * @param {Reply} reply The sale, the list, or word that the sale is gone.
  * @param {number} askedAt
  */
 export function learnSale(known, { ok, body }, askedAt) {
-  known.isMissing = !ok;
+  Object.assign(known, { isMissing: !ok, isArchived: body.error === "archived" });
   if (!ok) return;
   /** @type {Sale[]} */
   const sales = body.sales ?? [body];

@@ -177,22 +177,21 @@ function saleNews(known, sale, phase, now) {
  * @returns {Headline}
  */
 function headlineOf(known, sale, phase, fates, now) {
-  const { attempt, shopper, isMissing } = known;
+  const { attempt, shopper } = known;
   if (attempt?.stage === "sending") return { name: attempt.trouble || "sending" };
   const reason = signInReason(known, now);
   if (reason === "token_refused") return { name: reason, cause: known.tokenFault };
   if (reason === "token_expired") return { name: reason };
-  if (attempt?.stage === "unanswered" && !isMissing) return { name: "unanswered" };
+  if (attempt?.stage === "unanswered") return { name: "unanswered" };
   if (attempt?.stage === "not_placed" && !isOver(phase)) return { name: "not_placed" };
   const refused = refusalNews(known, sale, phase);
   if (refused) return refused;
   const notKnown = { name: known.ordersReading.trouble ? "orders_unknown" : "checking" };
-  if (fates.length > 0)
-    return fates[0].order.isRecalled && !isMissing ? notKnown : orderNews(fates);
+  if (fates.length > 0) return fates[0].order.isRecalled ? notKnown : orderNews(fates);
   const news = saleNews(known, sale, phase, now);
   // The shopper may hold the very unit that has gone, so bad news waits for the look-up.
   const isBad = isOver(phase) || phase === "full" || phase === "drawing" || shortageOf(known, sale);
-  return isBad && shopper && !known.hasAllOrders && !isMissing ? notKnown : news;
+  return isBad && shopper && !known.hasAllOrders ? notKnown : news;
 }
 
 /**
@@ -267,9 +266,10 @@ function countdownOf(sale, phase, now) {
 export function outlookOf(known, now) {
   const { sale, list, isMissing, saleReading } = known;
   const isEmpty = isMissing || list?.length === 0;
+  const absence = known.isArchived ? "archived" : "missing";
   /** @type {Outlook} */
   const outlook = {
-    headline: { name: isEmpty ? "missing" : saleReading.trouble || "loading" },
+    headline: { name: isEmpty ? absence : saleReading.trouble || "loading" },
     notices: list?.length ? noticesOf(known, [], now) : [],
     shopperName: signInReason(known, now) ? null : (known.shopper?.name ?? ""),
     list: (list ?? []).map((sale) => ({ sale, phase: phaseOf(sale, now) })),
@@ -289,7 +289,7 @@ export function outlookOf(known, now) {
     canPay ? -1 : [...PRESSING, "paid", order.state].indexOf(order.state);
   const newestFirst = known.orders.map((order) => fateOf(known, sale, order, now)).reverse();
   const orders = newestFirst.sort((a, b) => rank(a) - rank(b));
-  const headline = headlineOf(known, sale, phase, orders, now);
+  const headline = isMissing ? outlook.headline : headlineOf(known, sale, phase, orders, now);
   return {
     ...outlook,
     headline,

@@ -82,19 +82,19 @@ function showOrders({ orders, headline }, sale, now) {
     find("#orders"),
     "#order-row",
     orders.map((fate) => [fate.order.id, fate]),
-    (row, { order, outcome, figure, canPay, canCancel }) => {
+    (row, { order, outcome, figure, isLastKnown, canPay, canCancel }) => {
       const item = sale.items.find(({ sku }) => sku === order.sku);
       const total = order.price && order.price * order.quantity;
       const [title, detail] = outcome === "other_order" ? [order.state] : words.outcomes[outcome];
       // The headline has already said it for a shopper's only order.
       const isTold = orders.length === 1 && headline.orderId === order.id;
       const until = figure?.until && timerText(Date.parse(figure.until) - now);
-      Object.assign(row.dataset, { outcome, tone: order.isRecalled ? "plain" : toneOf(outcome) });
+      Object.assign(row.dataset, { outcome, tone: isLastKnown ? "plain" : toneOf(outcome) });
       fill(row, {
         ".goods": `${item?.title ?? order.sku} × ${order.quantity}`,
         ".total": formatMoney(total, sale.currency, words.locale),
-        ".outcome b": isTold ? "" : order.isRecalled ? say("lastKnown", title) : title,
-        ".outcome span": headline.orderId === order.id || order.isRecalled ? "" : (detail ?? ""),
+        ".outcome b": isTold ? "" : isLastKnown ? say("lastKnown", title) : title,
+        ".outcome span": headline.orderId === order.id || isLastKnown ? "" : (detail ?? ""),
         ".reference": say("order", order.id),
         ".entry": order.entry ? say("entry", order.entry) : "",
         ".figure span": figure ? say(figure.label) : "",

@@ -59,7 +59,8 @@ export class Visit {
     const waitMs = Math.ceil(Math.min(saleDueAt(known), ordersDueAt(known)) - now);
     device.clearTimer(this.timer);
     if (waitMs <= LONGEST_TIMER_MS) this.timer = device.setTimer(() => this.changed(), waitMs);
-    if (sale) device.remember(`visit.${sale.id}`, { owner: shopper?.id, orders, attempt, choice });
+    if (sale)
+      device.remember(`visit.${sale.id}`, { owner: shopper?.id, sale, orders, attempt, choice });
     device.onChange();
   }
 
@@ -146,7 +147,7 @@ export class Visit {
     if (time && !time.ok) return time;
     const isFirst = !known.sale;
     if (reply.ok || isGone(reply)) learnSale(known, reply, known.saleReading.askedAt);
-    if (isFirst && known.sale) this.resume();
+    if (isFirst && (known.sale || known.isMissing)) this.resume();
     return reply;
   }
 
@@ -158,7 +159,7 @@ export class Visit {
     const reply = await this.device.request(`${salePath(saleId ?? "")}/orders`, { token });
     if (shopper?.id !== known.shopper?.id) return reply;
     if (reply.ok) learnOrders(known, reply.body.orders, revision, this.clock.now());
-    else if (isGone(reply)) known.isMissing = true;
+    else if (isGone(reply)) learnSale(known, reply, known.ordersReading.askedAt);
     else if (reply.body.error) learnAboutToken(known, reply, token);
     return reply;
   }
@@ -173,11 +174,13 @@ export class Visit {
     known.quietSince = this.clock.now();
     if (saved) known.choice = saved.choice;
     if (!saved || saved.owner !== known.shopper?.id) return;
+    // Orders are shown with their sale, which the server may no longer have.
+    if (saved.orders.length > 0) known.sale ??= saved.sale ?? null;
     known.orders = saved.orders.map((/** @type {Order} */ order) => ({
       ...order,
       isRecalled: true,
     }));
-    known.attempt = saved.attempt;
+    known.attempt = known.isMissing ? null : saved.attempt;
     if (known.attempt?.stage === "sending") sendAttempt(this, known.attempt, true);
   }
 }

@@ -82,6 +82,7 @@ export const ENGLISH = {
   outcomes: {
     loading: ["One moment", "Fetching the sale."],
     missing: ["No sale here", "Check the link, or come back later."],
+    archived: ["This sale is over", "If you ordered, ask the shop about your order."],
     signed_out: ["Sign in to take part", "Use your shop account, then come back here."],
     token_expired: ["Your sign-in has expired", "Sign in again to carry on."],
     token_refused: [
@@ -128,6 +129,7 @@ export const ENGLISH = {
       "A payment now would be refunded. If you have paid, the result will appear here.",
     ],
     overdue: ["Time to pay is up", "If you have paid, the result will appear here."],
+    unpaid: ["No payment seen", "Ask the shop about your order."],
     paid: ["Paid. You got it!", "Your order is confirmed."],
     waiting: ["You are in line", "Unpaid orders go to those in line."],
     reserved: ["One is set aside for you", "Checkout opens here when your turn comes."],
@@ -235,6 +237,7 @@ export const CHINESE = {
   outcomes: {
     loading: ["请稍候", "正在加载活动。"],
     missing: ["没有找到活动", "请检查链接，或稍后再来。"],
+    archived: ["本场活动已结束", "如已下单，请联系商家查询订单。"],
     signed_out: ["登录后即可参与", "请使用商城账号登录，再返回本页。"],
     token_expired: ["登录已过期", "请重新登录后继续。"],
     token_refused: ["登录未通过", "请重新登录。如仍有问题，请联系商家。"],
@@ -269,6 +272,7 @@ export const CHINESE = {
     pending: ["请尽快付款", "付款前不会为你保留商品。"],
     pending_gone: ["库存已不足，请勿付款", "现在付款将被退回。如已付款，结果将在本页公布。"],
     overdue: ["付款时间已到", "如已付款，结果将在本页公布。"],
+    unpaid: ["未见付款记录", "请联系商家查询订单。"],
     paid: ["付款成功", "订单已确认。"],
     waiting: ["正在排队", "未付款的订单会留给排队的人。"],
     reserved: ["已为你预留", "轮到你时即可在本页付款。"],

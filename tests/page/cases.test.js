@@ -274,13 +274,29 @@ test("states and codes from a newer server are shown as they are", async () => {
   deepEqual([headline.name, headline.cause, orders[0].canPay], ["other_order", "voided", false]);
 });
 
-test("an archived sale has ended, and keeps the order on show", async () => {
-  const world = await withOrder({ stock: { a: 2 } });
-  world.server.pay(world.own[0]);
-  await world.pass(4 * SECOND);
-  world.server.isArchived = true;
-  await world.pass(MINUTE);
-  deepEqual([world.outlook.phase, world.headline, world.outlook.action], ["ended", "paid", null]);
+test("an archived sale is over, keeps its orders on show, and asks for no payment", async () => {
+  for (const [deduct, isPaid] of [
+    ["hold", true],
+    ["order", false],
+    ["payment", false],
+  ]) {
+    const world = await withOrder({ stock: { a: 2 }, deduct });
+    if (isPaid) world.server.pay(world.own[0]);
+    await world.pass(4 * SECOND);
+    world.server.isArchived = true;
+    await world.pass(MINUTE);
+    for (const reloads of [0, 1, 2]) {
+      const { phase, action, orders } = world.outlook;
+      deepEqual([phase, world.headline, action], ["ended", "archived", null]);
+      deepEqual(
+        orders.map(({ outcome, isLastKnown, canPay }) => [outcome, isLastKnown, canPay]),
+        [[isPaid ? "paid" : "unpaid", !isPaid || reloads > 0, false]],
+      );
+      await world.load();
+    }
+    world.token = tokenFor("someone else");
+    deepEqual([(await world.load()).headline, world.outcomes], ["archived", []]);
+  }
 });
 
 test("another item is suggested only while one can be had", async () => {
