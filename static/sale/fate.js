@@ -69,7 +69,8 @@ export function fateOf(known, sale, order, now) {
   const outcome = orderOutcome(known, sale, order, now);
   const canPay = ["held", "won", "pending"].includes(outcome);
   const isLastKnown =
-    Boolean(order.isRecalled) || (known.isMissing && !LASTING_STATES.includes(order.state));
+    Boolean(order.isRecalled || order.isUnconfirmed) ||
+    (known.isMissing && !LASTING_STATES.includes(order.state));
   const canCancel = isUnsettled(order) && !known.isMissing && !signInReason(known, now);
   /** @type {Fate["figure"]} */
   let figure = null;

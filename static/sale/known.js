@@ -40,7 +40,10 @@ import { shopperOf } from "./shopper.js";
  * @property {boolean} [may_return]
  */
 
-/** @typedef {Order & { isRecalled?: boolean }} KnownOrder Recalled: known only from before a reload. */
+/**
+ * Recalled: known only from before a reload. Unconfirmed: seen paid, which the server now denies.
+ * @typedef {Order & { isRecalled?: boolean, isUnconfirmed?: boolean }} KnownOrder
+ */
 
 /**
  * @typedef {object} Known
@@ -68,6 +71,7 @@ import { shopperOf } from "./shopper.js";
 const FLEETING = ["not_started", "paused", "ended", "sold_out", "sale_full", "insufficient_stock"];
 /** Longer than caches keep a status, so the one that takes over is newer than the refusal. */
 const REFUSAL_MS = 3000;
+const UNPAID_STATES = ["waiting", "pending", "held", "expired", "cancelled", "lost"];
 
 /** @returns {Reading} */
 const unread = () => ({
@@ -164,6 +168,17 @@ export function learnSale(known, { ok, body }, askedAt) {
 }
 
 /**
+ * No rule undoes a payment, but a server that is restored from a backup can forget one.
+ * @param {Order} order
+ * @param {Order | undefined} answer What the server now says of it.
+ * @returns {boolean}
+ */
+function forgetsPayment({ state }, answer) {
+  const wasPaid = state === "paid" || state === "refund_due";
+  return wasPaid && (!answer || UNPAID_STATES.includes(answer.state));
+}
+
+/**
  * Answers can overtake each other, so the later state of an order stands.
  * @param {Known} known
  * @param {Order} order
@@ -171,7 +186,8 @@ export function learnSale(known, { ok, body }, askedAt) {
 function mergeOrder({ orders }, order) {
   const index = orders.findIndex(({ id }) => id === order.id);
   if (index < 0) orders.push(order);
-  else if (order.updated_at >= orders[index].updated_at) orders[index] = order;
+  else if (order.updated_at >= orders[index].updated_at && !forgetsPayment(orders[index], order))
+    orders[index] = order;
 }
 
 /**
@@ -185,10 +201,17 @@ export function learnOrders(known, orders, revision, now) {
   const [before, { attempt }] = [gist(), known];
   if (revision !== known.revision) orders.forEach((order) => mergeOrder(known, order));
   else {
-    known.orders = orders;
+    /** @type {Map<string, KnownOrder>} */
+    const answers = new Map(orders.map((order) => [order.id, order]));
+    for (const order of known.orders) {
+      if (!forgetsPayment(order, answers.get(order.id))) continue;
+      answers.set(order.id, { ...order, isRecalled: false, isUnconfirmed: true });
+    }
+    known.orders = [...answers.values()];
     if (attempt?.stage === "unanswered") attempt.stage = "not_placed";
   }
-  if (attempt?.stage === "not_placed" && orders.length > attempt.ordersBefore) known.attempt = null;
+  if (attempt?.stage === "not_placed" && known.orders.length > attempt.ordersBefore)
+    known.attempt = null;
   if (gist() !== before) Object.assign(known, { refusal: null, quietSince: now });
   known.hasAllOrders = true;
 }

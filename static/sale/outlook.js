@@ -186,6 +186,7 @@ function headlineOf(known, sale, phase, fates, now) {
   if (attempt?.stage === "not_placed" && !isOver(phase)) return { name: "not_placed" };
   const refused = refusalNews(known, sale, phase);
   if (refused) return refused;
+  if (fates.some(({ order }) => order.isUnconfirmed)) return { name: "unconfirmed" };
   const notKnown = { name: known.ordersReading.trouble ? "orders_unknown" : "checking" };
   if (fates.length > 0) return fates[0].order.isRecalled ? notKnown : orderNews(fates);
   const news = saleNews(known, sale, phase, now);

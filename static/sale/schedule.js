@@ -2,8 +2,8 @@
 // the thing that it watches allows.
 
 import { allowance, isOver, isUnsettled, opensAt, phaseOf } from "./rules.js";
-/** @import { Order, Sale } from "../shared/types.js" */
-/** @import { Known, Reading } from "./known.js" */
+/** @import { Sale } from "../shared/types.js" */
+/** @import { Known, KnownOrder, Reading } from "./known.js" */
 
 const BRISK_MS = 2000;
 const STEADY_MS = 5000;
@@ -46,7 +46,7 @@ function salePauseMs(known, now) {
 /**
  * @param {Known} known
  * @param {Sale} sale
- * @param {Order} order
+ * @param {KnownOrder} order
  * @param {number} now
  * @returns {number}
  */
@@ -62,7 +62,7 @@ function orderPauseMs(known, sale, order, now) {
   }
   if (known.isHidden || ["lost", "refunded"].includes(order.state)) return NEVER;
   // A late payment or a refund can still change the rest, but that grows ever less likely.
-  const mayBePaid = ["held", "expired", "cancelled"].includes(order.state);
+  const mayBePaid = order.isUnconfirmed || ["held", "expired", "cancelled"].includes(order.state);
   return mayBePaid ? Math.max(STEADY_MS, quietMs / 2) : Math.max(RARE_MS, quietMs);
 }
 

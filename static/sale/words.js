@@ -131,6 +131,10 @@ export const ENGLISH = {
     overdue: ["Time to pay is up", "If you have paid, the result will appear here."],
     unpaid: ["No payment seen", "Ask the shop about your order."],
     paid: ["Paid. You got it!", "Your order is confirmed."],
+    unconfirmed: [
+      "Do not pay again",
+      "We saw your payment, but cannot confirm it now. Ask the shop about your order.",
+    ],
     waiting: ["You are in line", "Unpaid orders go to those in line."],
     reserved: ["One is set aside for you", "Checkout opens here when your turn comes."],
     entered: ["You are in the draw", "The result will appear here once entries close."],
@@ -274,6 +278,7 @@ export const CHINESE = {
     overdue: ["付款时间已到", "如已付款，结果将在本页公布。"],
     unpaid: ["未见付款记录", "请联系商家查询订单。"],
     paid: ["付款成功", "订单已确认。"],
+    unconfirmed: ["请勿重复支付", "此前已显示付款，但目前无法确认。请联系商家查询订单。"],
     waiting: ["正在排队", "未付款的订单会留给排队的人。"],
     reserved: ["已为你预留", "轮到你时即可在本页付款。"],
     entered: ["已参与抽签", "登记截止后，结果将在本页公布。"],

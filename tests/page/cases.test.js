@@ -327,3 +327,28 @@ test("a refusal goes once a newer status shows that its cause has", async () => 
   await world.pass(4 * SECOND);
   equal(world.headline, "open");
 });
+
+test("a payment that a restored server has forgotten is not asked for again", async () => {
+  for (const isInBackup of [true, false]) {
+    const world = await withOrder({ stock: { a: 2 } });
+    const [order] = world.own;
+    const backup = isInBackup ? [{ ...order }] : [];
+    world.server.pay(order);
+    await world.pass(4 * SECOND);
+    world.server.orders = backup;
+    // The restored hold runs out on the way.
+    for (const next of [
+      () => world.pass(100 * SECOND),
+      () => world.load(),
+      () => world.pass(MINUTE),
+    ]) {
+      await next();
+      const [{ outcome, isLastKnown, canPay }] = world.outlook.orders;
+      deepEqual([world.headline, world.outlook.action], ["unconfirmed", null]);
+      deepEqual([outcome, isLastKnown, canPay], ["paid", true, false]);
+    }
+    world.server.orders = [order];
+    await world.pass(MINUTE);
+    deepEqual([world.headline, world.outlook.orders[0].isLastKnown], ["paid", false]);
+  }
+});
