@@ -115,7 +115,7 @@ export function troubleOf(reply) {
   const { ok, status, body } = reply;
   // Only the server's own errors have a code. A proxy's 404 says nothing about the sale.
   if (ok || (body.error && !isPassing(reply))) return "";
-  if (status === 0) return "offline";
+  if (reply.isOffline) return "offline";
   if (status === 429) return "slow_down";
   // A server that is up says why it cannot answer. A proxy that stands in for it does not.
   return body.error === "overloaded" || (body.error && body.message) ? "busy" : "outage";

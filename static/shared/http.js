@@ -8,6 +8,7 @@ const TIMEOUT_MS = 10_000;
  * @property {boolean} ok
  * @property {any} body
  * @property {number} retryAfterMs
+ * @property {boolean} [isOffline] The browser knows that it has no network.
  */
 
 /**
@@ -44,7 +45,7 @@ export async function request(url, { method = "GET", token, body, headers = {} }
     const retryAfterMs = 1000 * Number(response.headers.get("Retry-After")) || 0;
     return { status, ok, body: json ?? {}, retryAfterMs };
   } catch {
-    return { status: 0, ok: false, body: {}, retryAfterMs: 0 };
+    return { status: 0, ok: false, body: {}, retryAfterMs: 0, isOffline: !navigator.onLine };
   } finally {
     clearTimeout(timer);
   }

@@ -207,7 +207,7 @@ fn a_lost_reply_is_asked_for_again_with_the_same_key_even_after_a_reload() {
     tab.click("#buy");
     let first = tab.next_post_reply();
     tab.lose(&first);
-    tab.sees_outcome("offline");
+    tab.sees_outcome("outage");
     let second = tab.next_post_reply();
     tab.reload();
     let third = tab.next_post_reply();

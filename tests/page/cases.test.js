@@ -352,3 +352,15 @@ test("a payment that a restored server has forgotten is not asked for again", as
     deepEqual([world.headline, world.outlook.orders[0].isLastKnown], ["paid", false]);
   }
 });
+
+test("a server that does not answer is not blamed on the shopper's network", async () => {
+  for (const [fault, news] of [
+    ["replies_lost", "outage"],
+    ["offline", "offline"],
+  ]) {
+    const world = await open();
+    world.fault = fault;
+    await world.pass(15 * SECOND);
+    equal(world.headline, news);
+  }
+});

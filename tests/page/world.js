@@ -12,7 +12,7 @@ const copy = (value) => JSON.parse(JSON.stringify(value));
 
 /** What stands in for the server's reply, under each fault that never reaches it. */
 const STAND_INS = {
-  offline: NO_REPLY,
+  offline: { ...NO_REPLY, isOffline: true },
   proxy_502: { status: 502, body: {} },
   proxy_404: { status: 404, body: {} },
   nginx_503: { status: 503, body: { error: "unavailable" } },
@@ -72,12 +72,12 @@ export class World {
     const [out, back] = [delay(), delay()];
     this.sent.push({ kind, at: this.now, call });
     return new Promise((resolve) => {
-      const deliver = ({ status, body }) => {
+      const deliver = ({ status, body, isOffline }) => {
         // A page that has been reloaded hears nothing more.
         if (heard !== this.heard) return;
         const retryAfterMs = [429, 503].includes(status) ? SECOND : 0;
         heard.push({ kind, path, status, body: copy(body), token: call.token });
-        resolve({ status, body, ok: status >= 200 && status < 300, retryAfterMs });
+        resolve({ status, body, ok: status >= 200 && status < 300, retryAfterMs, isOffline });
       };
       const isLost = fault === "replies_lost" || out + back > TIMEOUT_MS;
       if (isLost) this.after(TIMEOUT_MS, () => deliver(NO_REPLY));
