@@ -508,7 +508,7 @@ components:
 
     Sale:
       type: object
-      required: [id, title, state, starts_at, ends_at, per_user, deduct, hold_ms, waitlist, min_level, signed, items]
+      required: [id, title, state, paused, starts_at, ends_at, per_user, deduct, hold_ms, waitlist, min_level, signed, items]
       properties:
         id: { $ref: "#/components/schemas/Name" }
         title: { type: string }
@@ -516,7 +516,7 @@ components:
           type: string
           description: "`full`: units are free, and `max_orders` refuses new shoppers"
           x-extensible-enum: [scheduled, open, paused, all_held, sold_out, full, ended]
-        paused: { type: boolean, description: Admin listener only. Also true of a pause before the opening }
+        paused: { type: boolean, description: Also true of a pause before the opening }
         starts_at: { $ref: "#/components/schemas/Time" }
         ends_at: { $ref: "#/components/schemas/Time" }
         per_user: { type: integer, format: int64 }

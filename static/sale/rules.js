@@ -27,6 +27,7 @@ export function phaseOf(sale, now) {
   if (now >= Date.parse(sale.ends_at)) return "ended";
   if (isOver(state) || state === "paused") return state;
   if (state === "scheduled" && now < opensAt(sale)) return state;
+  if (sale.paused) return "paused";
   if (draw && draw.state !== "settled") {
     if (draw.state !== "open" || now >= Date.parse(draw.closes_at)) return "drawing";
     if (state !== "full") return "draw_open";

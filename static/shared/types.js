@@ -18,7 +18,7 @@
  * @property {string} id
  * @property {string} title
  * @property {string} state
- * @property {boolean} [paused] From the admin API only.
+ * @property {boolean} paused Also true of a pause before the opening, which `state` hides.
  * @property {string} starts_at
  * @property {string} ends_at
  * @property {number} per_user

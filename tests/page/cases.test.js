@@ -364,3 +364,18 @@ test("a server that does not answer is not blamed on the shopper's network", asy
     equal(world.headline, news);
   }
 });
+
+test("a sale that was paused before its opening is never announced as open", async () => {
+  const world = new World({ opensIn: 5 * SECOND });
+  world.server.isPaused = true;
+  await world.load();
+  const said = new Set();
+  for (let tick = 0; tick < 100; tick++) {
+    await world.pass(100);
+    said.add(world.headline);
+  }
+  deepEqual([...said], ["scheduled", "paused"]);
+  world.server.isPaused = false;
+  await world.pass(4 * SECOND);
+  equal(world.headline, "open");
+});

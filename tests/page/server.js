@@ -14,6 +14,7 @@ export class ModelServer {
   orders = [];
   hasLookups = true;
   hasCounts = true;
+  isPaused = false;
   /** Stands in for the state of an open sale, and refuses purchases with `refusal` if that is set. */
   override = null;
 
@@ -80,6 +81,7 @@ export class ModelServer {
     const skus = Object.keys(this.stock);
     if (this.now() >= this.endsAt) return "ended";
     if (this.now() < this.startsAt) return "scheduled";
+    if (this.isPaused) return "paused";
     if (skus.some((sku) => this.free(sku) > 0)) return this.override?.state ?? "open";
     return skus.some((sku) => this.unpaid(sku) > 0) ? "all_held" : "sold_out";
   }
@@ -93,6 +95,7 @@ export class ModelServer {
     return {
       ...{ id: "drop", title: "Drop", sign_in_url: "/in", checkout_url: "/pay", ...this.terms },
       ...{ state: this.state(), starts_at: iso(this.startsAt), ends_at: iso(this.endsAt), items },
+      paused: this.isPaused,
       draw: this.drawAt && { closes_at: iso(this.drawAt), state: this.drawState },
     };
   }
@@ -105,6 +108,7 @@ export class ModelServer {
     const state = this.state();
     if (state === "ended") return refusal(409, "ended");
     if (state === "scheduled") return refusal(409, "not_started");
+    if (state === "paused") return refusal(409, "paused");
     if (this.override?.refusal) return refusal(409, this.override.refusal);
     if (!this.hasRoom(user, quantity) || own.some((order) => order.waiting_for === "draw")) {
       return refusal(409, "limit_reached");

@@ -22,9 +22,8 @@ pub struct SaleJson<'a> {
     id: &'a str,
     title: &'a str,
     state: &'a str,
-    /// For the admin, because `state` hides a pause made before the opening.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    paused: Option<bool>,
+    /// `state` hides a pause made before the opening.
+    paused: bool,
     starts_at: Moment,
     ends_at: Moment,
     per_user: u64,
@@ -116,7 +115,7 @@ impl<'a> SaleJson<'a> {
             id: &terms.id,
             title: terms.title.as_ref().unwrap_or(&terms.id),
             state: status.state,
-            paused: (counts == Counts::Admin).then_some(status.rules.paused),
+            paused: status.rules.paused,
             starts_at: terms.starts_at,
             ends_at: terms.ends_at,
             per_user: terms.per_user,
