@@ -49,6 +49,7 @@ pub struct Saved {
     outcomes: BTreeMap<String, Series>,
     timeouts: Series,
     broken_timeline: Vec<u64>,
+    warnings: Vec<String>,
     failures: Vec<String>,
 }
 
@@ -83,7 +84,8 @@ impl Saved {
         let mut saved: Self = serde_json::from_slice(json).context(NOT_A_REPORT)?;
         saved.check()?;
         saved.file = printable(&path.to_string_lossy());
-        let texts = saved.failures.iter_mut().chain(&mut saved.last_error);
+        let texts =
+            saved.warnings.iter_mut().chain(&mut saved.failures).chain(&mut saved.last_error);
         texts.chain([&mut saved.setup.url]).for_each(|text| *text = printable(text));
         Ok(saved)
     }
@@ -151,6 +153,7 @@ impl Saved {
             answered: self.counts.answered,
             p99_ms: tally.all_latencies().millis_at(0.99),
             generator_limited: self.generator_limited,
+            warnings: self.warnings,
             failures: self.failures,
         }
     }

@@ -6,7 +6,6 @@ use super::model::{Report, SearchResult, Step};
 use crate::run::stream::MAYBE_CAPPED;
 use crate::run::tally::Tally;
 
-pub const BOTTLENECK: &str = "the generator was a bottleneck";
 /// A thread this busy had no time to spare.
 const SATURATED: f64 = 0.9;
 const NOTICEABLE_LAG_MS: f64 = 2.0;
@@ -28,7 +27,7 @@ pub fn generator_bottleneck(tally: &Tally, p99_ms: f64, open_loop: bool) -> Opti
     } else {
         return None;
     };
-    Some(format!("{BOTTLENECK}: {cause}; give it more threads or idle cores"))
+    Some(format!("the generator was a bottleneck: {cause}; give it more threads or idle cores"))
 }
 
 pub fn warnings(report: &Report) -> Vec<String> {

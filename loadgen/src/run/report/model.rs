@@ -103,6 +103,7 @@ pub struct Generator {
     pub answered: u64,
     pub p99_ms: f64,
     pub generator_limited: bool,
+    pub warnings: Vec<String>,
     pub failures: Vec<String>,
 }
 
@@ -126,13 +127,11 @@ impl Report {
         together_seconds: f64,
     ) -> Self {
         let mut report = Self { generators, ..Self::unjudged(setup, tally) };
-        report.warnings = judge::warnings(&report);
         report.warnings.extend(judge::poor_overlap(together_seconds, report.elapsed_seconds));
-        for Generator { file, generator_limited, failures, .. } in &report.generators {
-            if *generator_limited {
-                report.generator_limited = true;
-                report.warnings.push(format!("{file}: {}", judge::BOTTLENECK));
-            }
+        // Each run keeps its own judgement, because a good run can hide a bad one in the sum.
+        for Generator { file, generator_limited, warnings, failures, .. } in &report.generators {
+            report.generator_limited |= generator_limited;
+            report.warnings.extend(warnings.iter().map(|warning| format!("{file}: {warning}")));
             report.failures.extend(failures.iter().map(|failure| format!("{file}: {failure}")));
         }
         report.with_verdict()

@@ -30,7 +30,9 @@ impl Verdict {
         let steps = report.search.iter().flat_map(|search| &search.steps);
         let tokens_refused = steps.map(|step| step.good_tokens_refused).sum::<u64>()
             + report.troubles.good_tokens_refused;
-        let trust = if tokens_refused > 0 || report.counts.answered == 0 {
+        let unanswered =
+            report.counts.answered == 0 || report.generators.iter().any(|run| run.answered == 0);
+        let trust = if tokens_refused > 0 || unanswered {
             Trust::None
         } else if report.warnings.is_empty() {
             Trust::Full

@@ -36,6 +36,7 @@ fn saved_report(start: u32, seconds: f64) -> Value {
     report["interval_seconds"] = 0.025.into();
     report["outcomes"]["created"]["timeline"] = json!([10]);
     report["generator_limited"] = false.into();
+    report["warnings"] = json!([]);
     report
 }
 
@@ -143,7 +144,24 @@ fn a_merge_is_no_better_than_its_worst_run() {
     shop.write("b.json", &other);
     assert_eq!(merge(&shop, "a.json b.json", 0)["verdict"]["trust"], "full");
 
+    // Neither of these shows in the sum of the two runs.
+    for warning in ["it started 0.50 s after --start-at", "every purchase was refused"] {
+        other["warnings"] = json!([format!("{warning}\u{1b}")]);
+        shop.write("b.json", &other);
+        let merged = merge(&shop, "a.json b.json", 0);
+        assert_eq!(merged["verdict"]["trust"], "partial");
+        assert_mentions(&merged["warnings"], &[&format!("b.json: {warning}")]);
+        assert!(!merged["warnings"][0].as_str().unwrap().contains('\u{1b}'));
+    }
+
+    let mut unanswered = other.clone();
+    unanswered["outcomes"] = json!({});
+    (unanswered["answered"], unanswered["broken"]) = (0.into(), 10.into());
+    shop.write("b.json", &unanswered);
+    assert_eq!(merge(&shop, "a.json b.json", 0)["verdict"]["trust"], "none");
+
     other["generator_limited"] = true.into();
+    other["warnings"] = json!(["the generator was a bottleneck"]);
     other["failures"] = json!(["p99 is <b>high\u{1b}[2J"]);
     shop.write("b.json", &other);
     let merged = merge(&shop, "a.json b.json --html out.html", 1);
