@@ -86,6 +86,15 @@ fn too_few_units_is_not_a_sell_out() {
 }
 
 #[test]
+fn shoppers_can_see_a_pause_made_before_the_opening() {
+    let (_shop, server) = open(&sale(5, ""));
+    server.edit(json!({ "starts_at": from_now(3_600_000) })).expect(200);
+    server.control("pause");
+    let sale = server.get("/v1/sales/drop").expect(200);
+    assert_eq!(json!([sale["state"], sale["paused"]]), json!(["scheduled", true]));
+}
+
+#[test]
 fn purchases_are_taken_only_inside_the_window() {
     let (_shop, server) = open(&sale(5, ""));
     assert_eq!(
