@@ -158,7 +158,9 @@ function showForm({ form, action, phase }, sale) {
   find("#buy").setAttribute("aria-disabled", String(!action?.enabled));
   const holdFor = sale.draw && sale.draw.state !== "settled" ? "holdForWinners" : "holdFor";
   const hold = sale.deduct === "hold" ? say(holdFor, periodText(sale.hold_ms)) : "";
-  fill(document, { "#terms": form ? `${say("limit", sale.per_user)} ${hold}` : "" });
+  fill(document, {
+    "#terms": form ? say("limit", sale.per_user) + words.betweenSentences + hold : "",
+  });
 }
 
 /** @param {Outlook["list"]} list */
@@ -206,7 +208,7 @@ export function showOutlook(outlook) {
   fill(document, {
     "#language": words.otherLanguage,
     "#shopper": shopperName === null ? "" : shopperName || say("signedIn"),
-    "#connection": notices.map((notice) => words.notices[notice]).join(" "),
+    "#connection": notices.map((notice) => words.notices[notice]).join(words.betweenSentences),
   });
   find("#language").lang = words.locale === "en" ? "zh-Hans" : "en";
   find("#status").hidden = list.length > 0;

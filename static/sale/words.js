@@ -3,6 +3,7 @@
 export const ENGLISH = {
   locale: "en",
   otherLanguage: "中文",
+  betweenSentences: " ",
   /** @type {Record<string, string>} */
   labels: {
     brand: "Limited drop",
@@ -167,6 +168,7 @@ export const ENGLISH = {
 export const CHINESE = {
   locale: "zh-Hans",
   otherLanguage: "English",
+  betweenSentences: "",
   labels: {
     brand: "限量发售",
     drops: "发售活动",

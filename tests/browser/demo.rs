@@ -51,6 +51,7 @@ fn the_demo_goes_from_sign_in_to_paid_and_shows_it_on_the_dashboard() {
     tab.sees("#shopper", "小明 <b>");
     tab.sees("#language", "English");
     tab.click("[value=eu-42]");
+    assert!(tab.text("#terms").contains("件。下单后"), "Chinese has no space between sentences");
     tab.click("#buy");
     tab.click(".checkout");
     tab.sees("#goods", "EU 42 × 1");
