@@ -9,6 +9,7 @@ import asyncio
 import itertools
 import json
 import multiprocessing
+import os
 import random
 import statistics
 import time
@@ -21,6 +22,9 @@ from stage import WINDOW, Client, Stage, parser, require, staged
 ITEMS = 1000
 REGULARS_ORDERS = 10_000
 PROBES_A_SECOND = 200
+# The server and the greedy clients give way to the process that times the others' requests. On two
+# cores it would otherwise spend most of its time waiting for one, and report that as the server's.
+NICENESS = 15
 FIRST_ITEM = '{"sku":"sku-0"}'
 
 
@@ -105,6 +109,7 @@ def greeds(stage: Stage, sales: int, order: str) -> list[Greed]:
 
 
 def run_greeds(stage: Stage, sales: int, order: str, seconds: float) -> None:
+    os.nice(NICENESS)
     clients = greeds(stage, sales, order)
     be_greedy(clients, seconds)
     starved = [greed.name for greed in clients if greed.reads and not greed.received]
@@ -171,7 +176,8 @@ flags.add_argument("--waiters", type=int, default=400_000)
 flags.add_argument("--blocked", type=int, default=5_000_000)
 flags.add_argument("--seconds", type=float, default=20)
 options = flags.parse_args()
-with staged(options.bin, "workers = 2", launcher=["prlimit", f"--as={2 << 30}"]) as running:
+launcher = ["nice", f"-n{NICENESS}", "prlimit", f"--as={2 << 30}"]
+with staged(options.bin, "workers = 2", launcher=launcher) as running:
     fill(running, options.sales, options.waiters, options.blocked)
     print(f"loaded: {running.resident_kib() >> 10} MiB resident", flush=True)
     asyncio.run(check(running, options.sales, options.waiters, options.seconds))
