@@ -10,6 +10,7 @@ import asyncio
 import contextlib
 import itertools
 import json
+import os
 import secrets
 import shutil
 import statistics
@@ -135,6 +136,8 @@ class Year:
             if len(self.nodes) == 1:
                 shutil.copytree(self.nodes[0].folder / "data/journal", spare.folder / "data/journal")
             self.configure(spare, self.week)
+            # A start syncs the journal, and would otherwise pay for writing the copy.
+            os.sync()
             began = time.monotonic()
             spare.start()
             return (time.monotonic() - began) * 1000

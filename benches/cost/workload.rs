@@ -44,7 +44,7 @@ const STATUS: Workload = Workload {
             .into()
     },
     status: "200",
-    budget: 3000,
+    budget: 2800,
     must_scale: false,
     ..ORDER
 };
@@ -61,7 +61,7 @@ pub const WORKLOADS: [Workload; 6] = [
         ..ORDER
     },
     STATUS,
-    Workload { name: "status-1000", items: 1000, ..STATUS },
+    Workload { name: "status-1000", items: 1000, budget: 3050, ..STATUS },
 ];
 
 /// The units of a sale that sells out.

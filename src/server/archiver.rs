@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use parking_lot::Mutex;
 
+use super::allocator::release_free_pages;
 use super::threads::Background;
 use crate::api::{Node, Role};
 use crate::auth::Secret;
@@ -85,7 +86,9 @@ impl Archiver<'_> {
     fn rest(&self, length: Duration) -> Result<(), JournalError> {
         let until = Instant::now() + length;
         while !self.stopping.load(Relaxed) {
-            self.node.free_archived();
+            if self.node.free_archived() {
+                release_free_pages();
+            }
             let Some(left) = until.checked_duration_since(Instant::now()) else { return Ok(()) };
             std::thread::sleep(left.min(TICK));
         }

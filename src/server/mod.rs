@@ -1,5 +1,6 @@
 //! Wiring: lock, bind, recover, spawn, reload, drain.
 
+mod allocator;
 mod archiver;
 mod cluster;
 mod commit;

@@ -22,12 +22,14 @@ impl Node {
         self.metrics.sinks.lock().iter().map(|sink| of(sink)).collect()
     }
 
-    /// Gives back the memory of the sales that have been archived. It may take a while.
-    pub fn free_archived(&self) {
+    /// Frees the sales that have been archived, which may take a while. Returns whether there were any.
+    pub fn free_archived(&self) -> bool {
         let catalog = self.role.load().catalog.clone();
-        if catalog.free_archived() {
+        let has_freed = catalog.free_archived();
+        if has_freed {
             self.statuses.forget_archived(&catalog);
         }
+        has_freed
     }
 }
 
