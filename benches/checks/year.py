@@ -120,6 +120,8 @@ class Year:
             with tempfile.TemporaryDirectory() as folder:
                 async with self.during("backup"):
                     await asyncio.to_thread(output, node, "backup", folder)
+                # Removing it on this thread would make the steady shoppers late.
+                await asyncio.to_thread(shutil.rmtree, folder)
         async with self.during("archive"):
             give_up_at = time.monotonic() + PATIENCE_S
             while not (await ask_admin(node, f"POST /v1/sales/week-{week}/archive"))["moved"]:

@@ -150,6 +150,9 @@ impl SegmentReader {
             );
             return Err(self.damaged(&problem));
         }
+        if self.only_zeros_follow().map_err(self.disk.failed("read", &self.segment.name))? {
+            return Ok(Vec::new());
+        }
         self.read_window(usize::MAX)?;
         let rest = &self.window;
         if Frame::find_all(rest, self.segment.id).next().is_some() {
@@ -157,6 +160,19 @@ impl SegmentReader {
         }
         let torn_length = rest.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
         Ok(rest[..torn_length].to_vec())
+    }
+
+    /// The usual case. It can be most of a segment, so it is not held in memory all at once.
+    fn only_zeros_follow(&self) -> std::io::Result<bool> {
+        let (length, mut piece) = (self.segment.file.length()?, vec![0; READ_AHEAD_BYTES]);
+        for offset in (self.offset..length).step_by(READ_AHEAD_BYTES) {
+            piece.truncate((length - offset) as usize);
+            self.segment.file.read_exact_at(&mut piece, offset)?;
+            if piece.iter().fold(0, |bits, byte| bits | byte) != 0 {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Brings the next frame into the window, moving on to the next segment where it must.
