@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use parking_lot::Mutex;
 
-use super::allocator::release_free_pages;
+use super::allocator::{limit_idle_memory, release_free_pages};
 use super::threads::Background;
 use crate::api::{Node, Role};
 use crate::auth::Secret;
@@ -57,6 +57,7 @@ pub fn move_in_database(
 }
 
 pub fn start(node: Arc<Node>, place: Place) -> anyhow::Result<Background> {
+    limit_idle_memory();
     Background::start("archiver", move |stopping| {
         let (archiver, mut retry) = (Archiver { node: &node, place, stopping }, FIRST_RETRY);
         while archiver.rest(TICK).is_ok() {
@@ -122,6 +123,7 @@ impl Archiver<'_> {
                 move_in_database(url, id, through, &sales, &mut pace)?;
             }
         }
+        release_free_pages();
         role.catalog.note_moved(&sales);
         let (sales, ms) = (sales.join(","), started.elapsed().as_millis() as u64);
         tracing::info!(sales, ms, "moved archived sales' events out of the journal");
