@@ -107,6 +107,8 @@ class Year:
     async def play_week(self, week: int) -> None:
         node = self.nodes[week % len(self.nodes)]
         await asyncio.to_thread(self.rush, node, week)
+        # The crowd's holds all run out now, and that is not the reload's doing.
+        await self.wait_for_sale(week, "calm", lambda _, terms: terms["items"][0]["held"] < SHOPPERS_A_SECOND)
         async with self.during("reload"):
             for each in self.nodes:
                 self.configure(each, week + 1)
