@@ -108,7 +108,7 @@ class Year:
         node = self.nodes[week % len(self.nodes)]
         await asyncio.to_thread(self.rush, node, week)
         # The crowd's holds all run out now, and that is not the reload's doing.
-        await self.wait_for_sale(week, "calm", lambda _, terms: terms["items"][0]["held"] < SHOPPERS_A_SECOND)
+        await self.wait_for_sale(week, "calm", lambda _, terms: int(terms["items"][0]["held"]) < SHOPPERS_A_SECOND)
         async with self.during("reload"):
             for each in self.nodes:
                 self.configure(each, week + 1)
