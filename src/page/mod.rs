@@ -1,88 +1,28 @@
 //! The pages in static/, each made into one document. docs/page.md describes them.
 
-mod folder;
-mod inline;
-
-use std::io::Write;
-
-use flate2::Compression;
-use flate2::write::GzEncoder;
-
-pub use folder::read_folder;
-use inline::{Document, Source};
-
-const HTML: &str = "text/html; charset=utf-8";
-const CACHE_BRIEFLY: &str = "public, max-age=60";
-
 macro_rules! sources {
     ($($path:literal),* $(,)?) => {
         &[$(include_str!(concat!("../../static/", $path))),*]
     };
 }
 
-const SALE: Source = Source {
-    markup: include_str!("../../static/index.html"),
-    styles: sources!["shared/base.css", "sale/style.css"],
-    modules: sources![
-        "shared/dom.js",
-        "shared/http.js",
-        "shared/money.js",
-        "shared/session.js",
-        "sale/clock.js",
-        "sale/hmac.js",
-        "sale/shopper.js",
-        "sale/known.js",
-        "sale/rules.js",
-        "sale/schedule.js",
-        "sale/purchase.js",
-        "sale/visit.js",
-        "sale/fate.js",
-        "sale/outlook.js",
-        "sale/words.js",
-        "sale/language.js",
-        "sale/format.js",
-        "sale/view.js",
-        "sale/main.js",
-    ],
-};
+mod dashboard;
+mod folder;
+mod inline;
+mod sale;
 
-const DASHBOARD: Source = Source {
-    markup: include_str!("../../static/dashboard/index.html"),
-    styles: sources!["shared/base.css", "dashboard/style.css"],
-    modules: sources![
-        "shared/dom.js",
-        "shared/http.js",
-        "shared/money.js",
-        "shared/session.js",
-        "dashboard/admin.js",
-        "dashboard/format.js",
-        "dashboard/polling.js",
-        "dashboard/plot.js",
-        "dashboard/traffic.js",
-        "dashboard/sale.js",
-        "dashboard/stock.js",
-        "dashboard/restock.js",
-        "dashboard/orders.js",
-        "dashboard/search.js",
-        "dashboard/refunds.js",
-        "dashboard/switches.js",
-        "dashboard/sinks.js",
-        "dashboard/health.js",
-        "dashboard/main.js",
-    ],
-};
+use std::io::Write;
 
-const DEMO_SHOP: Source = Source {
-    markup: include_str!("../../static/demo/index.html"),
-    styles: sources!["shared/base.css", "demo/style.css"],
-    modules: sources![
-        "shared/dom.js",
-        "shared/http.js",
-        "shared/money.js",
-        "shared/session.js",
-        "demo/main.js",
-    ],
-};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use dashboard::DASHBOARD;
+pub use folder::read_folder;
+use inline::Document;
+use sale::{DEMO_SHOP, SALE};
+
+const HTML: &str = "text/html; charset=utf-8";
+const CACHE_BRIEFLY: &str = "public, max-age=60";
 
 /// A file, and the headers that it must be served with.
 pub struct PageFile {
