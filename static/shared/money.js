@@ -7,6 +7,10 @@ const DECIMALS = Object.entries({
   4: "CLF UYW",
 });
 
+/** @type {(currency: string | null | undefined) => number} */
+export const decimalsOf = (currency) =>
+  Number(DECIMALS.find(([, codes]) => currency && codes.includes(currency))?.[0] ?? 2);
+
 /**
  * @param {number | null | undefined} minorUnits
  * @param {string | undefined} currency
@@ -15,8 +19,7 @@ const DECIMALS = Object.entries({
  */
 export function formatMoney(minorUnits, currency, locale) {
   if (typeof minorUnits !== "number") return "";
-  const exception = DECIMALS.find(([, codes]) => currency && codes.includes(currency));
-  const decimals = Number(exception?.[0] ?? 2);
+  const decimals = decimalsOf(currency);
   const amount = minorUnits / 10 ** decimals;
   const shown = currency && Number.isInteger(amount) ? 0 : decimals;
   return amount.toLocaleString(locale, {
