@@ -38,4 +38,4 @@ mod upkeep;
 pub use auth::{Secret, Signer};
 pub use cli::run_command_line;
 pub use config::{AdminConfig, AuthConfig, Config, ConfigError};
-pub use terms::{Deduct, ItemTerms, Moment, Period, SaleTerms};
+pub use terms::{Deduct, EarlyAccess, ItemTerms, Moment, Period, ProductTerms, SaleTerms};

@@ -13,6 +13,10 @@ impl Admission for Anyone {
         Ok(())
     }
 
+    fn level(&self) -> i64 {
+        0
+    }
+
     fn check_room(&self) -> Result<(), Refusal> {
         Ok(())
     }

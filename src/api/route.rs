@@ -27,7 +27,8 @@ pub const GET: Methods = Methods(&[Method::Get], "GET, HEAD");
 pub const POST: Methods = Methods(&[Method::Post], "POST");
 pub const PUT: Methods = Methods(&[Method::Put], "PUT");
 pub const GET_POST: Methods = Methods(&[Method::Get, Method::Post], "GET, HEAD, POST");
-pub const GET_PUT: Methods = Methods(&[Method::Get, Method::Put], "GET, HEAD, PUT");
+pub const GET_PUT_DELETE: Methods =
+    Methods(&[Method::Get, Method::Put, Method::Delete], "GET, HEAD, PUT, DELETE");
 pub const PUT_DELETE: Methods = Methods(&[Method::Put, Method::Delete], "PUT, DELETE");
 
 impl Methods {

@@ -30,9 +30,16 @@ impl Draw {
         self.expected.is_none()
     }
 
-    pub fn enter(&mut self, order: &OrderRecord<'_>, max_entries: u64) -> Checked {
+    pub fn enter(
+        &mut self,
+        order: &OrderRecord<'_>,
+        product: Option<&str>,
+        max_entries: u64,
+    ) -> Checked {
         require!((self.standing.len() as u64) < max_entries, "the draw is past max_entries");
-        let digest = Sha256::digest([&self.secret.salt[..], order.user.as_bytes()].concat());
+        let product = product.map_or(Vec::new(), |id| [&[0xFF], id.as_bytes(), &[0xFF]].concat());
+        let digest =
+            Sha256::digest([&self.secret.salt[..], &product, order.user.as_bytes()].concat());
         let (entry, sku) = (std::array::from_fn(|at| digest[at]), order.sku.into());
         let entry = Entry { entry, sku, quantity: order.quantity, result: Outcome::Lost };
         self.standing.insert(order.id.number, entry);

@@ -38,6 +38,7 @@ type Checked<T = ()> = Result<T, String>;
 pub struct Auditor {
     sales: BTreeMap<String, Sale>,
     archived: BTreeMap<String, u32>,
+    deleted_numbers: HashSet<u32>,
     /// An unblock does not take a shopper off, since it can race with the loss of their place.
     ever_blocked: HashSet<UserHash>,
     last_seq: Seq,
@@ -90,7 +91,8 @@ impl Auditor {
                 if !self.sales.contains_key(sale) {
                     require!(!self.archived.contains_key(sale), "the sale {sale} is archived");
                     let live = self.sales.values().map(|sale| &sale.number);
-                    let taken = live.chain(self.archived.values()).any(|&used| used == number);
+                    let taken = live.chain(self.archived.values()).any(|&used| used == number)
+                        || self.deleted_numbers.contains(&number);
                     require!(!taken, "two sales have the number {number}");
                     self.sales.insert(sale.into(), Sale::new(number, terms.clone()));
                 }
@@ -108,6 +110,12 @@ impl Auditor {
             Event::SaleArchived { sale, number, .. } => {
                 self.sales.remove(sale);
                 self.archived.insert(sale.into(), number);
+                Ok(())
+            }
+            Event::SaleDeleted { sale, number, .. } => {
+                self.sale(sale)?.check_deletion(number)?;
+                self.sales.remove(sale);
+                self.deleted_numbers.insert(number);
                 Ok(())
             }
             Event::Gap { .. } => Ok(()),

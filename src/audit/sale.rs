@@ -7,7 +7,7 @@ use super::draw::Draw;
 use super::line::{Pace, Queue};
 use super::order::{Order, keeps_units};
 use super::record::DrawItem;
-use super::shoppers::{Shoppers, UserHash};
+use super::shoppers::{Product, Shoppers, UserHash};
 use crate::clock::Millis;
 use crate::event::{Cause, Control, DrawSecret, OrderEvent, OrderRecord, State};
 use crate::terms::SaleTerms;
@@ -39,6 +39,8 @@ struct Item {
     out: u64,
     paid: u64,
     line: Queue,
+    has_orders: bool,
+    product: Product,
 }
 
 /// Where a sale stands after the events checked so far.
@@ -105,6 +107,17 @@ impl Sale {
                 || (terms.deduct == old.deduct && terms.draw == old.draw && same_secret),
             "deduct, the draw or its seed changed after the first order"
         );
+        require!(self.orders.is_empty() || !terms.draft, "a sale with orders becomes a draft");
+        let mut items = old.items.iter().zip(&terms.items).zip(&self.items);
+        require!(
+            items.all(|((old, new), item)| old.product == new.product || !item.has_orders),
+            "an item that has orders changes its product"
+        );
+        let mut kept = old.products.iter().zip(&terms.products);
+        require!(
+            old.products.len() <= terms.products.len() && kept.all(|(old, new)| old.id == new.id),
+            "an edit drops a product"
+        );
         if !same_secret {
             self.draw = secret.map(Draw::new);
         }
@@ -116,7 +129,19 @@ impl Sale {
             self.items.push(Item { stock: item.stock, ..Item::default() });
             self.total_stock += item.stock;
         }
+        let products: HashMap<_, _> = (terms.products.iter().zip(1..))
+            .map(|(it, number)| (&it.id, Product { number, limit: it.per_user }))
+            .collect();
+        for (item, stated) in self.items.iter_mut().zip(&terms.items) {
+            item.product = stated.product.as_ref().map(|id| products[id]).unwrap_or_default();
+        }
         self.terms = terms;
+        Ok(())
+    }
+
+    pub fn check_deletion(&self, number: u32) -> Checked {
+        require!(number == self.number, "the sale's number changed");
+        require!(self.orders.is_empty(), "a sale with orders is deleted");
         Ok(())
     }
 
@@ -146,6 +171,7 @@ impl Sale {
     pub fn close_draw(&mut self, at: Millis, seed: [u8; 32], entries: u32) -> Checked {
         require!(self.terms.draw_closes_at() <= Some(at), "the draw closes early");
         let items = (self.terms.items.iter().zip(&self.items))
+            .filter(|(terms, item)| !terms.hidden || item.has_orders)
             .map(|(terms, item)| DrawItem { sku: terms.sku.clone(), stock: item.stock })
             .collect();
         self.draw.as_mut().ok_or("the sale has no draw")?.close(seed, entries, &self.terms, items)
@@ -171,7 +197,7 @@ impl Sale {
         if from == Some(record.state) {
             return Ok(());
         }
-        self.shoppers.follow(user, order, from, self.terms.per_user)?;
+        self.shoppers.follow(user, order, from, self.terms.per_user, self.items[item].product)?;
         if event.cause == Cause::GivenUp && !was_blocked {
             let Item { stock, paid, .. } = self.items[item];
             let has_ended = self.closed || record.updated_at >= self.terms.ends_at.ms();
@@ -180,7 +206,7 @@ impl Sale {
                 "it was given up while its units could still return"
             );
         }
-        self.follow_draw(event, from)?;
+        self.follow_draw(event, from, item)?;
         self.follow_line(event, from, item)?;
         self.follow_pace(record, from)?;
         self.follow_stock(record, from, item)
@@ -192,11 +218,14 @@ impl Sale {
         let OrderRecord { id, quantity, price, created_at, .. } = *record;
         let item = self.item_index(record.sku)?;
         require!(!self.places.contains_key(&id.number), "it is created twice");
-        let window = terms.starts_at.ms()..terms.ends_at.ms();
+        // A shopper's level is not logged, so any opening may have been theirs.
+        let early = terms.early_access.iter().map(|early| early.starts_at.ms());
+        let window = early.fold(terms.starts_at.ms(), u64::min)..terms.ends_at.ms();
         require!(
             window.contains(&created_at) && !self.paused && !self.closed,
             "it was made while the sale was not open"
         );
+        require!(!terms.draft && !terms.items[item].hidden, "its item was not on show");
         require!(quantity > 0, "it is for no units");
         require!(price == terms.items[item].price, "its price is not the item's");
         let cap = terms.order_cap(self.total_stock);
@@ -216,6 +245,7 @@ impl Sale {
         };
         self.places.insert(id.number, self.orders.len() as u32);
         self.orders.push(order);
+        self.items[item].has_orders = true;
         self.shoppers.add(user, &mut self.orders)
     }
 
@@ -232,15 +262,15 @@ impl Sale {
         Ok(())
     }
 
-    fn follow_draw(&mut self, event: &OrderEvent<'_>, from: Option<State>) -> Checked {
+    fn follow_draw(&mut self, event: &OrderEvent<'_>, from: Option<State>, item: usize) -> Checked {
         let (record, to) = (&event.order, event.order.state);
         let (closes_at, max_entries) = (self.terms.draw_closes_at(), self.terms.max_entries);
         match (from, to) {
             (None, State::Entered) => {
-                let draw = self.draw()?;
+                let draw = self.draw.as_mut().ok_or("the sale has no draw")?;
                 let in_time = draw.is_open() && Some(record.created_at) < closes_at;
                 require!(in_time, "it enters the draw after it closed");
-                draw.enter(record, max_entries)
+                draw.enter(record, self.terms.items[item].product.as_deref(), max_entries)
             }
             _ if event.cause == Cause::Drawn => self.draw()?.place(record.id.number, to),
             (Some(State::Entered), _) => self.draw()?.withdraw(record.id.number),

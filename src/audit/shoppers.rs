@@ -17,18 +17,34 @@ pub fn user_hash(user: &str) -> UserHash {
 }
 
 /// A shopper is known by the place of their first order in the sale's list. Most have no other,
-/// so only later orders are in the two tables.
+/// so only what differs from that order is in the other tables.
 #[derive(Default)]
 pub struct Shoppers {
     by_user: HashMap<UserHash, Shopper>,
     later_keys: HashSet<(u32, u64)>,
     /// How many are live, by shopper, item and quantity.
     later_live: HashMap<(u32, u16, u32), u32>,
+    /// By shopper and product, for the products other than that of their first order.
+    later_products: HashMap<(u32, u16), InProduct>,
 }
 
-#[derive(Clone, Copy)]
+/// The default stands for the items that have no product.
+#[derive(Clone, Copy, Default)]
+pub struct Product {
+    pub number: u16,
+    pub limit: Option<u64>,
+}
+
+#[derive(Clone, Copy, Default)]
 struct Shopper {
     first_order: u32,
+    live_units: u32,
+    first_product: u16,
+    in_first_product: InProduct,
+}
+
+#[derive(Clone, Copy, Default)]
+struct InProduct {
     live_units: u32,
     is_entered: bool,
 }
@@ -37,7 +53,7 @@ impl Shoppers {
     /// Takes on the last of `orders`, which is new, and tells it whose it is.
     pub fn add(&mut self, user: UserHash, orders: &mut [Order]) -> Checked {
         let place = orders.len() - 1;
-        let new = Shopper { first_order: place as u32, live_units: 0, is_entered: false };
+        let new = Shopper { first_order: place as u32, ..Shopper::default() };
         let shopper = *self.by_user.entry(user).or_insert(new);
         let is_first = shopper.first_order as usize == place;
         (orders[place].shopper, orders[place].is_first) = (shopper.first_order, is_first);
@@ -55,7 +71,6 @@ impl Shoppers {
             }
         };
         require!(!is_repeat, "it repeats one of its shopper's orders");
-        require!(!shopper.is_entered, "its shopper is already in the draw");
         Ok(())
     }
 
@@ -70,19 +85,34 @@ impl Shoppers {
         order: &Order,
         from: Option<State>,
         limit: u64,
+        product: Product,
     ) -> Checked {
         let shopper = self.by_user.get_mut(&user).ok_or("its shopper never made it")?;
+        if order.is_first {
+            shopper.first_product = product.number;
+        }
+        let in_product = if shopper.first_product == product.number {
+            &mut shopper.in_first_product
+        } else {
+            self.later_products.entry((order.shopper, product.number)).or_default()
+        };
+        require!(from.is_some() || !in_product.is_entered, "its shopper is already in the draw");
         if [from, order.state].contains(&Some(State::Entered)) {
-            shopper.is_entered = order.state == Some(State::Entered);
+            in_product.is_entered = order.state == Some(State::Entered);
         }
         let [was_live, is_live] = [from, order.state].map(|s| s.is_some_and(counts_against_limit));
         let change = i32::from(is_live) - i32::from(was_live);
-        let live = i64::from(shopper.live_units) + i64::from(change) * i64::from(order.quantity);
-        require!(
-            change <= 0 || live as u64 <= limit,
-            "its shopper has {live} units, and the limit is {limit}"
-        );
-        shopper.live_units = live as u32;
+        for (units, limit, of) in [
+            (&mut shopper.live_units, limit, ""),
+            (&mut in_product.live_units, product.limit.unwrap_or(u64::MAX), " of its product"),
+        ] {
+            let live = i64::from(*units) + i64::from(change) * i64::from(order.quantity);
+            require!(
+                change <= 0 || live as u64 <= limit,
+                "its shopper has {live} units{of}, and the limit is {limit}"
+            );
+            *units = live as u32;
+        }
         if !order.is_first {
             let live = self.later_live.entry(goods(order)).or_default();
             *live = live.saturating_add_signed(change);

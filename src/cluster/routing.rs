@@ -50,11 +50,11 @@ pub fn route(view: View, catalog: &Catalog, question: Question<'_>, now: Millis)
     }
 }
 
-/// A sale that the copy lacks may only be too new to be in it.
+/// A sale that the copy lacks may only be too new to be in it, and a draft may be published.
 fn route_at_follower(catalog: &Catalog, question: Question<'_>, now: Millis) -> Destination {
     let is_local = match question {
         Question::Time | Question::Status { sale: None } => true,
-        Question::Status { sale: Some(sale) } => catalog.with_sale(sale, |_| Ok(())).is_ok(),
+        Question::Status { sale: Some(sale) } => catalog.with_public_sale(sale, |_| Ok(())).is_ok(),
         // A database failover could still erase an event that is not confirmed.
         Question::Showing { seq } => seq <= catalog.journal().durable(),
         Question::Purchase { sale, purchase, checks } => {
@@ -109,11 +109,15 @@ impl Admission for Trial<'_> {
         self.allowed.set(AllowedRefusals {
             sold_out,
             all_held: sold_out && terms.waitlist == 0,
-            not_started: now + WINDOW_MARGIN_MS < terms.starts_at.ms(),
+            not_started: now + WINDOW_MARGIN_MS < terms.opens_for(self.level()),
             // A sale that has ended before its time was closed, and this copy has all its orders.
             ended: !(ends_at..ends_at + WINDOW_MARGIN_MS).contains(&now),
         });
         self.checks.screen(terms)
+    }
+
+    fn level(&self) -> i64 {
+        self.checks.level()
     }
 
     fn check_room(&self) -> Result<(), Refusal> {

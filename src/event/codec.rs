@@ -17,6 +17,7 @@ pub(super) const SWITCHED: u8 = 10;
 /// A prefix to another event, and part of it.
 pub(super) const BY: u8 = 11;
 pub(super) const RESTORED: u8 = 12;
+pub(super) const SALE_DELETED: u8 = 14;
 
 impl Event<'_> {
     pub fn encode(&self, out: &mut Vec<u8>) {
@@ -50,6 +51,9 @@ impl Event<'_> {
             Self::DrawSettled { at, sale } => out.subject(DRAW_SETTLED, at, sale),
             Self::SaleArchived { at, sale, number, .. } => {
                 out.subject(SALE_ARCHIVED, at, sale).u32(number)
+            }
+            Self::SaleDeleted { at, sale, number, .. } => {
+                out.subject(SALE_DELETED, at, sale).u32(number)
             }
             Self::Blocked { at, user, blocked, .. } => {
                 out.subject(BLOCKED, at, user).byte(blocked.into())

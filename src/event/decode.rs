@@ -4,7 +4,7 @@
 
 use super::codec::{
     BLOCKED, BY, DRAW_CLOSED, DRAW_SETTLED, GAP, ORDER, RESTORED, SALE_ARCHIVED, SALE_CONTROLLED,
-    SALE_DEFINED, SKIP, STOCK_CHANGED, SWITCHED,
+    SALE_DEFINED, SALE_DELETED, SKIP, STOCK_CHANGED, SWITCHED,
 };
 use super::{Cause, Control, DrawSecret, Event, OrderEvent, OrderRecord, PaymentRecord, State};
 use crate::clock::{LATEST, Millis};
@@ -75,6 +75,7 @@ impl<'a> Decoder<'a> {
             }
             DRAW_SETTLED if by.is_none() => Event::DrawSettled { at, sale: name },
             SALE_ARCHIVED => Event::SaleArchived { at, sale: name, number: self.u32()?, by },
+            SALE_DELETED => Event::SaleDeleted { at, sale: name, number: self.u32()?, by },
             BLOCKED => Event::Blocked { at, user: name, blocked: self.flag()?, by },
             SWITCHED => Event::Switched { at, name, on: self.flag()?, by },
             _ => return None,

@@ -6,7 +6,7 @@ mod order;
 mod terms;
 
 pub use order::{Cause, OrderEvent, OrderRecord, PaymentRecord, State};
-pub use terms::{StoredDeduct, StoredItem, StoredTerms};
+pub use terms::{StoredDeduct, StoredEarlyAccess, StoredItem, StoredProduct, StoredTerms};
 
 use crate::clock::Millis;
 
@@ -72,6 +72,13 @@ pub enum Event<'a> {
         number: u32,
         by: Option<&'a str>,
     },
+    /// A sale that never had an order is gone. Its id may be used again, and its number may not.
+    SaleDeleted {
+        at: Millis,
+        sale: &'a str,
+        number: u32,
+        by: Option<&'a str>,
+    },
     Blocked {
         at: Millis,
         user: &'a str,
@@ -102,6 +109,7 @@ impl<'a> Event<'a> {
             | Self::StockChanged { sale, .. }
             | Self::DrawClosed { sale, .. }
             | Self::DrawSettled { sale, .. }
+            | Self::SaleDeleted { sale, .. }
             | Self::SaleArchived { sale, .. } => Some(sale),
             Self::Skip { .. } | Self::Blocked { .. } | Self::Switched { .. } => None,
             Self::Restored { .. } => None,
@@ -116,6 +124,7 @@ impl<'a> Event<'a> {
             | Self::SaleControlled { by, .. }
             | Self::StockChanged { by, .. }
             | Self::SaleArchived { by, .. }
+            | Self::SaleDeleted { by, .. }
             | Self::Blocked { by, .. }
             | Self::Switched { by, .. } => by,
             _ => None,

@@ -1,7 +1,10 @@
 //! A sale's terms as they are stored: the JSON in [`super::Event::SaleDefined`].
 //!
 //! These types are the format. A node refuses a field that it does not know, so a field that is
-//! added here, and written, is one that older builds cannot read.
+//! added here, and written, is one that older builds cannot read. So what came after format 1 is
+//! written only where it is used.
+
+use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +34,34 @@ pub struct StoredTerms {
     pub sign_in_url: Option<String>,
     pub checkout_url: Option<String>,
     pub currency: Option<String>,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub draft: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub early_access: Vec<StoredEarlyAccess>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub products: Vec<StoredProduct>,
     pub items: Vec<StoredItem>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StoredEarlyAccess {
+    pub min_level: i64,
+    pub starts_at: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StoredProduct {
+    pub id: String,
+    pub title: Option<String>,
+    pub description: Option<String>,
+    pub images: Vec<String>,
+    pub per_user: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,6 +71,10 @@ pub struct StoredItem {
     pub title: Option<String>,
     pub stock: u64,
     pub price: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub product: Option<String>,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub hidden: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -52,6 +52,8 @@ pub enum Refusal {
     SaleFull,
     AlreadyPaid,
     UnknownPayment,
+    /// The sale cannot be deleted.
+    HasOrders,
     /// A bounded list, such as an order's payments or the block list, has no room.
     ListFull,
     /// The draw is placing its entries, which takes a moment.

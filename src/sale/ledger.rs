@@ -235,6 +235,9 @@ impl Sale {
         order: &mut Order,
     ) {
         let counters = &stripe.rules.item(order.item).counters;
+        if before.is_none() && !counters.has_orders.load(Relaxed) {
+            counters.has_orders.store(true, Relaxed);
+        }
         let is_paid = |state| matches!(state, State::Paid | State::WrittenOff);
         match (before.is_some_and(is_paid), is_paid(order.state)) {
             (false, true) => _ = counters.paid.fetch_add(order.quantity.into(), Relaxed),

@@ -140,11 +140,11 @@ impl Sale {
         if self.setup.journal.admits_changes() { Ok(()) } else { Err(Refusal::Overloaded) }
     }
 
-    /// Whether the shopper's limit has room for `order` to be live.
+    /// Whether the shopper's limits have room for `order` to be live.
     fn within_limit(&self, stripe: &Stripe, order: &Order) -> bool {
         let orders = stripe.orders_of(self.book.key(stripe.user(order)), &self.rows);
-        let units = orders.history().live_units + u64::from(order.quantity);
-        is_live(order.state) || units <= stripe.rules.terms.per_user
+        is_live(order.state)
+            || orders.history(order.item).has_room(&stripe.rules, order.item, order.quantity.into())
     }
 
     /// Takes the order's units from those that neither the draw nor a waiter has a claim to.

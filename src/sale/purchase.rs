@@ -34,6 +34,9 @@ pub trait Admission {
     /// Signature, challenge and eligibility. It may be asked more than once.
     fn screen(&self, terms: &SaleTerms) -> Result<(), Refusal>;
 
+    /// The shopper's, which may let them in early.
+    fn level(&self) -> i64;
+
     /// Asked of a purchase that only a cap or too few units could still refuse, perhaps twice.
     fn check_room(&self) -> Result<(), Refusal>;
 }
@@ -165,8 +168,9 @@ impl Sale {
         admission: &impl Admission,
         context: &RequestContext,
     ) -> Result<u16, Refusal> {
+        rules.check_published()?;
         let item = rules.find_item(purchase.sku)?;
-        admission.screen(&rules.terms)?;
+        admit(rules, item, admission, context)?;
         self.check(rules, item, purchase, &History::default(), context)?;
         Ok(item)
     }
@@ -181,12 +185,13 @@ impl Sale {
         context: &mut RequestContext,
     ) -> Result<PurchaseKind, Refusal> {
         let rules = &*stripe.rules;
+        rules.check_published()?;
         let orders = stripe.orders_of(shopper, &self.rows);
         let keyed = purchase.key.and_then(|key| orders.with_key(key_hash(key)));
-        let item = match rules.find_item(purchase.sku) {
-            // The request is a retry from when the sale had only its first item.
-            Err(Refusal::SkuRequired) if keyed.is_some() => 0,
-            found => found?,
+        let item = match (purchase.sku, keyed) {
+            // The request is a retry from when the sale showed only that item.
+            (None, Some(order)) => order.item,
+            _ => rules.find_item(purchase.sku)?,
         };
         let last_seq = orders.last_seq().unwrap_or_else(|| self.setup.journal.last_seq());
         context.wait_until_durable(last_seq);
@@ -195,9 +200,9 @@ impl Sale {
                 return Ok(PurchaseKind::Repeat(order));
             }
             Some(_) => return Err(Refusal::KeyReused),
-            None => admission.screen(&rules.terms)?,
+            None => admit(rules, item, admission, context)?,
         }
-        self.check(rules, item, purchase, &orders.history(), context)?;
+        self.check(rules, item, purchase, &orders.history(item), context)?;
         Ok(PurchaseKind::New { item, latest: orders.latest })
     }
 
@@ -212,12 +217,12 @@ impl Sale {
         context: &RequestContext,
     ) -> Result<(), Refusal> {
         let (terms, quantity) = (&*rules.terms, u64::from(purchase.quantity));
-        rules.check_open(context.now)?;
+        let History { in_sale, in_product } = history;
         // `max_reorders` counts whole baskets, however many orders each was split into.
-        let has_reordered_enough = history.dead_orders > terms.max_reorders
-            && history.dead_units > terms.max_reorders * terms.per_user;
-        if history.entries > 0
-            || history.live_units + quantity > terms.per_user
+        let has_reordered_enough = in_sale.dead_orders > terms.max_reorders
+            && in_sale.dead_units > terms.max_reorders * terms.per_user;
+        if in_product.entries > 0
+            || !history.has_room(rules, item, quantity)
             || has_reordered_enough
         {
             return Err(Refusal::LimitReached);
@@ -234,7 +239,7 @@ impl Sale {
         };
         if shortage != Some(Shortage::Empty)
             && (self.caps.is_full(state, context.shard)
-                || (history.dead_orders > 0 && self.caps.refuses_reorders()))
+                || (in_sale.dead_orders > 0 && self.caps.refuses_reorders()))
         {
             return Err(Refusal::SaleFull);
         }
@@ -337,6 +342,19 @@ impl Sale {
         item.counters.waiting.load(Relaxed) < rules.terms.waitlist
             && quantity + item.counters.cooling.load(Relaxed) <= item.unpaid()
     }
+}
+
+/// Whether the item is on sale to this shopper now.
+#[inline(always)]
+fn admit(
+    rules: &Rules,
+    item: u16,
+    admission: &(impl Admission + ?Sized),
+    context: &RequestContext,
+) -> Result<(), Refusal> {
+    rules.item(item).check_shown()?;
+    admission.screen(&rules.terms)?;
+    rules.check_open_from(context.now, || rules.terms.opens_for(admission.level()))
 }
 
 /// Whether a new order for `item` must be made under the line's lock. The caller holds a stripe's.

@@ -67,6 +67,7 @@ pub fn warnings(config: &Config, catalog: &Catalog, now: Millis) -> impl Iterato
     config.sales.iter().filter_map(move |terms| {
         let fate = match catalog.with_sale(&terms.id, |sale| Ok(sale.rules().has_ended(now))) {
             Err(Refusal::Archived) => "archived, and answers 410",
+            Err(Refusal::NotFound) if catalog.is_deleted(&terms.id) => "deleted",
             Ok(true) if now < terms.ends_at.ms() => "closed or over, before the config's ends_at",
             _ => return None,
         };

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
-use super::{Deduct, SaleTerms};
+use url::Url;
+
+use super::{Deduct, ProductTerms, SaleTerms};
 
 pub const MAX_QUANTITY: u64 = 1_000_000;
 pub const MAX_STOCK: u64 = 1_000_000_000;
@@ -12,6 +14,12 @@ const MAX_ITEMS: usize = 1000;
 /// The largest whole number that JavaScript reads exactly from JSON.
 const MAX_PRICE: u64 = (1 << 53) - 1;
 const MAX_TEXT_BYTES: usize = 2000;
+const MAX_DESCRIPTION_BYTES: usize = 10_000;
+const MAX_EARLY_OPENINGS: usize = 10;
+const MAX_PRODUCTS: usize = 1000;
+const MAX_IMAGES: usize = 12;
+/// Every shopper's page fetches all of it, again and again.
+const MAX_PRODUCT_BYTES: usize = 500_000;
 
 /// A value that cannot be used, and how to mend it.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -90,10 +98,44 @@ impl SaleTerms {
         check_link("challenge_url", &self.challenge_url)?;
         check_link("sign_in_url", &self.sign_in_url)?;
         check_link("checkout_url", &self.checkout_url)?;
-        self.check_items()
+        check_description(&self.description)?;
+        self.image.iter().try_for_each(|image| check_image("image", image))?;
+        self.check_early_access()?;
+        self.check_items(&self.check_products()?)
     }
 
-    fn check_items(&self) -> Result<(), InvalidValue> {
+    fn check_early_access(&self) -> Result<(), InvalidValue> {
+        let (key, openings) = ("early_access", &self.early_access);
+        InvalidValue::unless(openings.len() <= MAX_EARLY_OPENINGS, key, "list at most 10")?;
+        InvalidValue::unless(
+            openings.is_empty() || self.draw.is_none(),
+            key,
+            "cannot go with a draw, where coming early gains nothing; make the draw its own sale",
+        )?;
+        match openings.iter().position(|early| early.starts_at.ms() >= self.starts_at.ms()) {
+            Some(index) => Err(InvalidValue::new(
+                format!("{key}[{index}].starts_at"),
+                "must be earlier than the sale's starts_at",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Returns their ids.
+    fn check_products(&self) -> Result<HashSet<&String>, InvalidValue> {
+        check_product_count(self.products.len())?;
+        let fix = "their texts and links are too long; use at most 500,000 bytes in all";
+        InvalidValue::unless(self.product_bytes() <= MAX_PRODUCT_BYTES, "product", fix)?;
+        let mut ids = HashSet::new();
+        for (index, product) in self.products.iter().enumerate() {
+            InvalidValue::unless(ids.insert(&product.id), "id", "is used twice; rename one")
+                .and_then(|()| product.check())
+                .map_err(|invalid| invalid.under(&format!("product[{index}]")))?;
+        }
+        Ok(ids)
+    }
+
+    fn check_items(&self, products: &HashSet<&String>) -> Result<(), InvalidValue> {
         check_item_count(self.items.len())?;
         let mut seen = HashSet::new();
         for (index, item) in self.items.iter().enumerate() {
@@ -106,10 +148,31 @@ impl SaleTerms {
                 .and(InvalidValue::unless_within(0..=MAX_STOCK, "stock", item.stock))
                 .and(InvalidValue::unless_within(0..=MAX_PRICE, "price", item.price))
                 .and(check_text("title", &item.title))
+                .and(InvalidValue::unless(
+                    item.product.iter().all(|product| products.contains(product)),
+                    "product",
+                    "is not the id of one of the sale's products; add the product, or mend the id",
+                ))
                 .map_err(|invalid| invalid.under(&format!("item[{index}]")))?;
         }
         Ok(())
     }
+}
+
+impl ProductTerms {
+    fn check(&self) -> Result<(), InvalidValue> {
+        check_name("id", &self.id)?;
+        check_text("title", &self.title)?;
+        check_description(&self.description)?;
+        InvalidValue::unless_within(1..=MAX_QUANTITY, "per_user", self.per_user)?;
+        InvalidValue::unless(self.images.len() <= MAX_IMAGES, "images", "list at most 12")?;
+        (self.images.iter().enumerate())
+            .try_for_each(|(index, image)| check_image(&format!("images[{index}]"), image))
+    }
+}
+
+pub(super) fn check_product_count(count: usize) -> Result<(), InvalidValue> {
+    InvalidValue::unless(count <= MAX_PRODUCTS, "product", "a sale has at most 1000 products")
 }
 
 pub(super) fn check_item_count(count: usize) -> Result<(), InvalidValue> {
@@ -134,6 +197,20 @@ fn check_name(key: &str, name: &str) -> Result<(), InvalidValue> {
 fn check_text(key: &str, text: &Option<String>) -> Result<(), InvalidValue> {
     let fits = text.iter().all(|text| text.len() <= MAX_TEXT_BYTES);
     InvalidValue::unless(fits, key, "is too long; use at most 2000 bytes")
+}
+
+fn check_description(text: &Option<String>) -> Result<(), InvalidValue> {
+    let fits = text.iter().all(|text| text.len() <= MAX_DESCRIPTION_BYTES);
+    InvalidValue::unless(fits, "description", "is too long; use at most 10,000 bytes")
+}
+
+/// It is resolved as a browser would, which reads a scheme even through spaces and tabs.
+fn check_image(key: &str, link: &str) -> Result<(), InvalidValue> {
+    let fits = !link.trim().is_empty() && link.len() <= MAX_TEXT_BYTES;
+    InvalidValue::unless(fits, key, "must be a URL of 1 to 2000 bytes")?;
+    let resolved = Url::parse("https://page.invalid/").and_then(|page| page.join(link));
+    let is_web = resolved.is_ok_and(|url| matches!(url.scheme(), "https" | "http"));
+    InvalidValue::unless(is_web, key, "must be an https://, http:// or relative URL")
 }
 
 /// The sale page follows these links, so a `javascript:` URL must not get through.

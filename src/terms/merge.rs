@@ -4,28 +4,33 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 
-use super::check::check_item_count;
-use super::{InvalidValue, ItemTerms, SaleTerms};
+use super::check::{check_item_count, check_product_count};
+use super::{InvalidValue, SaleTerms};
 
 type Object = Map<String, Value>;
 
+/// A list whose elements an edit changes one by one, and never removes.
+#[derive(Clone, Copy)]
+struct List {
+    name: &'static str,
+    /// The field by which elements are matched.
+    key: &'static str,
+}
+
+const ITEMS: List = List { name: "items", key: "sku" };
+const PRODUCTS: List = List { name: "products", key: "id" };
+
 impl SaleTerms {
-    /// Terms from `edit` alone, or from `edit` laid over `base`. Items are matched by SKU, and
-    /// `null` puts a field back to its default.
+    /// Terms from `edit` alone, or from `edit` laid over `base`. Items are matched by SKU and
+    /// products by id, and `null` puts a field back to its default.
     pub(crate) fn edited(base: Option<&Self>, mut edit: Object) -> Result<Self, InvalidValue> {
-        let changes = take_items(&mut edit)?;
-        check_item_count(changes.len().max(1))?;
+        let (items, products) = (ITEMS.take(&mut edit)?, PRODUCTS.take(&mut edit)?);
+        check_item_count(items.len().max(1))?;
+        check_product_count(products.len())?;
         let mut merged = base.map(object).unwrap_or_default();
-        let mut items = take_items(&mut merged)?;
-        let known = base.map(Self::item_places).unwrap_or_default();
-        for change in changes {
-            match change.get("sku").and_then(|sku| known.get(sku.as_str()?)) {
-                Some(&place) => overlay(&mut items[place], change),
-                None => items.push(change),
-            }
-        }
+        ITEMS.merge(&mut merged, items)?;
+        PRODUCTS.merge(&mut merged, products)?;
         overlay(&mut merged, edit);
-        merged.insert("items".into(), items.into());
         let terms: Self =
             serde_path_to_error::deserialize(Value::Object(merged)).map_err(|error| match error
                 .path()
@@ -41,35 +46,67 @@ impl SaleTerms {
     /// The edit that sets just what differs from `before`.
     pub(crate) fn changes_since(&self, before: &Self) -> Object {
         let mut edit = differences(object(before), object(self));
-        let known = before.item_places();
-        let items = self.items.iter().map(|item| {
-            let old = known.get(&*item.sku).map(|&place| &before.items[place]);
-            let mut change =
-                old.map_or_else(|| item.stated(), |old| differences(object(old), object(item)));
-            change.insert("sku".into(), item.sku.clone().into());
-            change
-        });
-        edit.insert("items".into(), items.collect());
+        edit.extend([
+            ITEMS.changes(&before.items, &self.items),
+            PRODUCTS.changes(&before.products, &self.products),
+        ]);
         edit
     }
 
-    /// The edit that sets the items and nothing else.
+    /// The edit that sets the items and their products, and nothing else.
     pub(crate) fn items_only(&self) -> Object {
-        Object::from_iter([("items".into(), self.items.iter().map(ItemTerms::stated).collect())])
-    }
-
-    fn item_places(&self) -> HashMap<&str, usize> {
-        self.items.iter().map(|item| &*item.sku).zip(0..).collect()
+        Object::from_iter([ITEMS.changes(&[], &self.items), PRODUCTS.changes(&[], &self.products)])
     }
 }
 
-impl ItemTerms {
-    /// The fields that have a value. What is left out must not wipe what an admin has set.
-    fn stated(&self) -> Object {
-        let mut stated = Object::new();
-        overlay(&mut stated, object(self));
-        stated
+impl List {
+    fn take(self, terms: &mut Object) -> Result<Vec<Object>, InvalidValue> {
+        let Some(elements) = terms.remove(self.name) else { return Ok(Vec::new()) };
+        serde_json::from_value(elements)
+            .map_err(|_| InvalidValue::new(self.name, "must be a list of objects"))
     }
+
+    fn merge(self, terms: &mut Object, changes: Vec<Object>) -> Result<(), InvalidValue> {
+        let mut elements = self.take(terms)?;
+        let known = self.places(&elements);
+        for change in changes {
+            let place = change.get(self.key).and_then(|key| known.get(key)).copied();
+            let place = place.unwrap_or_else(|| {
+                elements.push(Object::new());
+                elements.len() - 1
+            });
+            overlay(&mut elements[place], change);
+        }
+        terms.insert(self.name.into(), elements.into());
+        Ok(())
+    }
+
+    fn changes<T: serde::Serialize>(self, before: &[T], after: &[T]) -> (String, Value) {
+        let before: Vec<Object> = before.iter().map(object).collect();
+        let known = self.places(&before);
+        let changes = after.iter().map(object).map(|element| {
+            let key = element[self.key].clone();
+            let mut change = match known.get(&key) {
+                Some(&place) => differences(before[place].clone(), element),
+                None => stated(element),
+            };
+            change.insert(self.key.into(), key);
+            change
+        });
+        (self.name.into(), changes.collect())
+    }
+
+    fn places(self, elements: &[Object]) -> HashMap<Value, usize> {
+        elements.iter().map(|element| element[self.key].clone()).zip(0..).collect()
+    }
+}
+
+/// The fields that have a value. What is left out must not wipe what an admin has set.
+fn stated(mut element: Object) -> Object {
+    element.retain(|_, value| {
+        !value.is_null() && *value != false && !value.as_array().is_some_and(Vec::is_empty)
+    });
+    element
 }
 
 fn object(value: &impl serde::Serialize) -> Object {
@@ -77,12 +114,6 @@ fn object(value: &impl serde::Serialize) -> Object {
         Ok(Value::Object(object)) => object,
         _ => Object::new(),
     }
-}
-
-fn take_items(terms: &mut Object) -> Result<Vec<Object>, InvalidValue> {
-    let Some(items) = terms.remove("items") else { return Ok(Vec::new()) };
-    serde_json::from_value(items)
-        .map_err(|_| InvalidValue::new("items", "must be a list of objects"))
 }
 
 fn overlay(base: &mut Object, edit: Object) {

@@ -1,6 +1,7 @@
 //! A sale's terms, as the config file and the admin API spell them. The journal has its own form.
 
 mod check;
+mod labels;
 mod merge;
 mod stored;
 mod time;
@@ -8,6 +9,7 @@ mod time;
 use serde::{Deserialize, Serialize};
 
 pub use check::{InvalidValue, MAX_ORDERS, MAX_QUANTITY, MAX_STOCK, is_name};
+pub use labels::Labels;
 pub use time::{Moment, Period};
 
 /// Everything a shop decides about one sale. docs/config.md describes each field.
@@ -46,8 +48,39 @@ pub struct SaleTerms {
     pub sign_in_url: Option<String>,
     pub checkout_url: Option<String>,
     pub currency: Option<String>,
+    #[serde(default)]
+    pub draft: bool,
+    pub description: Option<String>,
+    pub image: Option<String>,
+    #[serde(default)]
+    pub early_access: Vec<EarlyAccess>,
+    #[serde(alias = "product", default)]
+    pub products: Vec<ProductTerms>,
     #[serde(alias = "item", default)]
     pub items: Vec<ItemTerms>,
+}
+
+/// An earlier opening for the shoppers of a level or above.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct EarlyAccess {
+    pub min_level: i64,
+    pub starts_at: Moment,
+}
+
+/// Items that are one thing to a shopper, such as the sizes of a shoe.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ProductTerms {
+    pub id: String,
+    pub title: Option<String>,
+    pub description: Option<String>,
+    #[serde(default)]
+    pub images: Vec<String>,
+    /// Across all its items.
+    pub per_user: Option<u64>,
 }
 
 /// One SKU of a sale.
@@ -61,6 +94,11 @@ pub struct ItemTerms {
     pub stock: u64,
     /// Per unit, in the currency's minor units.
     pub price: Option<u64>,
+    /// The id of one of the sale's products.
+    pub product: Option<String>,
+    /// Neither listed nor sold.
+    #[serde(default)]
+    pub hidden: bool,
 }
 
 /// When an order takes its units.
@@ -77,6 +115,34 @@ pub enum Deduct {
 }
 
 impl SaleTerms {
+    /// When a shopper of this level may first buy, in milliseconds since the Unix epoch.
+    pub fn opens_for(&self, level: i64) -> u64 {
+        let theirs = self.early_access.iter().filter(|early| level >= early.min_level);
+        theirs.map(|early| early.starts_at.ms()).fold(self.starts_at.ms(), u64::min)
+    }
+
+    /// When anyone may first buy.
+    pub(crate) fn first_opening(&self) -> u64 {
+        self.opens_for(i64::MAX)
+    }
+
+    /// The length of all its ids, texts and links, by which to judge the cost of showing it.
+    pub(crate) fn text_bytes(&self) -> usize {
+        let links = [&self.challenge_url, &self.sign_in_url, &self.checkout_url, &self.image];
+        let own = links.into_iter().chain([&self.title, &self.description]).flatten();
+        let items = (self.items.iter())
+            .flat_map(|item| item.title.iter().chain(&item.product).chain([&item.sku]));
+        own.chain(items).map(String::len).sum::<usize>() + self.product_bytes()
+    }
+
+    fn product_bytes(&self) -> usize {
+        let texts = self.products.iter().flat_map(|product| {
+            let words = product.title.iter().chain(&product.description);
+            words.chain(&product.images).chain([&product.id])
+        });
+        texts.map(String::len).sum()
+    }
+
     /// The most orders the sale keeps, in any state, while its items total `stock` units.
     pub(crate) fn order_cap(&self, stock: u64) -> u64 {
         let places = self.waitlist.saturating_mul(self.items.len() as u64);

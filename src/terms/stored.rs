@@ -5,8 +5,8 @@
 
 use serde::de::Error;
 
-use super::{Deduct, ItemTerms, Moment, SaleTerms};
-use crate::event::{StoredDeduct, StoredItem, StoredTerms};
+use super::{Deduct, EarlyAccess, ItemTerms, Moment, ProductTerms, SaleTerms};
+use crate::event::{StoredDeduct, StoredEarlyAccess, StoredItem, StoredProduct, StoredTerms};
 
 impl SaleTerms {
     /// The JSON that the journal and a cluster's database hold.
@@ -45,9 +45,32 @@ fn store(terms: SaleTerms) -> StoredTerms {
         sign_in_url,
         checkout_url,
         currency,
+        draft,
+        description,
+        image,
+        early_access,
+        products,
         items,
     } = terms;
-    let item = |ItemTerms { sku, title, stock, price }| StoredItem { sku, title, stock, price };
+    let item = |ItemTerms { sku, title, stock, price, product, hidden }| StoredItem {
+        sku,
+        title,
+        stock,
+        price,
+        product,
+        hidden,
+    };
+    let product = |ProductTerms { id, title, description, images, per_user }| StoredProduct {
+        id,
+        title,
+        description,
+        images,
+        per_user,
+    };
+    let early = |EarlyAccess { min_level, starts_at }| StoredEarlyAccess {
+        min_level,
+        starts_at: starts_at.to_string(),
+    };
     StoredTerms {
         id,
         title,
@@ -75,12 +98,34 @@ fn store(terms: SaleTerms) -> StoredTerms {
         sign_in_url,
         checkout_url,
         currency,
+        draft,
+        description,
+        image,
+        early_access: early_access.into_iter().map(early).collect(),
+        products: products.into_iter().map(product).collect(),
         items: items.into_iter().map(item).collect(),
     }
 }
 
 fn load(stored: StoredTerms) -> Result<SaleTerms, String> {
-    let item = |StoredItem { sku, title, stock, price }| ItemTerms { sku, title, stock, price };
+    let item = |StoredItem { sku, title, stock, price, product, hidden }| ItemTerms {
+        sku,
+        title,
+        stock,
+        price,
+        product,
+        hidden,
+    };
+    let product = |StoredProduct { id, title, description, images, per_user }| ProductTerms {
+        id,
+        title,
+        description,
+        images,
+        per_user,
+    };
+    let early = |StoredEarlyAccess { min_level, starts_at }| {
+        Moment::parse(&starts_at).map(|starts_at| EarlyAccess { min_level, starts_at })
+    };
     let StoredTerms {
         id,
         title,
@@ -104,6 +149,11 @@ fn load(stored: StoredTerms) -> Result<SaleTerms, String> {
         sign_in_url,
         checkout_url,
         currency,
+        draft,
+        description,
+        image,
+        early_access,
+        products,
         items,
     } = stored;
     Ok(SaleTerms {
@@ -133,6 +183,11 @@ fn load(stored: StoredTerms) -> Result<SaleTerms, String> {
         sign_in_url,
         checkout_url,
         currency,
+        draft,
+        description,
+        image,
+        early_access: early_access.into_iter().map(early).collect::<Result<_, _>>()?,
+        products: products.into_iter().map(product).collect(),
         items: items.into_iter().map(item).collect(),
     })
 }
@@ -209,6 +264,24 @@ mod tests {
             let stored = FEWEST_FIELDS_STORED.replace(r#":"hold""#, &format!(r#":"{deduct}""#));
             assert_stored_as(&format!("{FEWEST_FIELDS}deduct = '{deduct}'"), &stored);
         }
+    }
+
+    #[test]
+    fn what_format_2_adds_is_stored_byte_for_byte() {
+        let config = FEWEST_FIELDS.replace("stock = 1", "stock = 1, product = 'p', hidden = true")
+            + r#"draft = true
+            description = "D"
+            image = "/d.png"
+            early_access = [{ min_level = 2, starts_at = 2027-01-15T09:30:00Z }]
+            product = [{ id = "p", title = "P", description = "E", images = ["p.png"], per_user = 1 }]"#;
+        let added = concat!(
+            r#""draft":true,"description":"D","image":"/d.png","early_access":[{"min_level":2,"#,
+            r#""starts_at":"2027-01-15T09:30:00+00:00"}],"products":[{"id":"p","title":"P","#,
+            r#""description":"E","images":["p.png"],"per_user":1}],"items""#,
+        );
+        let stored = (FEWEST_FIELDS_STORED.replace(r#""items""#, added))
+            .replace(r#""price":null"#, r#""price":null,"product":"p","hidden":true"#);
+        assert_stored_as(&config, &stored);
     }
 
     #[test]

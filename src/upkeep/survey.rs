@@ -27,6 +27,9 @@ impl Survey {
                 self.archived.insert(id.into());
             }
             _ if self.archived.contains(id) => return Err("it names an archived sale".into()),
+            Event::SaleDeleted { .. } => {
+                _ = self.sales.remove(id).ok_or("it names an unknown sale")?
+            }
             Event::SaleDefined { .. } => _ = self.sales.entry(id.into()).or_default(),
             _ => {
                 let sale = self.sales.get_mut(id).ok_or("it names an unknown sale")?;

@@ -5,18 +5,14 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
 use crate::api::Role;
 use crate::api::exchange::{Answer, Exchange};
+use crate::api::reply::event_json::event_json;
 use crate::api::reply::order_json::{next_in_list, push_json};
 use crate::api::reply::outcome::Outcome;
-use crate::api::reply::record_json::{OrderJson, PaymentJson};
-use crate::clock::rfc3339;
-use crate::event::{Cause, Control, Event, OrderEvent, Seq};
+use crate::event::{Event, Seq};
 use crate::journal::{History, JournalError, Tail};
-use crate::sale::commitment;
-use crate::terms::SaleTerms;
 
 const USUAL_EVENTS: usize = 1000;
 const MAX_EVENTS: usize = 10_000;
@@ -90,7 +86,7 @@ impl Exchange<'_> {
             tail.read(latest, 1, |seq, event| {
                 if let Event::Gap { count } = event {
                     archived += seq - 1 + count - before;
-                } else if let Some(shown) = project(seq, event) {
+                } else if let Some(shown) = event_json(seq, event, &self.role.catalog) {
                     push_json(&shown, next_in_list(self.body));
                     room -= 1;
                 }
@@ -99,95 +95,5 @@ impl Exchange<'_> {
         let next = tail.cursor();
         self.node.bookmarks.keep(self.role, tail);
         Ok((next, archived))
-    }
-}
-
-#[derive(serde::Serialize)]
-struct Shown<'a> {
-    seq: Seq,
-    r#type: &'static str,
-    at: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    by: Option<&'a str>,
-    #[serde(flatten)]
-    fields: Fields<'a>,
-}
-
-#[derive(serde::Serialize)]
-#[serde(untagged)]
-#[expect(clippy::large_enum_variant, reason = "only one exists at a time")]
-enum Fields<'a> {
-    /// Nearly every event is one of these, so they are spared the trip through a `Value`.
-    Order {
-        order: OrderJson<'a>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        payment: Option<PaymentJson<'a>>,
-    },
-    Other(Value),
-}
-
-/// Names each field that it shows, so that a secret which an event gains later stays hidden.
-fn project<'a>(seq: Seq, event: &Event<'a>) -> Option<Shown<'a>> {
-    let shown =
-        |r#type, at, fields| Some(Shown { seq, r#type, at: rfc3339(at), by: event.by(), fields });
-    let (kind, at, fields) = match *event {
-        Event::Skip { .. } | Event::Gap { .. } => return None,
-        Event::Order(OrderEvent { cause, order, payment, .. }) => {
-            return shown(
-                order_event_type(cause),
-                order.updated_at,
-                Fields::Order { order: order.into(), payment: payment.map(PaymentJson::from) },
-            );
-        }
-        Event::SaleDefined { at, sale, terms, draw, .. } => {
-            let terms = SaleTerms::from_stored(terms).ok();
-            let mut fields = json!({ "sale": sale, "terms": terms });
-            if let Some(draw) = draw {
-                fields["commitment"] = hex::encode(commitment(&draw.seed)).into();
-            }
-            ("sale_defined", at, fields)
-        }
-        Event::SaleControlled { at, sale, control, .. } => {
-            let kind = match control {
-                Control::Pause => "sale_paused",
-                Control::Resume => "sale_resumed",
-                Control::Close => "sale_closed",
-            };
-            (kind, at, json!({ "sale": sale }))
-        }
-        Event::StockChanged { at, sale, sku, delta, stock, .. } => (
-            "stock_changed",
-            at,
-            json!({ "sale": sale, "sku": sku, "delta": delta, "stock": stock }),
-        ),
-        Event::DrawClosed { at, sale, seed, entries } => (
-            "draw_closed",
-            at,
-            json!({ "sale": sale, "seed": hex::encode(seed), "entries": entries }),
-        ),
-        Event::DrawSettled { at, sale } => ("draw_settled", at, json!({ "sale": sale })),
-        Event::SaleArchived { at, sale, .. } => ("sale_archived", at, json!({ "sale": sale })),
-        Event::Restored { at, kept } => ("journal_restored", at, json!({ "kept": kept })),
-        Event::Blocked { at, user, blocked, .. } => {
-            (if blocked { "user_blocked" } else { "user_unblocked" }, at, json!({ "user": user }))
-        }
-        Event::Switched { at, name, on, .. } => {
-            ("switch_changed", at, json!({ "name": name, "on": on }))
-        }
-    };
-    shown(kind, at, Fields::Other(fields))
-}
-
-fn order_event_type(cause: Cause) -> &'static str {
-    match cause {
-        Cause::Created => "order_created",
-        Cause::Payment => "payment_received",
-        Cause::Refund => "payment_refunded",
-        Cause::Cancelled => "order_cancelled",
-        Cause::TimedOut => "order_timed_out",
-        Cause::Promoted => "order_promoted",
-        Cause::Released => "order_released",
-        Cause::Drawn => "order_drawn",
-        Cause::GivenUp => "order_given_up",
     }
 }

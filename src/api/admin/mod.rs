@@ -3,7 +3,9 @@
 mod access;
 mod archive;
 pub(super) mod feed;
+mod orders;
 pub(super) mod reload;
+mod sales;
 pub(super) mod scrape;
 pub(super) mod stats;
 
@@ -12,20 +14,15 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::Lane;
-use super::exchange::{Answer, Exchange, JSON_NO_STORE, Routed, Served};
-use super::reply::order_json::{OrderWriter, push_json};
+use super::exchange::{Answer, Exchange, Routed, Served};
 use super::reply::outcome::Outcome;
-use super::reply::problem::{Detail, Problem};
-use super::reply::sale_json::{Counts, SaleJson, list_bytes};
-use super::reply::streamed;
-use super::route::{self, GET, GET_PUT, Methods, POST, PUT, PUT_DELETE, Segments, order_id};
+use super::reply::sale_json::list_bytes;
+use super::route::{self, GET, GET_PUT_DELETE, Methods, POST, PUT, PUT_DELETE, Segments};
 use crate::auth::MAX_USER_BYTES;
 use crate::cluster::Question;
 use crate::event::Control;
 use crate::http::Method;
-use crate::sale::{OrderView, Switch};
-
-const MAX_PAGE: usize = 10_000;
+use crate::sale::Switch;
 
 pub fn answer(x: &mut Exchange<'_>) -> Routed {
     // The dashboard, this node's own counters and config, and the durable feed need no leader.
@@ -48,7 +45,7 @@ pub fn answer(x: &mut Exchange<'_>) -> Routed {
 fn answer_here(x: &mut Exchange<'_>) -> Routed {
     use Lane::{Edits, Feed, Reads};
     let Exchange { request, settings, .. } = *x;
-    if request.path == "/" {
+    if matches!(request.path, "/" | "/preview") {
         return settings.assets.dashboard(x);
     }
     let mut room = Segments::default();
@@ -71,7 +68,11 @@ fn answer_here(x: &mut Exchange<'_>) -> Routed {
         ["v1", "sales", sale] if request.method == Method::Put => {
             route(PUT, Some(Edits), &|x| x.define(sale))
         }
-        ["v1", "sales", sale] => route(GET_PUT, Some(Reads), &|x| x.send_sale(sale)),
+        ["v1", "sales", sale] if request.method == Method::Delete => {
+            route(GET_PUT_DELETE, Some(Edits), &|x| x.delete(sale))
+        }
+        ["v1", "sales", sale] => route(GET_PUT_DELETE, Some(Reads), &|x| x.send_sale(sale)),
+        ["v1", "sales", sale, "terms"] => route(GET, Some(Reads), &|x| x.send_terms(sale)),
         ["v1", "sales", sale, "orders"] => route(GET, Some(Reads), &|x| x.orders_of_user(sale)),
         ["v1", "sales", sale, "pause"] => {
             route(POST, Some(Edits), &|x| x.control(sale, Control::Pause))
@@ -95,138 +96,7 @@ fn answer_here(x: &mut Exchange<'_>) -> Routed {
     }
 }
 
-fn check_payment_id(id: &str) -> Result<(), Problem> {
-    match id.len() {
-        1..=255 => Ok(()),
-        _ => Err(Outcome::BadRequest.because("payment_id must be 1 to 255 bytes")),
-    }
-}
-
 impl Exchange<'_> {
-    /// Shows the order, after cancelling it for a POST.
-    fn any_order(&mut self, id: &str) -> Answer {
-        let id = order_id(id)?;
-        let sale = self.role.catalog.sale_of(id)?;
-        let show = |order: &OrderView<'_>| self.orders.write_with_payments(order, self.body);
-        match self.request.method {
-            Method::Post => sale.cancel(id, None, &mut self.context, show)?,
-            _ => sale.order(id, None, &mut self.context, show)?,
-        }
-        self.send(Outcome::Ok)
-    }
-
-    fn pay(&mut self, id: &str) -> Answer {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Body {
-            payment_id: String,
-        }
-        let (id, Body { payment_id }) = (order_id(id)?, self.json_body()?);
-        check_payment_id(&payment_id)?;
-        let sale = self.role.catalog.sale_of(id)?;
-        let accepted = sale.pay(id, &payment_id, &mut self.context, |order| {
-            let accepted =
-                order.payments().any(|payment| payment.id == payment_id && payment.accepted);
-            if !accepted {
-                self.body.extend_from_slice(b",\"order\":");
-            }
-            self.orders.write_with_payments(order, self.body);
-            accepted
-        })?;
-        if accepted { self.send(Outcome::Ok) } else { Err(Outcome::RefundDue.with(Detail::InBody)) }
-    }
-
-    fn refund(&mut self, id: &str) -> Answer {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Body {
-            payment_id: String,
-            #[serde(default)]
-            restock: bool,
-        }
-        let (id, Body { payment_id, restock }) = (order_id(id)?, self.json_body()?);
-        check_payment_id(&payment_id)?;
-        self.role.catalog.sale_of(id)?.refund(
-            id,
-            &payment_id,
-            restock,
-            &mut self.context,
-            |order| {
-                self.orders.write_with_payments(order, self.body);
-            },
-        )?;
-        self.send(Outcome::Ok)
-    }
-
-    fn orders_of_user(&mut self, sale: &str) -> Answer {
-        #[derive(Deserialize)]
-        struct Query {
-            user: String,
-        }
-        let Query { user } = self.query()?;
-        let orders = streamed::orders_of(self.role.catalog.sale(sale)?, &user);
-        let list = streamed::order_list(orders, OrderWriter::write_with_payments);
-        self.send_streamed(Lane::Reads, JSON_NO_STORE, list)
-    }
-
-    fn refunds_due(&mut self) -> Answer {
-        #[derive(Deserialize)]
-        struct Query {
-            after: Option<String>,
-            limit: Option<usize>,
-        }
-        let Query { after, limit } = self.query()?;
-        let not_an_id = |_| Outcome::BadRequest.because("after must be an order id");
-        let after = after.as_deref().map(order_id).transpose().map_err(not_an_id)?;
-        let (limit, mut orders) = (limit.unwrap_or(100).min(MAX_PAGE), Vec::new());
-        for sale in self.role.catalog.sales() {
-            let due = sale.orders_with_refunds_due(after, limit - orders.len());
-            orders.extend(due.into_iter().map(|id| (sale.clone(), id)));
-        }
-        let list = streamed::order_list(orders.into_iter(), OrderWriter::write_with_payments);
-        self.send_streamed(Lane::Reads, JSON_NO_STORE, list)
-    }
-
-    fn all_sales(&mut self) -> Answer {
-        let list = streamed::sale_list(&self.role.catalog, Counts::Admin);
-        self.send_streamed(Lane::Reads, JSON_NO_STORE, list)
-    }
-
-    fn send_sale(&mut self, sale: &str) -> Answer {
-        let status = self.role.catalog.sale(sale)?.status(&mut self.context);
-        self.send_json(&SaleJson::new(&status, Counts::Admin))
-    }
-
-    fn define(&mut self, sale: &str) -> Answer {
-        let is_new = self.role.catalog.define(sale, self.json_body()?, &mut self.context)?;
-        let sale = self.role.catalog.sale(sale)?;
-        let status = sale.status(&mut self.context);
-        let mut json = SaleJson::new(&status, Counts::Admin);
-        json.orders_at_old_price = Some(sale.orders_at_old_price()).filter(|&orders| orders > 0);
-        push_json(&json, self.body);
-        self.send(if is_new { Outcome::Created } else { Outcome::Ok })
-    }
-
-    fn control(&mut self, sale: &str, control: Control) -> Answer {
-        self.role.catalog.with_sale(sale, |sale| sale.control(control, &mut self.context))?;
-        self.send_sale(sale)
-    }
-
-    fn restock(&mut self, sale: &str) -> Answer {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Body {
-            sku: String,
-            delta: i64,
-        }
-        let Body { sku, delta } = self.json_body()?;
-        let key = self.idempotency_key()?.and_then(|key| str::from_utf8(key).ok());
-        let needs_key = "send an Idempotency-Key, so that a retry cannot restock twice";
-        let key = key.ok_or(Outcome::BadRequest.because(needs_key))?;
-        self.role.catalog.restock(sale, &sku, delta, key, &mut self.context)?;
-        self.send_sale(sale)
-    }
-
     fn block(&mut self, user: &str) -> Answer {
         let user = percent_decode_str(user).decode_utf8().ok();
         let user = user.filter(|user| (1..=MAX_USER_BYTES).contains(&user.len()));

@@ -2,6 +2,7 @@
 
 pub mod assets;
 pub mod cacheable;
+pub mod event_json;
 pub mod order_json;
 pub mod outcome;
 pub mod problem;

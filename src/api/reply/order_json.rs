@@ -24,10 +24,13 @@ impl TimeText {
 impl OrderWriter {
     pub fn write(&mut self, view: &OrderView<'_>, out: &mut Vec<u8>) {
         let (order, mut digits) = (&view.record, itoa::Buffer::new());
-        // Sale ids and SKUs hold nothing that needs escaping.
+        // Ids, SKUs and currencies hold nothing that needs escaping.
         push(out, b"{\"id\":\"", &order.id.text());
         push(out, b"\",\"sale\":\"", order.sale.as_bytes());
         push(out, b"\",\"sku\":\"", order.sku.as_bytes());
+        if let Some(product) = view.product {
+            push(out, b"\",\"product\":\"", product.as_bytes());
+        }
         out.extend_from_slice(b"\",\"user\":");
         push_string(order.user, out);
         push(out, b",\"quantity\":", digits.format(order.quantity).as_bytes());
@@ -35,6 +38,9 @@ impl OrderWriter {
             push(out, b",\"price\":", digits.format(price).as_bytes());
         }
         push(out, b",\"state\":\"", order.state.name().as_bytes());
+        if let Some(Ok(currency)) = view.currency.map(|it| <&[u8; 3]>::try_from(it.as_bytes())) {
+            push(out, b"\",\"currency\":\"", currency);
+        }
         push(out, b"\",\"created_at\":\"", self.recent.of(order.created_at));
         push(out, b"\",\"updated_at\":\"", self.recent.of(order.updated_at));
         if let Some(expires_at) = order.expires_at {

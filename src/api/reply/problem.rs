@@ -145,6 +145,9 @@ impl From<Refusal> for Problem {
             Refusal::SaleFull => O::SaleFull.into(),
             Refusal::AlreadyPaid => O::AlreadyPaid.into(),
             Refusal::UnknownPayment => O::NotFound.because("this order has no such payment"),
+            Refusal::HasOrders => {
+                O::HasOrders.because("a sale that has had an order can only be closed and archived")
+            }
             Refusal::ListFull => O::LimitReached.because("the list that this would add to is full"),
             Refusal::Drawing => O::Unavailable.because("the draw is being settled"),
             Refusal::Overloaded => O::Overloaded.into(),

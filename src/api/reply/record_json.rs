@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::clock::rfc3339;
 use crate::event::{OrderRecord, PaymentRecord};
+use crate::terms::Labels;
 
 /// The API's ORDER, less what only a running sale knows, such as a place in line.
 #[derive(Serialize)]
@@ -24,6 +25,10 @@ pub struct OrderJson<'a> {
     payment_id: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     waiting_for: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    product: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    currency: Option<String>,
 }
 
 impl<'a> From<OrderRecord<'a>> for OrderJson<'a> {
@@ -41,7 +46,17 @@ impl<'a> From<OrderRecord<'a>> for OrderJson<'a> {
             expires_at: order.expires_at.map(rfc3339),
             payment_id: order.payment_id,
             waiting_for: order.state.waiting_for(),
+            product: None,
+            currency: None,
         }
+    }
+}
+
+impl OrderJson<'_> {
+    /// Adds what the order's own events do not hold.
+    pub fn labelled(self, labels: Option<&Labels>) -> Self {
+        let product = labels.and_then(|labels| labels.product(self.sku)).map(String::from);
+        Self { product, currency: labels.and_then(Labels::currency).map(String::from), ..self }
     }
 }
 

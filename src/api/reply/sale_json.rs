@@ -1,10 +1,13 @@
 //! SALE.
 
+use std::collections::HashSet;
+use std::ops::Not;
+
 use serde::Serialize;
 
 use crate::clock::rfc3339;
 use crate::sale::{Catalog, DrawPhase, Rules, SaleStatus, commitment};
-use crate::terms::{Deduct, Moment, Period};
+use crate::terms::{Deduct, EarlyAccess, Moment, Period};
 
 /// A longer list of sales is not built whole.
 const MAX_WHOLE_LIST_BYTES: usize = 256 << 10;
@@ -17,15 +20,29 @@ pub enum Counts {
     Admin,
 }
 
+impl Counts {
+    /// Only the admin sees a draft.
+    pub fn shows_sale(self, status: &SaleStatus) -> bool {
+        self == Self::Admin || !status.rules.terms.draft
+    }
+}
+
 #[derive(Serialize)]
 pub struct SaleJson<'a> {
     id: &'a str,
     title: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    description: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    image: Option<&'a str>,
     state: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    draft: Option<bool>,
     /// `state` hides a pause made before the opening.
     paused: bool,
     starts_at: Moment,
     ends_at: Moment,
+    early_access: &'a [EarlyAccess],
     per_user: u64,
     deduct: Deduct,
     hold_ms: u64,
@@ -50,6 +67,7 @@ pub struct SaleJson<'a> {
     draw_entries: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pending_orders: Option<u64>,
+    products: Vec<ProductJson<'a>>,
     items: Vec<ItemJson<'a>>,
     /// Only in the reply to an edit, and only if there are any.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -57,8 +75,24 @@ pub struct SaleJson<'a> {
 }
 
 #[derive(Serialize)]
+struct ProductJson<'a> {
+    id: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    title: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    description: Option<&'a str>,
+    images: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    per_user: Option<u64>,
+}
+
+#[derive(Serialize)]
 struct ItemJson<'a> {
     sku: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    product: Option<&'a str>,
+    #[serde(skip_serializing_if = "Not::not")]
+    hidden: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     title: Option<&'a str>,
     price: Option<u64>,
@@ -97,15 +131,29 @@ struct ClosedDraw {
 impl<'a> SaleJson<'a> {
     pub fn new(status: &'a SaleStatus, counts: Counts) -> Self {
         let terms = &*status.rules.terms;
-        let items = terms.items.iter().zip(&status.items).map(|(item, count)| ItemJson {
+        let is_admin = counts == Counts::Admin;
+        let shown = terms.items.iter().zip(&status.items).filter(|(it, _)| is_admin || !it.hidden);
+        // A product whose items are all hidden may be a surprise that the shop is saving.
+        let in_use: HashSet<_> = shown.clone().filter_map(|(it, _)| it.product.as_ref()).collect();
+        let products = terms.products.iter().filter(|it| is_admin || in_use.contains(&it.id));
+        let products = products.map(|product| ProductJson {
+            id: &product.id,
+            title: product.title.as_deref(),
+            description: product.description.as_deref(),
+            images: &product.images,
+            per_user: product.per_user,
+        });
+        let items = shown.map(|(item, count)| ItemJson {
             sku: &item.sku,
+            product: item.product.as_deref(),
+            hidden: item.hidden,
             title: item.title.as_deref(),
             price: item.price,
             stock: count.stock,
             available: (counts != Counts::Hidden).then_some(count.available),
             unpaid: (counts != Counts::Hidden && count.available == 0 && terms.waitlist > 0)
                 .then_some(count.held),
-            admin: (counts == Counts::Admin).then_some(AdminCounts {
+            admin: is_admin.then_some(AdminCounts {
                 held: count.held,
                 paid: count.paid,
                 waiting: count.waiting,
@@ -114,10 +162,14 @@ impl<'a> SaleJson<'a> {
         Self {
             id: &terms.id,
             title: terms.title.as_ref().unwrap_or(&terms.id),
+            description: terms.description.as_deref(),
+            image: terms.image.as_deref(),
             state: status.state,
+            draft: is_admin.then_some(terms.draft),
             paused: status.rules.paused,
             starts_at: terms.starts_at,
             ends_at: terms.ends_at,
+            early_access: &terms.early_access,
             per_user: terms.per_user,
             deduct: terms.deduct,
             hold_ms: terms.hold.ms(),
@@ -131,8 +183,9 @@ impl<'a> SaleJson<'a> {
             checkout_url: terms.checkout_url.as_deref(),
             release_rate: terms.release_rate,
             draw: draw_json(&status.rules),
-            draw_entries: (counts == Counts::Admin).then_some(status.draw_entries),
-            pending_orders: (counts == Counts::Admin).then_some(status.pending_orders),
+            draw_entries: is_admin.then_some(status.draw_entries),
+            pending_orders: is_admin.then_some(status.pending_orders),
+            products: products.collect(),
             items: items.collect(),
             orders_at_old_price: None,
         }
@@ -141,7 +194,7 @@ impl<'a> SaleJson<'a> {
 
 /// About how long its JSON is.
 pub fn sale_bytes(rules: &Rules) -> usize {
-    400 + 60 * rules.terms.items.len() + rules.text_bytes
+    400 + 60 * (rules.terms.items.len() + rules.terms.products.len()) + rules.text_bytes
 }
 
 /// About how long the list of sales is. `None` if it is too long to build whole.

@@ -84,12 +84,12 @@ impl Exchange<'_> {
 /// `{"NAME":[...]}`, an element at a time.
 fn json_list<T>(
     name: &'static str,
-    mut elements: impl Iterator<Item = T> + Send + 'static,
+    mut next: impl FnMut(&mut RequestContext) -> Option<T> + Send + 'static,
     mut write: impl FnMut(T, &mut Vec<u8>, &mut RequestContext) + Send + 'static,
 ) -> impl Source {
     let mut is_first = true;
     move |body: &mut Vec<u8>, context: &mut RequestContext| {
-        let next = elements.next();
+        let next = next(context);
         if std::mem::take(&mut is_first) {
             body.extend_from_slice(format!("{{\"{name}\":[").as_bytes());
         } else if next.is_some() {
@@ -106,21 +106,29 @@ fn json_list<T>(
 
 /// Each sale is shown as it is when its turn comes.
 pub fn sale_list(catalog: &Catalog, counts: Counts) -> impl Source {
-    json_list("sales", catalog.sales().into_iter(), move |sale, body, context| {
-        push_json(&SaleJson::new(&sale.status(context), counts), body);
+    let mut sales = catalog.sales().into_iter();
+    let next = move |context: &mut RequestContext| {
+        sales.by_ref().map(|sale| sale.status(context)).find(|status| counts.shows_sale(status))
+    };
+    json_list("sales", next, move |status, body, _| {
+        push_json(&SaleJson::new(&status, counts), body)
     })
 }
 
 /// Each order is shown as it is when its turn comes, under a lock of its own.
 pub fn order_list(
-    orders: impl Iterator<Item = (Arc<Sale>, OrderId)> + Send + 'static,
+    mut orders: impl Iterator<Item = (Arc<Sale>, OrderId)> + Send + 'static,
     write: fn(&mut OrderWriter, &OrderView<'_>, &mut Vec<u8>),
 ) -> impl Source {
     let mut writer = OrderWriter::default();
-    json_list("orders", orders, move |(sale, id), body, context| {
-        let shown = sale.order(id, None, context, |order| write(&mut writer, order, body));
-        assert!(shown.is_ok(), "a sale never forgets an order");
-    })
+    json_list(
+        "orders",
+        move |_| orders.next(),
+        move |(sale, id), body, context| {
+            let shown = sale.order(id, None, context, |order| write(&mut writer, order, body));
+            assert!(shown.is_ok(), "a sale never forgets an order");
+        },
+    )
 }
 
 /// A shopper's orders, oldest first.

@@ -46,7 +46,7 @@ impl<'a> Exchange<'a> {
 
     /// `challenge_required` with the sale's URL, if it has one.
     pub fn challenge(&mut self, sale: &str) -> Option<Problem> {
-        let rules = self.role.catalog.with_sale(sale, |sale| Ok(sale.rules())).ok()?;
+        let rules = self.role.catalog.with_public_sale(sale, |sale| Ok(sale.rules())).ok()?;
         let url = rules.terms.challenge_url.as_ref()?;
         self.body.extend_from_slice(b",\"challenge_url\":");
         push_string(url, self.body);
@@ -78,7 +78,7 @@ impl Admission for PurchaseChecks<'_> {
         };
         if terms.signed && !request.header("doorbuster-signature").is_some_and(is_signed) {
             // Nobody can have a pass yet, so say what is really in the way.
-            let early = now < terms.starts_at.ms();
+            let early = now < terms.opens_for(shopper.level);
             return Err(if early { Refusal::NotStarted } else { Refusal::BadSignature });
         }
         if terms.challenge.is_some_and(|window| !shopper.challenged_within(window.ms(), now)) {
@@ -88,6 +88,10 @@ impl Admission for PurchaseChecks<'_> {
             return Err(Refusal::NotEligible);
         }
         Ok(())
+    }
+
+    fn level(&self) -> i64 {
+        self.shopper.level
     }
 
     fn check_room(&self) -> Result<(), Refusal> {

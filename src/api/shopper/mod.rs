@@ -198,7 +198,7 @@ impl Exchange<'_> {
         if is_for_elsewhere {
             return Ok(Served::Elsewhere);
         }
-        self.role.catalog.with_sale(sale, |sale| {
+        self.role.catalog.with_public_sale(sale, |sale| {
             write_list(self.body, |list| {
                 sale.orders_of(shopper.user, &mut self.context, |order| {
                     self.orders.write(order, next_in_list(list));
@@ -234,10 +234,10 @@ impl Exchange<'_> {
             return Ok(Served::Elsewhere);
         }
         let (rules, now) =
-            (self.role.catalog.with_sale(sale, |sale| Ok(sale.rules()))?, self.context.now);
+            (self.role.catalog.with_public_sale(sale, |sale| Ok(sale.rules()))?, self.context.now);
         if rules.has_ended(now) {
             return Err(Outcome::Ended.into());
-        } else if now < rules.terms.starts_at.ms() {
+        } else if now < rules.terms.opens_for(shopper.level) {
             return Err(Outcome::NotStarted.into());
         }
         let pass = self.settings.verifier.pass(&rules.terms, shopper.user);

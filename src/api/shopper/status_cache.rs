@@ -96,7 +96,7 @@ impl StatusCache {
         if let Some(slot) = self.sales.load().get(sale) {
             return slot.read(source, send);
         }
-        catalog.with_sale(sale, |_| Ok(()))?;
+        catalog.with_public_sale(sale, |_| Ok(()))?;
         if !source.budget.may_build(self.sales.load().len() * SLOT_COPY_BYTES) {
             return Ok(None);
         }
@@ -149,12 +149,16 @@ impl Built {
         // Read first, so that a change made during the build counts as unseen.
         let durable = catalog.journal().durable();
         let (mut context, mut body) = (RequestContext::new(now, 0), Vec::new());
-        let statuses = match sale {
+        let mut statuses = match sale {
             Some(sale) => vec![catalog.with_sale(sale, |sale| Ok(sale.status(&mut context)))?],
             None => catalog.statuses(&mut context),
         };
+        statuses.retain(|status| counts.shows_sale(status));
         match sale {
-            Some(_) => push_json(&SaleJson::new(&statuses[0], counts), &mut body),
+            Some(_) => {
+                let status = statuses.first().ok_or(Refusal::NotFound)?;
+                push_json(&SaleJson::new(status, counts), &mut body);
+            }
             None => push_json(&whole_list(&statuses, counts), &mut body),
         }
         let reply = match previous.filter(|previous| previous.reply.body() == body) {

@@ -8,12 +8,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::rows::{Order, Rows};
 use super::{ShopperKey, Stripe};
 use crate::event::{Seq, State};
+use crate::sale::Rules;
 use crate::sale::ledger::is_live;
 
 const FEW_ORDERS: usize = 16;
 
+/// In the whole sale, or in one product.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct History {
+pub struct Totals {
     pub live_units: u64,
     /// The orders that have stopped being live, and their units.
     pub dead_orders: u64,
@@ -22,9 +24,17 @@ pub struct History {
     pub entries: u64,
 }
 
+/// What bears on a purchase of one item.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct History {
+    pub in_sale: Totals,
+    pub in_product: Totals,
+}
+
 #[derive(Default)]
 pub struct OrderIndex {
-    history: History,
+    in_sale: Totals,
+    by_product: BTreeMap<u16, Totals>,
     by_key: BTreeMap<u64, u32>,
     /// Item, quantity and number.
     live: BTreeSet<(u16, u32, u32)>,
@@ -35,9 +45,10 @@ pub struct ShopperOrders<'a> {
     pub latest: Option<Order>,
     index: Option<&'a OrderIndex>,
     rows: &'a Rows,
+    rules: &'a Rules,
 }
 
-impl History {
+impl Totals {
     /// `sign` is 1 to count the order in this state, and -1 to take it off.
     fn count(&mut self, order: &Order, state: State, sign: i64) {
         let add = |total: &mut u64, amount: u32| {
@@ -53,14 +64,25 @@ impl History {
     }
 }
 
+impl History {
+    /// Whether both of the shopper's limits have room for this many more of the item.
+    #[inline(always)]
+    pub fn has_room(&self, rules: &Rules, item: u16, units: u64) -> bool {
+        self.in_sale.live_units + units <= rules.terms.per_user
+            && self.in_product.live_units + units <= rules.item(item).per_user
+    }
+}
+
 impl OrderIndex {
-    fn note(&mut self, order: &Order, before: Option<State>, state: State) {
-        match before {
-            Some(before) => self.history.count(order, before, -1),
-            None if order.key_hash != 0 => _ = self.by_key.insert(order.key_hash, order.number),
-            None => {}
+    fn note(&mut self, order: &Order, before: Option<State>, state: State, rules: &Rules) {
+        let in_product = self.by_product.entry(rules.item(order.item).product).or_default();
+        for totals in [&mut self.in_sale, in_product] {
+            before.inspect(|&before| totals.count(order, before, -1));
+            totals.count(order, state, 1);
         }
-        self.history.count(order, state, 1);
+        if before.is_none() && order.key_hash != 0 {
+            self.by_key.insert(order.key_hash, order.number);
+        }
         let goods = (order.item, order.quantity, order.number);
         _ = if is_live(state) { self.live.insert(goods) } else { self.live.remove(&goods) };
     }
@@ -71,7 +93,7 @@ impl Stripe {
         let theirs = |number| rows.get(number).filter(|order| self.user(order) == shopper.user);
         let latest = self.shoppers.table().find(shopper.hash).find_map(theirs);
         let index = latest.and_then(|latest| self.indexes.get(&latest.owner.name_start));
-        ShopperOrders { latest, index, rows }
+        ShopperOrders { latest, index, rows, rules: &self.rules }
     }
 
     /// Call it when an order is made, with no state `before`, and when it is about to change.
@@ -85,11 +107,11 @@ impl Stripe {
     fn update_index(&mut self, order: &Order, before: Option<State>, state: State, rows: &Rows) {
         let earlier = || rows.chain(order.owner.previous_order.and_then(|number| rows.get(number)));
         if let Some(index) = self.indexes.get_mut(&order.owner.name_start) {
-            index.note(order, before, state);
+            index.note(order, before, state, &self.rules);
         } else if before.is_none() && earlier().count() >= FEW_ORDERS {
             let index = self.indexes.entry(order.owner.name_start).or_default();
-            earlier().for_each(|earlier| index.note(&earlier, None, earlier.state));
-            index.note(order, None, state);
+            earlier().for_each(|earlier| index.note(&earlier, None, earlier.state, &self.rules));
+            index.note(order, None, state, &self.rules);
         }
     }
 }
@@ -109,12 +131,20 @@ impl ShopperOrders<'_> {
         self.index.is_none().then(|| self.all().map(|order| order.seq).max().unwrap_or(0))
     }
 
-    pub fn history(&self) -> History {
-        self.index.map(|index| index.history).unwrap_or_else(|| {
-            let mut history = History::default();
-            self.all().for_each(|order| history.count(&order, order.state, 1));
-            history
-        })
+    pub fn history(&self, item: u16) -> History {
+        let product = self.rules.item(item).product;
+        if let Some(index) = self.index {
+            let in_product = index.by_product.get(&product).copied().unwrap_or_default();
+            return History { in_sale: index.in_sale, in_product };
+        }
+        let mut history = History::default();
+        for order in self.all() {
+            history.in_sale.count(&order, order.state, 1);
+            if self.rules.item(order.item).product == product {
+                history.in_product.count(&order, order.state, 1);
+            }
+        }
+        history
     }
 
     pub fn with_key(&self, key_hash: u64) -> Option<Order> {

@@ -7,11 +7,13 @@ use crate::event::{OrderRecord, PaymentRecord, State};
 use crate::id::OrderId;
 use crate::sale::ledger::{HeldLocks, has_place, is_live};
 use crate::sale::line::draw::entry_name;
-use crate::sale::{Refusal, RequestContext, Sale};
+use crate::sale::{Refusal, RequestContext, Rules, Sale};
 
 /// An order, borrowed from under its lock.
 pub struct OrderView<'a> {
     pub record: OrderRecord<'a>,
+    pub product: Option<&'a str>,
+    pub currency: Option<&'a str>,
     /// Where it stands in its queue. The first has place 1.
     pub place: Option<u64>,
     /// When the pace should let it through.
@@ -31,8 +33,12 @@ impl<'a> OrderView<'a> {
         record: OrderRecord<'a>,
         now: Millis,
     ) -> Self {
-        let entry = stripe.rules.draw.as_ref().map(|draw| entry_name(&draw.secret, record.user));
-        let mut view = Self { record, place: None, estimated_at: None, entry, stripe, order };
+        let Rules { terms, draw, .. } = &*stripe.rules;
+        let (product, currency) = (stripe.product(order), terms.currency.as_deref());
+        let entry = draw.as_ref().map(|draw| entry_name(&draw.secret, product, record.user));
+        let (place, estimated_at) = (None, None);
+        let mut view =
+            Self { record, product, currency, place, estimated_at, entry, stripe, order };
         let Some(line) = line else { return view };
         if order.state == State::Queued {
             view.place = line.for_stock(order.item).place_of(order);

@@ -270,6 +270,11 @@ impl Stripe {
         self.names.get(start..start + usize::from(order.owner.name_length)).unwrap_or_default()
     }
 
+    #[inline]
+    pub fn product(&self, order: &Order) -> Option<&str> {
+        self.rules.terms.items[usize::from(order.item)].product.as_deref()
+    }
+
     pub fn payments(&self, order: &Order) -> &[Payment] {
         self.payments.get(&order.number).map_or(&[], Vec::as_slice)
     }

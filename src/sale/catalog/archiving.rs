@@ -8,6 +8,7 @@ use crate::clock::{Millis, rfc3339};
 use crate::event::{Event, Seq, State};
 use crate::sale::ledger::is_live;
 use crate::sale::{Catalog, DrawPhase, Refusal, RequestContext, Rules, Sale};
+use crate::terms::Labels;
 
 /// How far one reader of the journal has got.
 pub struct Delivery {
@@ -27,6 +28,7 @@ pub enum ArchiveError {
 pub struct Unmoved {
     pub sale: String,
     pub tombstone: Seq,
+    labels: Arc<Labels>,
 }
 
 impl Unmoved {
@@ -39,7 +41,7 @@ impl Unmoved {
 pub(super) struct Retired {
     unmoved: Vec<Unmoved>,
     /// Held here, so that no worker is the last to hold one and has to free it.
-    sales: Vec<Arc<Sale>>,
+    pub sales: Vec<Arc<Sale>>,
 }
 
 /// What a sale's rows showed, read without its locks.
@@ -82,7 +84,8 @@ impl Catalog {
     pub(super) fn retire(&self, edits: &mut Edits, id: &str, number: u32, tombstone: Seq) {
         if let Ok(sale) = self.sale(id) {
             let mut retired = self.retired.lock();
-            retired.unmoved.push(Unmoved { sale: id.into(), tombstone });
+            let labels = sale.rules().labels.clone();
+            retired.unmoved.push(Unmoved { sale: id.into(), tombstone, labels });
             retired.sales.push(sale);
         }
         self.put(id.into(), number, None);
@@ -96,6 +99,14 @@ impl Catalog {
         self.last_tombstone.load(Relaxed)
     }
 
+    /// Also of an archived sale, for as long as its events may be in the journal.
+    pub fn labels(&self, id: &str) -> Option<Arc<Labels>> {
+        self.with_sale(id, |sale| Ok(sale.rules.load().labels.clone())).ok().or_else(|| {
+            let retired = self.retired.lock();
+            retired.unmoved.iter().find(|it| it.sale == id).map(|it| it.labels.clone())
+        })
+    }
+
     /// Oldest first.
     pub fn unmoved(&self) -> Vec<Unmoved> {
         self.retired.lock().unmoved.clone()
@@ -105,7 +116,7 @@ impl Catalog {
         self.retired.lock().unmoved.retain(|unmoved| !sales.contains(&&*unmoved.sale));
     }
 
-    /// Frees the archived sales that nobody else holds. Returns whether there were any.
+    /// Frees the archived and deleted sales that nobody else holds. Returns whether there were any.
     pub fn free_archived(&self) -> bool {
         let is_unused = |sale: &mut Arc<Sale>| Arc::strong_count(sale) == 1;
         let unused: Vec<_> = self.retired.lock().sales.extract_if(.., is_unused).collect();

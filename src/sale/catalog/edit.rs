@@ -1,7 +1,9 @@
 //! Changing a sale's rules: new terms, pause, resume, close, restock and the draw's phases.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
+use super::rules::Item;
 use crate::clock::Millis;
 use crate::event::{Control, DrawSecret, Event, Seq};
 use crate::sale::line::queues::{Line, Tickets};
@@ -110,6 +112,7 @@ impl Sale {
             let has_orders = self.numbers.end() > 0;
             if has_orders {
                 keep_what_orders_fix(&rules.terms, &terms)?;
+                keep_products(rules, &terms, |item| item.counters.has_orders.load(Relaxed))?;
             }
             if terms != *rules.terms || file.is_some() {
                 self.check_room()?;
@@ -136,12 +139,15 @@ impl Sale {
     ) -> Result<bool, InvalidValue> {
         let rules = self.rules();
         keep_stock(&rules, &mut terms.clone())?;
+        keep_products(&rules, terms, |item| item.counters.has_orders.load(Relaxed))?;
+        let is_selling = !rules.paused
+            && !rules.terms.draft
+            && !rules.has_ended(now)
+            && rules.terms.first_opening() < now + ABOUT_TO_OPEN_MS;
         match keep_what_orders_fix(&rules.terms, terms) {
-            Ok(()) => Ok(false),
+            Ok(()) => Ok(is_selling && keep_products(&rules, terms, |_| true).is_err()),
             Err(invalid) if self.numbers.end() > 0 => Err(invalid),
-            Err(_) => Ok(!rules.paused
-                && !rules.has_ended(now)
-                && rules.terms.starts_at.ms() < now + ABOUT_TO_OPEN_MS),
+            Err(_) => Ok(is_selling),
         }
     }
 
@@ -228,5 +234,24 @@ fn keep_what_orders_fix(old: &SaleTerms, new: &SaleTerms) -> Result<(), InvalidV
     let fixed = "cannot change once the sale has an order; put it back, or start a new sale";
     InvalidValue::unless(new.deduct == old.deduct, "deduct", fixed)?;
     InvalidValue::unless(new.draw == old.draw, "draw", fixed)?;
+    let fix = "cannot be set once the sale has an order; pause or close the sale instead";
+    InvalidValue::unless(!new.draft, "draft", fix)?;
     InvalidValue::unless(old.currency.is_none() || new.currency == old.currency, "currency", fixed)
+}
+
+/// Limits and draw entries are counted by product, so an order must stay in the one it was made in.
+fn keep_products(
+    rules: &Rules,
+    new: &SaleTerms,
+    has_orders: impl Fn(&Item) -> bool,
+) -> Result<(), InvalidValue> {
+    let mut items = rules.terms.items.iter().zip(&new.items).zip(&rules.items);
+    let Some(index) =
+        items.position(|((old, new), item)| old.product != new.product && has_orders(item))
+    else {
+        return Ok(());
+    };
+    let sku = &new.items[index].sku;
+    let problem = format!("cannot change once \"{sku}\" has an order; hide it and add a new item");
+    Err(InvalidValue::new(format!("item[{index}].product"), problem))
 }

@@ -43,7 +43,10 @@ impl Catalog {
             // Only the first step can still be refused without leaving the file half applied.
             if may_lose_race && std::mem::replace(&mut has_racing_edit, true) {
                 let fix = "can change in only one open sale at a time; pause this one first";
-                return Err(refused(InvalidValue::new("deduct, draw and currency", fix)));
+                return Err(refused(InvalidValue::new(
+                    "deduct, draw, currency, draft and an item's product",
+                    fix,
+                )));
             }
             steps.insert(if may_lose_race { 0 } else { steps.len() }, (terms, step));
         }
@@ -77,7 +80,7 @@ impl Catalog {
 
     /// Whether there has never been a sale of its id.
     pub fn lacks(&self, terms: &SaleTerms) -> bool {
-        !self.index.load().by_id.contains_key(&terms.id)
+        !self.index.load().by_id.contains_key(&terms.id) && !self.is_deleted(&terms.id)
     }
 
     pub fn room_for_sales(&self) -> usize {
@@ -86,7 +89,8 @@ impl Catalog {
 
     /// Names the first of `sales` that there would be no room to create.
     pub fn check_room_for<'a>(&self, sales: &'a [SaleTerms]) -> Result<(), (&'a str, EditError)> {
-        let surplus = sales.iter().filter(|terms| self.lacks(terms)).nth(self.room_for_sales());
+        let is_absent = |terms: &&SaleTerms| self.lacks(terms) || self.is_deleted(&terms.id);
+        let surplus = sales.iter().filter(is_absent).nth(self.room_for_sales());
         surplus.map_or(Ok(()), |terms| {
             Err((&terms.id, InvalidValue::new("id", super::TOO_MANY_SALES).into()))
         })
@@ -95,7 +99,8 @@ impl Catalog {
     fn step_for(&self, edits: &Edits, terms: &SaleTerms) -> Result<Option<Step>, InvalidValue> {
         let seen = edits.files.get(&terms.id);
         Ok(match self.sale(&terms.id) {
-            Err(Refusal::NotFound) => Some(Step::Create),
+            // The file has been seen, so the sale was deleted. Only a change brings it back.
+            Err(Refusal::NotFound) => (seen != Some(terms)).then_some(Step::Create),
             Ok(sale) if seen != Some(terms) => {
                 // A sale made through the API keeps its terms when the file first names it.
                 let edit =

@@ -2,6 +2,7 @@
 
 pub(super) mod archiving;
 pub(super) mod blocklist;
+mod deleting;
 pub(super) mod edit;
 mod file;
 pub(super) mod replay;
@@ -16,7 +17,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use arc_swap::ArcSwap;
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
@@ -53,6 +54,10 @@ pub struct Catalog {
 pub(super) struct Index {
     pub by_id: HashMap<String, Option<Arc<Sale>>>,
     pub by_number: BTreeMap<u32, Option<Arc<Sale>>>,
+    /// The ids of deleted sales, until they are used again.
+    pub deleted: HashSet<String>,
+    /// The highest that any sale has had.
+    pub last_number: u32,
 }
 
 #[derive(Default)]
@@ -93,6 +98,15 @@ impl Catalog {
         act: impl FnOnce(&Sale) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
         act(live(self.index.load().by_id.get(id))?)
+    }
+
+    /// The same for what shoppers may know of, which is no draft.
+    pub fn with_public_sale<T>(
+        &self,
+        id: &str,
+        act: impl FnOnce(&Sale) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        self.with_sale(id, |sale| sale.rules.load().check_published().and_then(|()| act(sale)))
     }
 
     pub fn sale(&self, id: &str) -> Result<Arc<Sale>, Refusal> {
@@ -136,10 +150,11 @@ impl Catalog {
     ) -> Result<bool, EditError> {
         let named = edit.insert("id".into(), id.into());
         InvalidValue::unless(named.is_none_or(|named| named == id), "id", "must match the path")?;
-        let _edits = self.edits.lock();
+        let mut edits = self.edits.lock();
         let is_new = match live(self.index.load().by_id.get(id)) {
             Err(Refusal::NotFound) => {
                 self.create(SaleTerms::edited(None, edit)?, None, context)?;
+                edits.files.remove(id);
                 true
             }
             found => {
@@ -159,8 +174,10 @@ impl Catalog {
         context: &mut RequestContext,
     ) -> Result<(), EditError> {
         InvalidValue::unless(self.room_for_sales() > 0, "id", TOO_MANY_SALES)?;
-        let number = self.index.load().by_number.last_key_value().map_or(1, |(last, _)| last + 1);
-        let (draw, json) = (new_draw_secret(&self.setup, &terms, 0), &terms.to_stored());
+        let number = self.index.load().last_number + 1;
+        // A deleted sale of this id may have shown its seed.
+        let salt = if self.is_deleted(&terms.id) { self.journal().last_seq() } else { 0 };
+        let (draw, json) = (new_draw_secret(&self.setup, &terms, salt), &terms.to_stored());
         let by = context.by;
         let event = Event::SaleDefined {
             at: context.now,
@@ -186,6 +203,8 @@ impl Catalog {
 
     pub(super) fn put(&self, id: String, number: u32, sale: Option<Arc<Sale>>) {
         let mut index = Index::clone(&self.index.load());
+        index.deleted.remove(&id);
+        index.last_number = index.last_number.max(number);
         index.by_id.insert(id, sale.clone());
         index.by_number.insert(number, sale);
         self.index.store(Arc::new(index));

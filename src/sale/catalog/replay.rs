@@ -56,6 +56,8 @@ impl Catalog {
                 let terms = read_terms(terms)?;
                 if let Some(file) = file {
                     self.edits.lock().files.insert(terms.id.clone(), read_terms(file)?);
+                } else if self.is_deleted(&terms.id) {
+                    self.edits.lock().files.remove(&terms.id);
                 }
                 self.replay_definition(seq, number, terms, draw)?;
             }
@@ -76,6 +78,10 @@ impl Catalog {
             }
             Event::SaleArchived { sale, number, .. } => {
                 self.retire(&mut self.edits.lock(), sale, number, seq);
+            }
+            Event::SaleDeleted { sale, .. } => {
+                self.forget(&mut self.edits.lock(), sale)
+                    .map_err(|_| "it names an unknown sale")?;
             }
             Event::Blocked { user, blocked, .. } => self.blocked.set(user, blocked),
             Event::Switched { name, on, .. } => {

@@ -10,28 +10,30 @@ use crate::clock::Millis;
 use crate::event::{Control, DrawSecret, Event, Seq};
 use crate::sale::Refusal;
 use crate::stock::Stock;
-use crate::terms::{Deduct, SaleTerms};
+use crate::terms::{Deduct, Labels, SaleTerms};
 
 #[derive(Clone)]
 pub struct Rules {
     pub terms: Arc<SaleTerms>,
+    pub labels: Arc<Labels>,
     pub draw: Option<Draw>,
     /// Parallel to `terms.items`, which only ever grows.
     pub(in crate::sale) items: Vec<Item>,
     skus: Arc<HashMap<String, u16>>,
+    /// The item that a purchase with no SKU is for: the only one on show.
+    only_item: Option<u16>,
     pub paused: bool,
     /// From a restore until it is resumed or closed. Its holds may have been paid since the backup,
     /// so they must not run out before the shop has sent those payments again.
     pub(in crate::sale) restored: bool,
     pub(in crate::sale) closed: bool,
-    /// Whether its tombstone is logged. It is closed too, and nothing in it is unpaid.
+    /// Whether it is archived or deleted. It is closed too, and nothing in it is unpaid.
     pub(in crate::sale) archived: bool,
     /// Whether changes to existing orders take the line's lock.
     /// It stays set, so that a line switched off still drains.
     pub(in crate::sale) uses_line: bool,
     pub(in crate::sale) order_cap: u32,
     pub(in crate::sale) total_stock: u64,
-    /// The length of all its SKUs, titles and links, by which to judge the cost of showing it.
     pub text_bytes: usize,
     /// The event that made these rules.
     pub(in crate::sale) seq: Seq,
@@ -42,7 +44,14 @@ pub struct Item {
     /// All its units, free or not, after restocks.
     pub stock: u64,
     pub counters: Arc<Counters>,
+    pub hidden: bool,
+    /// Its product's place in the terms. The items with none count as one product, after those.
+    pub product: u16,
+    /// How many units of that product a shopper may have.
+    pub per_user: u64,
 }
+
+const NO_PRODUCT: u16 = u16::MAX;
 
 pub struct Counters {
     pub free: Stock,
@@ -55,6 +64,8 @@ pub struct Counters {
     pub via_line: AtomicBool,
     /// Units that have returned and are not free yet.
     pub cooling: AtomicU64,
+    /// Set under a stripe's lock by the item's first order.
+    pub has_orders: AtomicBool,
 }
 
 #[derive(Clone, Copy)]
@@ -82,9 +93,11 @@ impl Rules {
     ) -> Self {
         let mut rules = Self {
             terms: Arc::new(terms.clone()),
+            labels: Arc::default(),
             draw: None,
             items: Vec::new(),
             skus: Arc::default(),
+            only_item: None,
             paused: false,
             restored: false,
             closed: false,
@@ -108,19 +121,31 @@ impl Rules {
     ) {
         for item in terms.items.iter().skip(self.items.len()) {
             let free = Stock::new(item.stock, shards);
-            let (paid, waiting, via_line, cooling) = Default::default();
-            let counters = Arc::new(Counters { free, paid, waiting, via_line, cooling });
-            self.items.push(Item { stock: item.stock, counters });
+            let (paid, waiting, via_line, cooling, has_orders) = Default::default();
+            let counters = Counters { free, paid, waiting, via_line, cooling, has_orders };
+            let (stock, counters) = (item.stock, Arc::new(counters));
+            self.items.push(Item { stock, counters, hidden: false, product: 0, per_user: 0 });
         }
+        let products: HashMap<_, _> = (terms.products.iter().zip(0..))
+            .map(|(product, place)| (&product.id, (place, product.per_user)))
+            .collect();
+        for (item, stated) in self.items.iter_mut().zip(&terms.items) {
+            let product = stated.product.as_ref().and_then(|id| products.get(id));
+            let &(product, per_user) = product.unwrap_or(&(NO_PRODUCT, None));
+            (item.hidden, item.product) = (stated.hidden, product);
+            item.per_user = per_user.unwrap_or(u64::MAX);
+        }
+        let mut shown = (0..).zip(&self.items).filter(|(_, item)| !item.hidden);
+        let first = shown.next().map_or(0, |(index, _)| index);
+        self.only_item = shown.next().is_none().then_some(first);
+        drop(products);
         self.skus = Arc::new(terms.items.iter().map(|item| item.sku.clone()).zip(0..).collect());
         self.draw = secret.map(|secret| {
             let new = Draw { secret, phase: DrawPhase::Open, entries: 0, places: 0 };
             self.draw.filter(|draw| draw.secret == secret).unwrap_or(new)
         });
         self.uses_line |= terms.waitlist > 0 || terms.release_rate.is_some() || secret.is_some();
-        let texts = terms.items.iter().flat_map(|item| item.title.iter().chain([&item.sku]));
-        let own = [&terms.title, &terms.challenge_url, &terms.sign_in_url, &terms.checkout_url];
-        self.text_bytes = texts.chain(own.into_iter().flatten()).map(String::len).sum();
+        (self.text_bytes, self.labels) = (terms.text_bytes(), Labels::of(&terms).into());
         self.terms = Arc::new(terms);
         self.recount();
     }
@@ -159,9 +184,14 @@ impl Rules {
             // Comparing with the only item costs less than hashing.
             Some(sku) if self.items.len() == 1 && self.terms.items[0].sku == sku => Ok(0),
             Some(sku) => self.skus.get(sku).copied().ok_or(Refusal::UnknownSku),
-            None if self.items.len() == 1 => Ok(0),
-            None => Err(Refusal::SkuRequired),
+            None => self.only_item.ok_or(Refusal::SkuRequired),
         }
+    }
+
+    /// Shoppers know nothing of a draft.
+    #[inline(always)]
+    pub fn check_published(&self) -> Result<(), Refusal> {
+        if self.terms.draft { Err(Refusal::NotFound) } else { Ok(()) }
     }
 
     pub(in crate::sale) fn item(&self, item: u16) -> &Item {
@@ -172,10 +202,22 @@ impl Rules {
         self.closed || now >= self.terms.ends_at.ms()
     }
 
+    /// For the public at large, whom no early access lets in.
     pub(in crate::sale) fn check_open(&self, now: Millis) -> Result<(), Refusal> {
+        self.check_published()?;
+        self.check_open_from(now, || self.terms.starts_at.ms())
+    }
+
+    /// `opening` is one shopper's own. It is asked for only before the public's.
+    #[inline(always)]
+    pub(in crate::sale) fn check_open_from(
+        &self,
+        now: Millis,
+        opening: impl FnOnce() -> Millis,
+    ) -> Result<(), Refusal> {
         if self.has_ended(now) {
             Err(Refusal::Ended)
-        } else if now < self.terms.starts_at.ms() {
+        } else if now < self.terms.starts_at.ms() && now < opening() {
             Err(Refusal::NotStarted)
         } else if self.paused {
             Err(Refusal::Paused)
@@ -200,6 +242,11 @@ impl Rules {
 }
 
 impl Item {
+    #[inline(always)]
+    pub(in crate::sale) fn check_shown(&self) -> Result<(), Refusal> {
+        if self.hidden { Err(Refusal::UnknownSku) } else { Ok(()) }
+    }
+
     /// The units that are free or may yet return.
     pub fn unpaid(&self) -> u64 {
         self.stock.saturating_sub(self.counters.paid.load(Relaxed))

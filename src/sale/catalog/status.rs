@@ -48,10 +48,13 @@ impl Sale {
     fn state_with(
         &self,
         rules: &Rules,
-        mut items: impl Iterator<Item = ItemCounts> + Clone,
+        items: impl Iterator<Item = ItemCounts> + Clone,
         now: Millis,
     ) -> &'static str {
+        let mut items =
+            items.zip(&rules.items).filter_map(|(counts, item)| (!item.hidden).then_some(counts));
         match rules.check_open(now) {
+            Err(Refusal::NotFound) => "draft",
             Err(Refusal::NotStarted) => "scheduled",
             Err(Refusal::Paused) => "paused",
             Err(_) => "ended",
@@ -64,7 +67,7 @@ impl Sale {
     }
 }
 
-fn counts(Item { stock, counters }: &Item) -> ItemCounts {
+fn counts(Item { stock, counters, .. }: &Item) -> ItemCounts {
     let (paid, available) = (counters.paid.load(Relaxed), counters.free.available());
     // Derived, so that a purchase has no shared counter to raise.
     let held = stock.saturating_sub(paid + available);

@@ -14,7 +14,7 @@ impl Catalog {
     /// made for them give it back.
     pub(super) fn warm(&self, now: Millis) {
         let mut sales = self.sales();
-        sales.sort_by_cached_key(|sale| sale.rules().terms.starts_at.ms());
+        sales.sort_by_cached_key(|sale| sale.rules().terms.first_opening());
         let mut budget = MAX_WARM_ORDERS.saturating_sub(self.warm_orders());
         for sale in sales {
             budget -= sale.warm(budget, now);
@@ -36,7 +36,7 @@ impl Sale {
         let expected = (rules.total_stock + places).min(rules.order_cap.into()) as u32;
         let ready = self.warmed.load(Relaxed).max(self.numbers.end());
         let orders = expected.next_multiple_of(Rows::PER_CHUNK).min(ready + budget);
-        if rules.has_ended(now) || orders <= ready {
+        if rules.has_ended(now) || rules.terms.draft || orders <= ready {
             return 0;
         }
         self.rows.warm(orders);

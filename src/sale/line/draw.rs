@@ -5,6 +5,7 @@ use parking_lot::MutexGuard;
 use super::SLICE;
 use super::queues::{Line, Ticket, Tickets};
 use crate::event::{Cause, DrawSecret, Event, State};
+use crate::sale::book::Stripe;
 use crate::sale::book::rows::Order;
 use crate::sale::ledger::Change;
 use crate::sale::{DrawPhase, RequestContext, Rules, Sale};
@@ -15,15 +16,23 @@ pub fn commitment(seed: &[u8; 32]) -> [u8; 32] {
     digest(&[seed])
 }
 
-/// A shopper's public name in one draw. Without the salt it says nothing about the user id.
-pub fn entry_name(secret: &DrawSecret, user: &str) -> [u8; 16] {
-    let digest = digest(&[&secret.salt, user.as_bytes()]);
+/// A shopper's public name in the draw for one product. Without the salt it says nothing about the
+/// user id, nor about their names for other products.
+#[inline]
+pub fn entry_name(secret: &DrawSecret, product: Option<&str>, user: &str) -> [u8; 16] {
+    let (salt, user) = (&secret.salt, user.as_bytes());
+    let digest = match product {
+        None => digest(&[salt, user]),
+        // No text holds this byte, so no other product and user give the same message.
+        Some(product) => digest(&[salt, &[0xFF], product.as_bytes(), &[0xFF], user]),
+    };
     std::array::from_fn(|index| digest[index])
 }
 
-/// Depends on the shopper alone, so neither timing nor entering again can change it.
-fn ticket(secret: &DrawSecret, user: &str, order: &Order) -> Ticket {
-    let digest = digest(&[&secret.seed, &entry_name(secret, user)]);
+/// Depends on the shopper and product alone, so neither timing nor entering again can change it.
+fn ticket(secret: &DrawSecret, stripe: &Stripe, order: &Order) -> Ticket {
+    let name = entry_name(secret, stripe.product(order), stripe.user(order));
+    let digest = digest(&[&secret.seed, &name]);
     let word = |start: usize| u64::from_be_bytes(std::array::from_fn(|at| digest[start + at]));
     Ticket { value: [word(0), word(8)], order: order.number }
 }
@@ -107,7 +116,7 @@ impl Sale {
         tickets.list.extend((first..tickets.next_to_list).filter_map(|number| {
             let stripe = self.book.lock(self.rows.stripe_of(number)?);
             let order = self.rows.get(number).filter(|order| order.state == State::Entered)?;
-            Some(ticket(secret, stripe.user(&order), &order))
+            Some(ticket(secret, &stripe, &order))
         }));
     }
 

@@ -45,6 +45,10 @@ impl<F: FnOnce()> Admission for Interrupted<F> {
         Ok(())
     }
 
+    fn level(&self) -> i64 {
+        0
+    }
+
     fn check_room(&self) -> Result<(), Refusal> {
         Ok(())
     }
@@ -97,6 +101,10 @@ struct Stalled<'a>(&'a Barrier, Once);
 impl Admission for Stalled<'_> {
     fn screen(&self, _: &SaleTerms) -> Result<(), Refusal> {
         Ok(())
+    }
+
+    fn level(&self) -> i64 {
+        0
     }
 
     fn check_room(&self) -> Result<(), Refusal> {

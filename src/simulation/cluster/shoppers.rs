@@ -194,6 +194,10 @@ impl Admission for AdmitAll {
         Ok(())
     }
 
+    fn level(&self) -> i64 {
+        0
+    }
+
     fn check_room(&self) -> Result<(), Refusal> {
         Ok(())
     }

@@ -1,0 +1,49 @@
+//! Removing a sale that has never had an order.
+
+use std::sync::Arc;
+
+use super::{Edits, Index};
+use crate::event::Event;
+use crate::sale::{Catalog, Refusal, RequestContext};
+
+impl Catalog {
+    pub fn delete(&self, id: &str, context: &mut RequestContext) -> Result<(), Refusal> {
+        let mut edits = self.edits.lock();
+        if !self.is_deleted(id) {
+            let sale = self.sale(id)?;
+            sale.rewrite(&mut sale.lock_line(), |rules| {
+                if sale.numbers.end() > 0 {
+                    return Err(Refusal::HasOrders);
+                }
+                rules.check_not_drawing()?;
+                let RequestContext { now: at, by, .. } = *context;
+                let (number, by) = (sale.number, by.as_deref());
+                rules.seq = self.log(&Event::SaleDeleted { at, sale: id, number, by }, context)?;
+                // Whoever still holds the sale can log nothing after this.
+                (rules.closed, rules.archived) = (true, true);
+                Ok(())
+            })?;
+            self.forget(&mut edits, id)?;
+        }
+        // A repeat must not be confirmed before the first is durable.
+        context.wait_until_durable(self.journal().last_seq());
+        Ok(())
+    }
+
+    /// Whether the last sale of this id was deleted.
+    pub fn is_deleted(&self, id: &str) -> bool {
+        self.index.load().deleted.contains(id)
+    }
+
+    /// What the config file said of the sale is kept, so that the next start does not create it.
+    pub(super) fn forget(&self, edits: &mut Edits, id: &str) -> Result<(), Refusal> {
+        let (sale, mut index) = (self.sale(id)?, Index::clone(&self.index.load()));
+        index.by_id.remove(id);
+        index.by_number.remove(&sale.number);
+        index.deleted.insert(id.into());
+        self.index.store(Arc::new(index));
+        edits.restocks.retain(|(sale, _), _| sale != id);
+        self.retired.lock().sales.push(sale);
+        Ok(())
+    }
+}
