@@ -20,8 +20,17 @@ pub struct Document {
     pub policy: String,
 }
 
+/// What a page may reach, and who may frame it. Each is a list of sources, as a policy has them.
+#[derive(Clone, Copy)]
+pub struct Reach<'a> {
+    pub api: &'a str,
+    pub images: &'a str,
+    pub frames: &'a str,
+    pub framed_by: &'a str,
+}
+
 impl Source {
-    pub fn inline(&self, connect_src: &str) -> Document {
+    pub fn inline(&self, Reach { api, images, frames, framed_by }: Reach<'_>) -> Document {
         let (style, script) = (join(self.styles), join(self.modules));
         let lines = self.markup.lines().map(str::trim).map(|line| {
             if line.starts_with("<link rel=\"stylesheet\"") {
@@ -37,8 +46,8 @@ impl Source {
             [style, script].map(|t| base64_simd::STANDARD.encode_to_string(Sha256::digest(t)));
         let policy = format!(
             "default-src 'none'; script-src 'sha256-{script}'; style-src 'sha256-{style}'; \
-             img-src data:; connect-src {connect_src}; base-uri 'none'; form-action 'none'; \
-             frame-ancestors 'none'; require-trusted-types-for 'script'"
+             img-src {images}; connect-src {api}; frame-src {frames}; base-uri 'none'; \
+             form-action 'none'; frame-ancestors {framed_by}; require-trusted-types-for 'script'"
         );
         Document { html, policy }
     }

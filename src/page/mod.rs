@@ -18,11 +18,15 @@ use flate2::write::GzEncoder;
 
 use dashboard::DASHBOARD;
 pub use folder::read_folder;
-use inline::Document;
-use sale::{DEMO_SHOP, SALE};
+use inline::{Document, Reach};
+use sale::{DEMO_SHOP, PREVIEW, SALE};
 
 const HTML: &str = "text/html; charset=utf-8";
 const CACHE_BRIEFLY: &str = "public, max-age=60";
+const OWN_ORIGIN: Reach<'_> =
+    Reach { api: "'self'", images: "data:", frames: "'none'", framed_by: "'none'" };
+/// A sale's pictures can be on any host, and can change while the page is cached.
+const SHOP_PICTURES: &str = "data: http: https:";
 
 /// A file, and the headers that it must be served with.
 pub struct PageFile {
@@ -40,20 +44,32 @@ pub struct Hosting<'a> {
 
 /// Both values in `hosting` must already be known to hold nothing that needs escaping.
 pub fn sale_page(hosting: &Hosting<'_>) -> PageFile {
-    let Document { mut html, policy } = SALE.inline(hosting.api_origin.unwrap_or("'self'"));
+    let api = hosting.api_origin.unwrap_or(OWN_ORIGIN.api);
+    let Document { mut html, policy } =
+        SALE.inline(Reach { api, images: SHOP_PICTURES, ..OWN_ORIGIN });
     for (name, value) in [("api", hosting.api_origin), ("sale", hosting.sale)] {
         let tag = |value| format!("name=\"doorbuster-{name}\" content=\"{value}\"");
         html = html.replacen(&tag(""), &tag(value.unwrap_or_default()), 1);
     }
-    PageFile::document(Document { html, policy }, CACHE_BRIEFLY)
+    PageFile::document(Document { html, policy }, CACHE_BRIEFLY, "DENY")
 }
 
 pub fn dashboard() -> PageFile {
-    PageFile::document(DASHBOARD.inline("'self'"), "no-store")
+    PageFile::document(
+        DASHBOARD.inline(Reach { frames: "'self'", ..OWN_ORIGIN }),
+        "no-store",
+        "DENY",
+    )
+}
+
+/// The sale page as the dashboard frames it.
+pub fn preview() -> PageFile {
+    let reach = Reach { api: "'none'", images: SHOP_PICTURES, framed_by: "'self'", ..OWN_ORIGIN };
+    PageFile::document(PREVIEW.inline(reach), "no-store", "SAMEORIGIN")
 }
 
 pub fn demo_shop() -> PageFile {
-    PageFile::document(DEMO_SHOP.inline("'self'"), "no-store")
+    PageFile::document(DEMO_SHOP.inline(OWN_ORIGIN), "no-store", "DENY")
 }
 
 impl PageFile {
@@ -67,10 +83,10 @@ impl PageFile {
         Self { body, headers }
     }
 
-    fn document(Document { html, policy }: Document, caching: &str) -> Self {
+    fn document(Document { html, policy }: Document, caching: &str, framing: &str) -> Self {
         let mut file = Self::new(html.into(), HTML, caching);
         file.headers.push(("Content-Security-Policy", policy));
-        file.headers.push(("X-Frame-Options", "DENY".into()));
+        file.headers.push(("X-Frame-Options", framing.into()));
         file
     }
 

@@ -14,9 +14,9 @@ import { isUnsettled, signInReason } from "./rules.js";
  * @property {boolean} canCancel
  */
 
-const PLAIN_STATES = ["paid", "expired", "cancelled", "refund_due", "refunded"];
+const PLAIN_STATES = ["paid", "expired", "cancelled", "refund_due", "refunded", "voided"];
 /** The states that a sale's last days are unlikely to have changed. */
-const LASTING_STATES = ["paid", "refunded", "lost"];
+const LASTING_STATES = ["paid", "refunded", "lost", "voided"];
 
 /**
  * Whether a payment for a pending order would have to be refunded.

@@ -2,8 +2,8 @@
 
 import { formatMoney } from "../shared/money.js";
 import { say, words } from "./language.js";
-import { opensAt } from "./rules.js";
-/** @import { Sale } from "../shared/types.js" */
+import { groupsOf } from "./products.js";
+/** @import { Item, Order, Sale } from "../shared/types.js" */
 
 /**
  * Days, hours, minutes and seconds, of two digits each. Zero shows only once the time has come.
@@ -38,25 +38,34 @@ export function periodText(ms) {
   return (ms / size).toLocaleString(words.locale, { style: "unit", unit, unitDisplay: "long" });
 }
 
+/** @type {(time: number) => string} */
+export const momentText = (time) =>
+  new Date(time).toLocaleString(words.locale, { dateStyle: "medium", timeStyle: "short" });
+
+/** @type {(sale: Sale, id: string) => string} */
+export const productName = (sale, id) => groupsOf(sale).get(id)?.title || id || say("otherItems");
+
 /**
+ * Such as "Court Classic · EU 42 × 1". What the shop has since hidden goes by its id.
  * @param {Sale} sale
+ * @param {Order} order
  * @returns {string}
  */
-export function openingText(sale) {
-  const opening = new Date(opensAt(sale));
-  return say(
-    "opensAt",
-    opening.toLocaleString(words.locale, { dateStyle: "medium", timeStyle: "short" }),
-  );
+export function goodsText(sale, { sku, product, quantity }) {
+  const item = sale.items.find((item) => item.sku === sku);
+  const isOnlyItem = product && item && groupsOf(sale).get(product)?.items.length === 1;
+  const names = [product && productName(sale, product), item?.title ?? (isOnlyItem ? "" : sku)];
+  return `${names.filter(Boolean).join(" · ")} × ${quantity}`;
 }
 
 /**
- * The sale's one price, or its lowest.
+ * The items' one price, or their lowest.
  * @param {Sale} sale
+ * @param {Item[]} [items]
  * @returns {string}
  */
-export function priceText(sale) {
-  const prices = sale.items.flatMap((item) => item.price ?? []);
+export function priceText(sale, items = sale.items) {
+  const prices = items.flatMap((item) => item.price ?? []);
   if (prices.length === 0) return "";
   const lowest = formatMoney(Math.min(...prices), sale.currency, words.locale);
   return new Set(prices).size > 1 ? say("from", lowest) : lowest;
@@ -74,6 +83,19 @@ export function pageUrl(saleId) {
 }
 
 /**
+ * @param {string | undefined} link
+ * @returns {URL | null} Null unless it is an http, https or relative URL.
+ */
+export function webUrl(link) {
+  try {
+    const url = link ? new URL(link, location.href) : null;
+    return url && /^https?:$/.test(url.protocol) ? url : null;
+  } catch {
+    return null;
+  }
+}
+
+/**
  * One of the shop's own pages, told how to come back.
  * @param {string | undefined} link
  * @param {Sale} sale
@@ -81,14 +103,10 @@ export function pageUrl(saleId) {
  * @returns {string} Empty where the shop has given no usable link.
  */
 export function shopUrl(link, sale, orderId) {
-  if (!link) return "";
-  try {
-    const url = new URL(link, location.href);
-    if (orderId) url.searchParams.set("order", orderId);
-    url.searchParams.set("sale", sale.id);
-    url.searchParams.set("return_to", pageUrl(sale.id));
-    return url.href;
-  } catch {
-    return "";
-  }
+  const url = webUrl(link);
+  if (!url) return "";
+  if (orderId) url.searchParams.set("order", orderId);
+  url.searchParams.set("sale", sale.id);
+  url.searchParams.set("return_to", pageUrl(sale.id));
+  return url.href;
 }

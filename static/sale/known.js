@@ -1,10 +1,12 @@
 // Everything that the page knows, and what each answer adds to it.
 
 import { isPassing } from "../shared/http.js";
+import { settleChoice } from "./products.js";
 import { chosen } from "./rules.js";
 import { shopperOf } from "./shopper.js";
 /** @import { Reply } from "../shared/http.js" */
 /** @import { Order, Sale } from "../shared/types.js" */
+/** @import { Choice } from "./products.js" */
 /** @import { Shopper } from "./shopper.js" */
 
 /**
@@ -46,6 +48,14 @@ import { shopperOf } from "./shopper.js";
  */
 
 /**
+ * An identity provider's token.
+ * @typedef {object} Login
+ * @property {string} token
+ * @property {number} expiresAt
+ * @property {number | null} dueAt When to exchange it next. Null until that is planned.
+ */
+
+/**
  * @typedef {object} Known
  * @property {string | null} saleId Null until the address or the list of sales names one.
  * @property {Sale | null} sale Null while it is not known.
@@ -54,6 +64,8 @@ import { shopperOf } from "./shopper.js";
  * @property {boolean} isArchived
  * @property {Reading} saleReading
  * @property {Shopper | null} shopper
+ * @property {Login | null} login
+ * @property {Reading} loginReading
  * @property {string | null} tokenFault Why the token was refused.
  * @property {string | null} challengeUrl Set once the server has asked for a challenge.
  * @property {KnownOrder[]} orders Those heard of, oldest first.
@@ -61,7 +73,7 @@ import { shopperOf } from "./shopper.js";
  * @property {Reading} ordersReading
  * @property {number} quietSince When the orders last changed, or the shopper last came back.
  * @property {number} revision Rises with each change that a look-up under way may have missed.
- * @property {{ sku: string, quantity: string }} choice The quantity is as it was typed.
+ * @property {Choice} choice
  * @property {Attempt | null} attempt
  * @property {Refusal | null} refusal
  * @property {boolean} isHidden
@@ -93,6 +105,8 @@ export const nothingKnown = (saleId) => ({
   isArchived: false,
   saleReading: unread(),
   shopper: null,
+  login: null,
+  loginReading: unread(),
   tokenFault: null,
   challengeUrl: null,
   orders: [],
@@ -100,7 +114,7 @@ export const nothingKnown = (saleId) => ({
   ordersReading: unread(),
   quietSince: 0,
   revision: 0,
-  choice: { sku: "", quantity: "1" },
+  choice: { product: null, sku: "", quantity: "1", picks: [] },
   attempt: null,
   refusal: null,
   isHidden: false,
@@ -127,11 +141,22 @@ export function troubleOf(reply) {
  */
 export function learnToken(known, token) {
   const shopper = token === null ? null : shopperOf(token);
+  learnShopper(known, shopper);
+  if (token !== null && !shopper) known.tokenFault = "malformed token";
+  known.login = shopper?.isForeign
+    ? { token: shopper.token, expiresAt: shopper.expiresAt, dueAt: null }
+    : null;
+}
+
+/**
+ * @param {Known} known
+ * @param {Shopper | null} shopper
+ */
+export function learnShopper(known, shopper) {
   if (shopper?.id !== known.shopper?.id) {
     Object.assign(known, { orders: [], hasAllOrders: false, attempt: null });
   }
-  const tokenFault = token === null || shopper ? null : "malformed token";
-  Object.assign(known, { shopper, tokenFault, challengeUrl: null, refusal: null });
+  Object.assign(known, { shopper, tokenFault: null, challengeUrl: null, refusal: null });
   doubtOrders(known);
 }
 
@@ -158,12 +183,11 @@ export function learnSale(known, { ok, body }, askedAt) {
   if (known.list) return;
   const [sale] = sales;
   Object.assign(known, { sale, saleId: sale.id });
-  // Even a default is fixed now, or it would jump to another item under the shopper's finger.
-  known.choice.sku ||= (sale.items.find((item) => item.available !== 0) ?? sale.items[0]).sku;
+  settleChoice(known.choice, sale);
   const { refusal } = known;
   if (!refusal || !FLEETING.includes(refusal.error) || askedAt - refusal.at <= REFUSAL_MS) return;
   const { item, quantity } = chosen(known, sale);
-  const isStillShort = item.available && item.available < quantity;
+  const isStillShort = item?.available && item.available < quantity;
   if (refusal.error !== "insufficient_stock" || !isStillShort) known.refusal = null;
 }
 

@@ -5,11 +5,13 @@ import { request } from "../shared/http.js";
 import { recall, remember, takeToken } from "../shared/session.js";
 import { outlookOf } from "./outlook.js";
 import { buy, cancelOrder } from "./purchase.js";
-import { showOutlook, showTime } from "./view.js";
+import { showOutlook, startView } from "./view.js";
 import { Visit } from "./visit.js";
-import { say, switchLanguage, words } from "./language.js";
+import { say } from "./language.js";
 
 const TICK_MS = 100;
+/** An OpenID provider uses the last two. */
+const TOKEN_KEYS = ["token", "id_token", "access_token"];
 
 /** @type {(name: string) => string | null} Empty unless the page is hosted apart from the server. */
 const setting = (name) => find(`meta[name="doorbuster-${name}"]`).getAttribute("content");
@@ -29,7 +31,6 @@ const visit = new Visit(
   new URLSearchParams(location.search).get("sale") || setting("sale") || null,
 );
 
-let shown = "";
 /** Whether a click of the present run of quick clicks has already done something. */
 let isRunSpent = false;
 
@@ -37,11 +38,7 @@ const presentAction = () => outlookOf(visit.known, visit.clock.now()).action;
 
 function show() {
   const now = visit.clock.now();
-  const outlook = outlookOf(visit.known, now);
-  const gist = words.locale + JSON.stringify(outlook);
-  if (gist !== shown) showOutlook(outlook);
-  shown = gist;
-  showTime(outlook, now);
+  showOutlook(outlookOf(visit.known, now), now);
 }
 
 /**
@@ -72,29 +69,25 @@ async function follow(work) {
 }
 
 find(".counter").addEventListener("click", actOncePerRun, { capture: true });
-find("form").addEventListener("input", ({ target }) => {
-  const { name, value } = /** @type {HTMLInputElement} */ (target);
-  visit.choose({ [name]: value });
-});
+startView(show, (change) => visit.choose(change));
 find("form").addEventListener("submit", (event) => {
   event.preventDefault();
-  if (presentAction()?.enabled) follow(buy(visit));
+  const action = presentAction();
+  if (action?.enabled) follow(buy(visit));
+  // On a phone the button can be on screen while the sizes are not.
+  else if (action?.name === "choose") find("#items input:enabled").focus();
 });
 find("#orders").addEventListener("click", (event) => {
   const isCancel = /** @type {Element} */ (event.target).matches(".cancel");
   if (isCancel && confirm(say("confirmCancel"))) follow(cancelOrder(visit, rowKey(event)));
 });
 find("#again").addEventListener("click", () => visit.checkAgain());
-find("#language").addEventListener("click", () => {
-  switchLanguage();
-  show();
-});
-addEventListener("hashchange", () => visit.signIn(takeToken("token")));
+addEventListener("hashchange", () => visit.signIn(takeToken("token", TOKEN_KEYS)));
 addEventListener("online", () => visit.setHidden(document.hidden));
 document.addEventListener("visibilitychange", () => visit.setHidden(document.hidden));
 
 visit.known.isHidden = document.hidden;
-visit.signIn(takeToken("token"));
+visit.signIn(takeToken("token", TOKEN_KEYS));
 setInterval(() => {
   visit.checkClock();
   show();

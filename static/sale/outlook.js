@@ -2,12 +2,17 @@
 // document, the network or a clock.
 
 import { fateOf } from "./fate.js";
+import { groupsOf, hasProducts, isOnOffer } from "./products.js";
 import {
-  allowance,
   chosen,
   dueChallenge,
+  isAllHeld,
+  isEntry,
   isOver,
+  liveUnits,
+  mayOrderMore,
   opensAt,
+  ordersFor,
   phaseOf,
   signInReason,
 } from "./rules.js";
@@ -37,15 +42,26 @@ import {
  */
 
 /**
+ * The products, which stay on show when nothing can be ordered.
+ * @typedef {object} Shelf
+ * @property {{ id: string, mark: string }[]} cards A mark is a key of the words' `labels`, or empty.
+ * @property {string} chosen
+ * @property {string} limit The one that has been reached: a key of the words' `labels`, or empty.
+ * @property {boolean} isLocked
+ */
+
+/**
  * @typedef {object} Outlook
  * @property {Headline} headline
  * @property {string[]} notices Keys of the words' `notices`, where something may be out of date.
  * @property {string | null} shopperName Null while signed out.
- * @property {{ sale: Sale, phase: string }[]} list
+ * @property {{ sale: Sale, phase: string, opening: number }[]} list
  * @property {Sale | null} sale
  * @property {string} phase
  * @property {{ label: string, until: number } | null} countdown
+ * @property {{ label: string, at: number } | null} access What early access means for this shopper.
  * @property {Fate[]} orders
+ * @property {Shelf | null} shelf
  * @property {Form | null} form
  * @property {Action | null} action
  * @property {boolean} canCheckAgain
@@ -67,6 +83,9 @@ const WORDED = [
   "sale_full",
   "not_cancelled",
 ];
+
+/** @type {(known: Known) => boolean} The choice stands while a purchase of it may be under way. */
+const isChoiceLocked = ({ attempt }) => attempt !== null && attempt.stage !== "not_placed";
 
 /**
  * Why what was read may be out of date. One refusal by a busy server is not worth a word.
@@ -105,12 +124,16 @@ function noticesOf(known, fates, now) {
  * @returns {string}
  */
 function shortageOf(known, sale) {
-  const { item, quantity } = chosen(known, sale);
+  const { group, item, quantity } = chosen(known, sale);
+  if (!item) {
+    if (isAllHeld(sale)) return sale.waitlist > 0 ? "line_open" : "all_held";
+    return group.items.some((item) => isOnOffer(sale, item)) ? "" : "item_gone";
+  }
   const refusal = known.refusal?.error === "sold_out" ? known.refusal : null;
-  if (!refusal && item.available !== 0 && sale.state !== "all_held") return "";
+  if (!refusal && item.available !== 0 && !isAllHeld(sale)) return "";
   const mayReturn = refusal ? refusal.may_return : item.unpaid !== 0;
   if (!mayReturn && sale.items.length === 1) return "sold_out";
-  if (sale.waitlist === 0 && sale.state === "all_held") return "all_held";
+  if (sale.waitlist === 0 && isAllHeld(sale)) return "all_held";
   if (!mayReturn) return "item_gone";
   if (sale.waitlist === 0) return refusal || sale.items.length === 1 ? "all_held" : "item_gone";
   if (quantity > (item.unpaid ?? item.stock)) return "too_few_return";
@@ -130,6 +153,7 @@ function refusalNews(known, sale, phase) {
   if (isOver(phase) && error !== "not_cancelled") return null;
   if (error === "sold_out") return { name: shortageOf(known, sale) };
   if (error === "not_started") return { name: "scheduled" };
+  if (error === "limit_reached" && hasProducts(sale)) return { name: "product_limit" };
   return WORDED.includes(error) ? { name: error } : { name: "failed", cause: message ?? error };
 }
 
@@ -182,6 +206,10 @@ function headlineOf(known, sale, phase, fates, now) {
   const reason = signInReason(known, now);
   if (reason === "token_refused") return { name: reason, cause: known.tokenFault };
   if (reason === "token_expired") return { name: reason };
+  if (reason === "signing_in") {
+    const { trouble } = known.loginReading;
+    return { name: trouble === "offline" || trouble === "outage" ? trouble : reason };
+  }
   if (attempt?.stage === "unanswered") return { name: "unanswered" };
   if (attempt?.stage === "not_placed" && !isOver(phase)) return { name: "not_placed" };
   const refused = refusalNews(known, sale, phase);
@@ -206,17 +234,25 @@ function actionOf(known, sale, phase, now) {
   const { attempt, orders } = known;
   if (known.isMissing) return null;
   if (attempt?.stage === "sending") return { name: "sending" };
-  if (signInReason(known, now)) {
+  const reason = signInReason(known, now);
+  if (reason === "signing_in") return isOver(phase) ? null : { name: reason };
+  if (reason) {
     const name = isOver(phase) || orders.length > 0 ? "sign_in_for_order" : "sign_in";
     return sale.sign_in_url ? { name, link: sale.sign_in_url } : null;
   }
   if (attempt?.stage === "unanswered") return { name: "retry", enabled: true };
   // A rate limit can put a challenge before look-ups too.
   const isBarred = known.challengeUrl && known.ordersReading.trouble;
-  if (!isBarred && (isOver(phase) || allowance(sale, orders) === 0)) return null;
+  if (!isBarred && (isOver(phase) || !mayOrderMore(sale, orders))) return null;
   const challenge = dueChallenge(known, sale, now);
   if (challenge) return { name: "verify", link: challenge };
+  const { group, item, most } = chosen(known, sale);
+  if (most === 0) return { name: ordersFor(orders, group).some(isEntry) ? "entered" : "at_limit" };
+  // This comes before the opening, so that the choice is made by then.
+  const mustChoose = !item && group.items.some((item) => isOnOffer(sale, item));
+  if (mustChoose && phase !== "drawing") return { name: "choose" };
   if (SHUT.includes(phase)) return { name: phase };
+  if (!item) return { name: "none_left" };
   const shortage = shortageOf(known, sale);
   if (!shortage) return { name: phase === "draw_open" ? "enter" : "buy", enabled: true };
   if (shortage === "too_few_return") return { name: "too_many" };
@@ -231,29 +267,71 @@ function actionOf(known, sale, phase, now) {
  * @returns {Form | null}
  */
 function formOf(known, sale, phase) {
-  const most = allowance(sale, known.orders);
-  if (isOver(phase) || most === 0) return null;
-  const { item: picked, quantity } = chosen(known, sale);
-  const items = sale.items.map((item) => ({
+  if (isOver(phase) || !mayOrderMore(sale, known.orders)) return null;
+  const { group, item: picked, quantity, most } = chosen(known, sale);
+  const items = group.items.map((item) => ({
     item,
     isChosen: item === picked,
-    isOnOffer: item.available !== 0 || (sale.waitlist > 0 && item.unpaid !== 0),
+    isOnOffer: isOnOffer(sale, item),
   }));
-  const isLocked = known.attempt !== null && known.attempt.stage !== "not_placed";
-  return { items, quantity: known.choice.quantity, most, isValid: quantity > 0, isLocked };
+  const [isValid, isLocked] = [quantity > 0 || most === 0, isChoiceLocked(known) || most === 0];
+  return { items, quantity: known.choice.quantity, most, isValid, isLocked };
 }
 
 /**
+ * @param {Known} known
+ * @param {Sale} sale
+ * @param {string} phase
+ * @returns {Shelf | null}
+ */
+function shelfOf(known, sale, phase) {
+  if (!hasProducts(sale) || known.isMissing) return null;
+  const { orders } = known;
+  const cards = [...groupsOf(sale).values()].map((group) => {
+    const own = ordersFor(orders, group);
+    const isGone = phase === "sold_out" || group.items.every((item) => item.available === 0);
+    const ownMark = own.some(isEntry) ? "entered" : liveUnits(own) > 0 && "ordered";
+    return { id: group.id, mark: ownMark || (isGone ? "noneLeft" : "") };
+  });
+  const { group, most } = chosen(known, sale);
+  let limit = "";
+  if (most === 0 && !isOver(phase)) {
+    if (liveUnits(orders) >= sale.per_user) limit = "atSaleLimit";
+    else limit = ordersFor(orders, group).some(isEntry) ? "atEntryLimit" : "atProductLimit";
+  }
+  return { cards, chosen: group.id, limit, isLocked: isChoiceLocked(known) };
+}
+
+/**
+ * It says something for as long as the sale runs, or the opening would move the button.
+ * @param {Known} known
+ * @param {Sale} sale
+ * @param {string} phase
+ * @param {number} now
+ * @returns {Outlook["access"]}
+ */
+function accessOf({ shopper }, sale, phase, now) {
+  const [first, general] = [opensAt(sale, { level: Infinity }), opensAt(sale, null)];
+  if (!(first < general) || isOver(phase)) return null;
+  if (now >= general) return { label: "accessAll", at: general };
+  if (opensAt(sale, shopper) < general) return { label: "accessOwn", at: general };
+  return { label: "accessOthers", at: first };
+}
+
+/**
+ * @param {Known} known
  * @param {Sale} sale
  * @param {string} phase
  * @param {number} now
  * @returns {Outlook["countdown"]}
  */
-function countdownOf(sale, phase, now) {
+function countdownOf({ shopper }, sale, phase, now) {
   if (isOver(phase)) return null;
   const drawAt = Date.parse(sale.draw?.closes_at ?? "");
   if (phase === "scheduled") {
-    return { label: sale.draw ? "drawOpensIn" : "opensIn", until: opensAt(sale) };
+    const until = opensAt(sale, shopper);
+    const label = until < opensAt(sale, null) ? "earlyOpensIn" : "opensIn";
+    return { label: sale.draw ? "drawOpensIn" : label, until };
   }
   if (now < drawAt) return { label: "drawIn", until: drawAt };
   return { label: "endsIn", until: Date.parse(sale.ends_at) };
@@ -265,26 +343,33 @@ function countdownOf(sale, phase, now) {
  * @returns {Outlook}
  */
 export function outlookOf(known, now) {
-  const { sale, list, isMissing, saleReading } = known;
+  const { sale, list, isMissing, saleReading, shopper } = known;
+  const isSignedIn = ["", "signing_in"].includes(signInReason(known, now));
   const isEmpty = isMissing || list?.length === 0;
   const absence = known.isArchived ? "archived" : "missing";
   /** @type {Outlook} */
   const outlook = {
     headline: { name: isEmpty ? absence : saleReading.trouble || "loading" },
     notices: list?.length ? noticesOf(known, [], now) : [],
-    shopperName: signInReason(known, now) ? null : (known.shopper?.name ?? ""),
-    list: (list ?? []).map((sale) => ({ sale, phase: phaseOf(sale, now) })),
+    shopperName: isSignedIn ? (shopper?.name ?? "") : null,
+    list: (list ?? []).map((sale) => ({
+      sale,
+      phase: phaseOf(sale, shopper, now),
+      opening: opensAt(sale, shopper),
+    })),
     sale,
     phase: "",
     countdown: null,
+    access: null,
     orders: [],
+    shelf: null,
     form: null,
     action: null,
     canCheckAgain: isEmpty,
   };
   if (!sale) return outlook;
 
-  const phase = isMissing ? "ended" : phaseOf(sale, now);
+  const phase = isMissing ? "ended" : phaseOf(sale, shopper, now);
   /** @type {(fate: Fate) => number} */
   const rank = ({ order, canPay }) =>
     canPay ? -1 : [...PRESSING, "paid", order.state].indexOf(order.state);
@@ -296,8 +381,10 @@ export function outlookOf(known, now) {
     headline,
     notices: noticesOf(known, orders, now).filter((notice) => notice !== headline.name),
     phase,
-    countdown: countdownOf(sale, phase, now),
+    countdown: countdownOf(known, sale, phase, now),
+    access: accessOf(known, sale, phase, now),
     orders,
+    shelf: shelfOf(known, sale, phase),
     form: formOf(known, sale, phase),
     action: actionOf(known, sale, phase, now),
     canCheckAgain: isOver(phase),

@@ -67,7 +67,8 @@ function settle({ known, clock }, reply, token) {
  */
 export async function sendAttempt(visit, attempt, isInDoubt) {
   const { known } = visit;
-  for (let tries = 1; tries <= MOST_TRIES; tries++) {
+  // A provider's token would be refused. Once it is exchanged, a look-up settles the doubt.
+  for (let tries = 1; tries <= MOST_TRIES && !known.shopper?.isForeign; tries++) {
     const token = known.shopper?.token ?? "";
     const reply = await sendPurchase(visit, token, attempt);
     if (known.attempt !== attempt) return;
@@ -109,12 +110,13 @@ export async function buy(visit) {
   const { sale, attempt: last } = known;
   if (!sale || last?.stage === "sending") return;
   const { item, quantity } = chosen(known, sale);
+  const sku = item?.sku ?? "";
   const isRepeat =
-    last && (last.stage === "unanswered" || (last.sku === item.sku && last.quantity === quantity));
-  if (!isRepeat && !quantity) return;
+    last && (last.stage === "unanswered" || (last.sku === sku && last.quantity === quantity));
+  if (!isRepeat && !(sku && quantity)) return;
   const goods = isRepeat
     ? last
-    : { sku: item.sku, quantity, key: newIdempotencyKey(), ordersBefore: known.orders.length };
+    : { sku, quantity, key: newIdempotencyKey(), ordersBefore: known.orders.length };
   /** @type {Attempt} */
   const attempt = { ...goods, stage: "sending", trouble: "" };
   Object.assign(known, { attempt, refusal: null });
@@ -136,7 +138,7 @@ export async function cancelOrder(visit, id) {
   if (troubleOf(reply)) {
     if (order.state !== "cancelled") known.refusal = { error: "not_cancelled", at: clock.now() };
   } else if (reply.body.error !== "already_paid") settle(visit, reply, token);
-  else if (order.state !== "refunded") {
+  else if (!["refunded", "voided"].includes(order.state)) {
     // The refusal gives no time for the payment. It came after the last change that is known.
     const paidAt = new Date(Date.parse(order.updated_at) + 1).toISOString();
     const paid = { ...order, state: "paid", updated_at: paidAt, isRecalled: false };

@@ -1,7 +1,9 @@
 // The sale's rules, as far as a shopper's page can apply them.
 
+import { chosenGroup, groupsOf } from "./products.js";
 /** @import { Item, Order, Sale } from "../shared/types.js" */
 /** @import { Known } from "./known.js" */
+/** @import { Group } from "./products.js" */
 
 /** The server allows a token this long past its expiry. */
 const CLOCK_SKEW_MS = 60_000;
@@ -12,65 +14,107 @@ export const isOver = (phase) => phase === "ended" || phase === "sold_out";
 /** @type {(order: Order) => boolean} */
 export const isUnsettled = ({ state }) => ["held", "pending", "waiting"].includes(state);
 
-/** @type {(sale: Sale) => number} */
-export const opensAt = (sale) => Date.parse(sale.starts_at);
+/**
+ * When the sale opens for this shopper, or for everyone if there is none.
+ * @param {Sale} sale
+ * @param {{ level: number } | null} shopper
+ * @returns {number}
+ */
+export function opensAt(sale, shopper) {
+  const own = (sale.early_access ?? []).filter(
+    (rule) => shopper && rule.min_level <= shopper.level,
+  );
+  return Math.min(...[sale, ...own].map(({ starts_at }) => Date.parse(starts_at)));
+}
 
 /**
- * The sale's state by the server's clock, so that opening and closing wait for no request. A draw
- * adds `draw_open` and `drawing`.
+ * During early access the state is still `scheduled`, and only the counts tell.
  * @param {Sale} sale
+ * @returns {boolean}
+ */
+export const isAllHeld = ({ state, items }) =>
+  state === "all_held" || (state === "scheduled" && items.every((item) => item.available === 0));
+
+/**
+ * The sale's state for this shopper by the server's clock, so that opening and closing wait for no
+ * request. A draw adds `draw_open` and `drawing`.
+ * @param {Sale} sale
+ * @param {{ level: number } | null} shopper
  * @param {number} now
  * @returns {string}
  */
-export function phaseOf(sale, now) {
+export function phaseOf(sale, shopper, now) {
   const { state, draw } = sale;
   if (now >= Date.parse(sale.ends_at)) return "ended";
   if (isOver(state) || state === "paused") return state;
-  if (state === "scheduled" && now < opensAt(sale)) return state;
+  if (state === "scheduled" && now < opensAt(sale, shopper)) return state;
   if (sale.paused) return "paused";
   if (draw && draw.state !== "settled") {
     if (draw.state !== "open" || now >= Date.parse(draw.closes_at)) return "drawing";
     if (state !== "full") return "draw_open";
   }
+  if (isAllHeld(sale)) return "all_held";
   return state === "scheduled" ? "open" : state;
 }
 
+/** @type {(orders: Order[]) => number} */
+export const liveUnits = (orders) =>
+  orders
+    .filter((order) => isUnsettled(order) || order.state === "paid")
+    .reduce((sum, order) => sum + order.quantity - (order.refunded_quantity ?? 0), 0);
+
+/** @type {(orders: Order[], group: Group) => Order[]} */
+export const ordersFor = (orders, { id }) => orders.filter(({ product = "" }) => product === id);
+
+/** @type {(order: Order) => boolean} */
+export const isEntry = (order) => order.waiting_for === "draw";
+
 /**
- * How many more units the shopper may ask for, going by the orders that are known.
+ * How many more units of a product the shopper may ask for, going by the orders that are known.
  * @param {Sale} sale
  * @param {Order[]} orders
+ * @param {Group} group
  * @returns {number}
  */
-export function allowance(sale, orders) {
-  if (orders.some((order) => order.waiting_for === "draw")) return 0;
-  const live = orders.filter((order) => isUnsettled(order) || order.state === "paid");
-  const left = live.reduce((left, order) => left - order.quantity, sale.per_user);
-  return Math.max(0, left);
+export function allowance(sale, orders, group) {
+  const own = ordersFor(orders, group);
+  if (own.some(isEntry)) return 0;
+  const ofProduct = (group.per_user ?? Infinity) - liveUnits(own);
+  return Math.max(0, Math.min(ofProduct, sale.per_user - liveUnits(orders)));
 }
 
+/** @type {(sale: Sale, orders: Order[]) => boolean} */
+export const mayOrderMore = (sale, orders) =>
+  [...groupsOf(sale).values()].some((group) => allowance(sale, orders, group) > 0);
+
 /**
- * The shopper's choice. The quantity is NaN unless it can be ordered.
+ * The shopper's choice, and the most that they may have of it. The quantity is NaN unless it can
+ * be ordered.
  * @param {Known} known
  * @param {Sale} sale
- * @returns {{ item: Item, quantity: number }}
+ * @returns {{ group: Group, item: Item | undefined, quantity: number, most: number }}
  */
 export function chosen({ choice, orders }, sale) {
-  const item = sale.items.find(({ sku }) => sku === choice.sku) ?? sale.items[0];
-  const typed = Number(choice.quantity);
-  const isAllowed = Number.isInteger(typed) && typed >= 1 && typed <= allowance(sale, orders);
-  return { item, quantity: isAllowed ? typed : NaN };
+  const group = chosenGroup(choice, sale);
+  const item = group.items.find(({ sku }) => sku === choice.sku);
+  const [typed, most] = [Number(choice.quantity), allowance(sale, orders, group)];
+  const isAllowed = Number.isInteger(typed) && typed >= 1 && typed <= most;
+  return { group, item, quantity: isAllowed ? typed : NaN, most };
 }
 
 /**
- * Why the shopper must sign in: a key of the words' `outcomes`. Empty if they need not.
+ * Why the shopper is not signed in: a key of the words' `outcomes`. Empty if they are.
  * @param {Known} known
  * @param {number} now
  * @returns {string}
  */
-export function signInReason({ shopper, tokenFault }, now) {
+export function signInReason({ shopper, login, tokenFault }, now) {
+  const hasExpired = shopper && now > shopper.expiresAt + CLOCK_SKEW_MS;
+  // A device that slept has missed the time to renew its token.
+  if (login && login.dueAt !== Infinity && (shopper?.isForeign || hasExpired)) return "signing_in";
   if (tokenFault !== null) return /^expired/.test(tokenFault) ? "token_expired" : "token_refused";
   if (!shopper) return "signed_out";
-  return now > shopper.expiresAt + CLOCK_SKEW_MS ? "token_expired" : "";
+  return hasExpired ? "token_expired" : "";
 }
 
 /**
@@ -84,7 +128,7 @@ export function signInReason({ shopper, tokenFault }, now) {
 export function dueChallenge({ shopper, challengeUrl }, sale, now) {
   if (challengeUrl) return challengeUrl;
   if (!shopper || !sale.challenge_ms) return undefined;
-  const buysAt = Math.max(now, opensAt(sale));
+  const buysAt = Math.max(now, opensAt(sale, shopper));
   const lapses = shopper.challengedAt + sale.challenge_ms <= buysAt;
   return lapses && buysAt - now <= sale.challenge_ms / 2 ? sale.challenge_url : undefined;
 }

@@ -1,7 +1,7 @@
 // When to ask the server again. A crowd multiplies every request here, so each pause is as long as
 // the thing that it watches allows.
 
-import { allowance, isOver, isUnsettled, opensAt, phaseOf } from "./rules.js";
+import { isOver, isUnsettled, mayOrderMore, opensAt, phaseOf } from "./rules.js";
 /** @import { Sale } from "../shared/types.js" */
 /** @import { Known, KnownOrder, Reading } from "./known.js" */
 
@@ -33,14 +33,14 @@ export const isFinished = ({ sale, isMissing }) => isMissing || isOver(sale?.sta
  * @returns {number}
  */
 function salePauseMs(known, now) {
-  const { sale, list, orders } = known;
+  const { sale, list, orders, shopper } = known;
   if (known.isMissing) return NEVER;
   if (!sale) return list?.some(({ state }) => !isOver(state)) ? IDLE_MS : NEVER;
   // Whether a pending order can be paid depends on the stock, even after the end.
   const isPending = orders.some(({ state }) => state === "pending");
   if (isFinished(known)) return isPending ? STEADY_MS : NEVER;
-  if (phaseOf(sale, now) === "scheduled") return pauseBefore(opensAt(sale), now);
-  return isPending || allowance(sale, orders) > 0 ? BRISK_MS : STEADY_MS;
+  if (phaseOf(sale, shopper, now) === "scheduled") return pauseBefore(opensAt(sale, shopper), now);
+  return isPending || mayOrderMore(sale, orders) ? BRISK_MS : STEADY_MS;
 }
 
 /**
@@ -60,7 +60,7 @@ function orderPauseMs(known, sale, order, now) {
   if (isUnsettled(order) && (order.expires_at || !isFinished(known))) {
     return quietMs < 2 * STEADY_MS ? BRISK_MS : STEADY_MS;
   }
-  if (known.isHidden || ["lost", "refunded"].includes(order.state)) return NEVER;
+  if (known.isHidden || ["lost", "refunded", "voided"].includes(order.state)) return NEVER;
   // A late payment or a refund can still change the rest, but that grows ever less likely.
   const mayBePaid = order.isUnconfirmed || ["held", "expired", "cancelled"].includes(order.state);
   return mayBePaid ? Math.max(STEADY_MS, quietMs / 2) : Math.max(RARE_MS, quietMs);
@@ -95,9 +95,18 @@ export function saleDueAt(known) {
 export function ordersDueAt(known) {
   const { sale, ordersReading: reading } = known;
   if (!sale || !known.shopper || known.tokenFault !== null || known.isMissing) return NEVER;
+  if (known.shopper.isForeign) return NEVER;
   const pauses = known.orders.map((order) => orderPauseMs(known, sale, order, reading.repliedAt));
   // A try that got no answer may land just after the look-up that did not find it.
   const mayLand = known.attempt?.stage === "not_placed";
   if (mayLand && reading.repliedAt - known.quietSince < RARE_MS) pauses.push(IDLE_MS);
   return dueAt(reading, Math.min(...pauses));
+}
+
+/**
+ * @param {Known} known
+ * @returns {number} Infinity if no exchange of a provider's token is planned.
+ */
+export function exchangeDueAt({ login, loginReading: reading, isMissing }) {
+  return isMissing ? NEVER : Math.max(login?.dueAt ?? NEVER, dueAt(reading, BRISK_MS));
 }

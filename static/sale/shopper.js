@@ -5,9 +5,20 @@
  * @property {string} token
  * @property {string} id
  * @property {string} name
+ * @property {number} level
+ * @property {boolean} isForeign The token is an identity provider's, and has yet to be exchanged.
  * @property {number} expiresAt
  * @property {number} challengedAt
  */
+
+/**
+ * @param {string} part
+ * @returns {any}
+ */
+function decodePart(part) {
+  const text = atob(part.replaceAll("-", "+").replaceAll("_", "/"));
+  return JSON.parse(new TextDecoder().decode(Uint8Array.from(text, (byte) => byte.charCodeAt(0))));
+}
 
 /**
  * @param {string} token
@@ -16,13 +27,15 @@
 export function shopperOf(token) {
   if (!/^[\w-]+\.[\w-]+\.[\w-]+$/.test(token)) return null;
   try {
-    const payload = atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"));
-    const bytes = Uint8Array.from(payload, (byte) => byte.charCodeAt(0));
-    const claims = JSON.parse(new TextDecoder().decode(bytes));
+    const [header, claims] = token.split(".", 2).map(decodePart);
+    const isForeign = header.alg !== "HS256";
     return {
       token,
       id: String(claims.sub),
       name: typeof claims.name === "string" ? claims.name : "",
+      // Only the server knows which of a provider's claims is the level.
+      level: isForeign ? -Infinity : (claims.level ?? 0),
+      isForeign,
       expiresAt: 1000 * claims.exp,
       challengedAt: 1000 * (claims.challenged_at ?? 0),
     };

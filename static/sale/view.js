@@ -1,28 +1,36 @@
 // Putting an outlook into the document, in the shopper's language. It decides nothing.
 
-import { fill, find, setText, syncRows } from "../shared/dom.js";
+import { fill, find, setText, showLink, syncRows } from "../shared/dom.js";
 import { formatMoney } from "../shared/money.js";
 import {
-  openingText,
+  goodsText,
+  momentText,
   pageUrl,
-  periodText,
   priceText,
   shopUrl,
   timeParts,
   timerText,
 } from "./format.js";
-import { say, words } from "./language.js";
+import { say, switchLanguage, words } from "./language.js";
+import { showForm } from "./picker.js";
+import { showPictures } from "./pictures.js";
+import { groupsOf } from "./products.js";
 /** @import { Sale } from "../shared/types.js" */
-/** @import { Form, Headline, Outlook } from "./outlook.js" */
+/** @import { Headline, Outlook } from "./outlook.js" */
 
 const LONG_TITLE = 24;
+/** A longer description would push the button out of sight, so it goes below. */
+const LONG_DESCRIPTION = 200;
+
+let shownGist = "";
 
 const TONES = Object.entries({
   good: "held won paid reserved entered",
-  working: "loading checking sending slow_down busy offline outage waiting runner_up drawing",
+  working:
+    "loading checking signing_in sending slow_down busy offline outage waiting runner_up drawing",
   bad:
     "unanswered not_placed not_cancelled not_eligible limit_reached insufficient_stock failed " +
-    "pending_gone token_refused",
+    "pending_gone token_refused product_limit voided",
 });
 
 /** @type {(outcome: string) => string} */
@@ -40,33 +48,30 @@ function showHeadline({ name, cause }) {
 }
 
 /**
- * @param {HTMLElement} link
- * @param {string} url Empty hides it.
- */
-function showLink(link, url) {
-  link.hidden = url === "";
-  link.setAttribute("href", url);
-}
-
-/**
+ * @param {Outlook} outlook
  * @param {Sale} sale
- * @param {string} phase
  */
-function showPoster(sale, phase) {
+function showPoster({ phase, countdown, access }, sale) {
+  const { description = "" } = sale;
+  const isBrief = description.length <= LONG_DESCRIPTION && description.split("\n").length <= 3;
   const stock = sale.items.reduce((sum, item) => sum + item.stock, 0);
   const available = sale.items.reduce((sum, item) => sum + (item.available ?? NaN), 0);
   const isDraw = phase === "draw_open" || phase === "drawing";
   const isCounted = available >= 0 && !isDraw && phase !== "scheduled" && phase !== "ended";
   let supply = isCounted ? say("leftOf", available, stock) : "";
   if (isDraw) supply = say("inDraw", stock);
-  if (phase === "scheduled") supply = openingText(sale);
+  if (phase === "scheduled" && countdown) supply = say("opensAt", momentText(countdown.until));
   document.body.dataset.phase = phase;
   fill(document, {
     "#phase": phaseText(phase),
     h1: sale.title,
     "#price": priceText(sale),
+    "#blurb": isBrief ? description : "",
+    "#about": isBrief ? "" : description,
+    "#access": access ? say(access.label, momentText(access.at)) : "",
     "#supply": supply,
   });
+  showPictures(find("#hero"), [sale.image]);
   find("h1").classList.toggle("long", sale.title.length > LONG_TITLE);
   find("#meter").hidden = !isCounted;
   find("#meter").style.setProperty("--share", String(available / stock || 0));
@@ -83,7 +88,7 @@ function showOrders({ orders, headline }, sale, now) {
     "#order-row",
     orders.map((fate) => [fate.order.id, fate]),
     (row, { order, outcome, figure, isLastKnown, canPay, canCancel }) => {
-      const item = sale.items.find(({ sku }) => sku === order.sku);
+      const refunded = order.state === "paid" ? order.refunded_quantity : 0;
       const total = order.price && order.price * order.quantity;
       const [title, detail] = outcome === "other_order" ? [order.state] : words.outcomes[outcome];
       // The headline has already said it for a shopper's only order.
@@ -91,10 +96,11 @@ function showOrders({ orders, headline }, sale, now) {
       const until = figure?.until && timerText(Date.parse(figure.until) - now);
       Object.assign(row.dataset, { outcome, tone: isLastKnown ? "plain" : toneOf(outcome) });
       fill(row, {
-        ".goods": `${item?.title ?? order.sku} × ${order.quantity}`,
-        ".total": formatMoney(total, sale.currency, words.locale),
+        ".goods": goodsText(sale, order),
+        ".total": formatMoney(total, order.currency ?? sale.currency, words.locale),
         ".outcome b": isTold ? "" : isLastKnown ? say("lastKnown", title) : title,
         ".outcome span": headline.orderId === order.id || isLastKnown ? "" : (detail ?? ""),
+        ".refunded": refunded ? say("partRefunded", refunded, order.quantity) : "",
         ".reference": say("order", order.id),
         ".entry": order.entry ? say("entry", order.entry) : "",
         ".figure span": figure ? say(figure.label) : "",
@@ -102,65 +108,11 @@ function showOrders({ orders, headline }, sale, now) {
         ".checkout": say("checkout"),
         ".cancel": canCancel ? say("cancel") : "",
       });
+      showPictures(find(".thumb", row), [groupsOf(sale).get(order.product ?? "")?.images[0]]);
       find(".figure", row).hidden = !figure;
       showLink(find(".checkout", row), canPay ? shopUrl(sale.checkout_url, sale, order.id) : "");
     },
   );
-}
-
-/**
- * @param {Form} form
- * @param {Sale} sale
- * @param {string} phase
- */
-function showChoice({ items, quantity, most, isValid, isLocked }, sale, phase) {
-  const hasOnePrice = new Set(sale.items.map((item) => item.price)).size === 1;
-  const isCounted = !["scheduled", "draw_open", "drawing"].includes(phase);
-  find("#choice").toggleAttribute("disabled", isLocked);
-  find("#picker").hidden = items.length === 1 && !items[0].item.title;
-  syncRows(
-    find("#items"),
-    "#item-row",
-    items.map((offer) => [offer.item.sku, offer]),
-    (row, { item, isChosen, isOnOffer }) => {
-      const { available, unpaid } = item;
-      const none = say(unpaid ? "allReserved" : unpaid === 0 ? "soldOut" : "noneLeft");
-      fill(row, {
-        b: item.title ?? item.sku,
-        ".cost": hasOnePrice ? "" : formatMoney(item.price, sale.currency, words.locale),
-        ".count": available === 0 ? none : available && isCounted ? say("left", available) : "",
-      });
-      const radio = { value: item.sku, checked: isChosen, disabled: !isOnOffer };
-      Object.assign(find("input", row), radio);
-    },
-  );
-  /** @type {HTMLInputElement} */
-  const input = find("#quantity");
-  input.max = String(most);
-  input.setAttribute("aria-invalid", String(!isValid));
-  if (input.value !== quantity) input.value = quantity;
-  find("#how-many").hidden = most === 1 && isValid;
-  setText(find("#range"), isValid ? "" : say("range", most));
-}
-
-/**
- * @param {Outlook} outlook
- * @param {Sale} sale
- */
-function showForm({ form, action, phase }, sale) {
-  find("form").hidden = !form && !action;
-  find("#choice").hidden = !form;
-  if (form) showChoice(form, sale, phase);
-  const [label, link] = [action ? words.actions[action.name] : "", shopUrl(action?.link, sale)];
-  fill(document, { "#buy": link ? "" : label, "#leave": label });
-  showLink(find("#leave"), link);
-  // Unlike a disabled button, it can have the focus, so a keyboard is ready for the opening.
-  find("#buy").setAttribute("aria-disabled", String(!action?.enabled));
-  const holdFor = sale.draw && sale.draw.state !== "settled" ? "holdForWinners" : "holdFor";
-  const hold = sale.deduct === "hold" ? say(holdFor, periodText(sale.hold_ms)) : "";
-  fill(document, {
-    "#terms": form ? say("limit", sale.per_user) + words.betweenSentences + hold : "",
-  });
 }
 
 /** @param {Outlook["list"]} list */
@@ -169,9 +121,10 @@ function showList(list) {
     find("#sales"),
     "#sale-row",
     list.map((entry) => [entry.sale.id, entry]),
-    (row, { sale, phase }) => {
-      const when = phase === "scheduled" ? openingText(sale) : phaseText(phase);
+    (row, { sale, phase, opening }) => {
+      const when = phase === "scheduled" ? say("opensAt", momentText(opening)) : phaseText(phase);
       fill(row, { b: sale.title, ".when": when, ".cost": priceText(sale) });
+      showPictures(find(".thumb", row), [sale.image ?? sale.products?.[0]?.images[0]]);
       showLink(find("a", row), pageUrl(sale.id));
     },
   );
@@ -182,7 +135,7 @@ function showList(list) {
  * @param {Outlook} outlook
  * @param {number} now
  */
-export function showTime(outlook, now) {
+function showTime(outlook, now) {
   const { sale, countdown } = outlook;
   if (sale) showOrders(outlook, sale, now);
   find("#countdown").hidden = !countdown;
@@ -199,7 +152,7 @@ export function showTime(outlook, now) {
  * Shows all but the timers.
  * @param {Outlook} outlook
  */
-export function showOutlook(outlook) {
+function showNews(outlook) {
   const { sale, list, notices, shopperName } = outlook;
   document.documentElement.lang = words.locale;
   for (const element of document.querySelectorAll("[data-say]")) {
@@ -216,7 +169,7 @@ export function showOutlook(outlook) {
   showHeadline(outlook.headline);
   showList(list);
   if (sale) {
-    showPoster(sale, outlook.phase);
+    showPoster(outlook, sale);
     showForm(outlook, sale);
   } else {
     setText(find("h1"), say("drops"));
@@ -224,4 +177,33 @@ export function showOutlook(outlook) {
   // A shopper who waits in another tab sees the news in this one's title.
   const news = outlook.orders.length > 0 ? `${find("#status h2").textContent} · ` : "";
   setText(find("title"), news + find("h1").textContent);
+}
+
+/**
+ * It is called many times a second, and redraws more than the timers only after a change.
+ * @param {Outlook} outlook
+ * @param {number} now
+ */
+export function showOutlook(outlook, now) {
+  const gist = words.locale + JSON.stringify(outlook);
+  if (gist !== shownGist) showNews(outlook);
+  shownGist = gist;
+  showTime(outlook, now);
+}
+
+/**
+ * Wires up the controls that send nothing.
+ * @param {() => void} show
+ * @param {(change: Record<string, string>) => void} choose
+ */
+export function startView(show, choose) {
+  find("form").addEventListener("input", ({ target }) => {
+    const { name, value } = /** @type {HTMLInputElement} */ (target);
+    choose({ [name]: value });
+    show();
+  });
+  find("#language").addEventListener("click", () => {
+    switchLanguage();
+    show();
+  });
 }

@@ -1,6 +1,7 @@
 // One tab's visit to a sale: it keeps what is known fresh, and carries it across a reload.
 
 import { ServerClock } from "./clock.js";
+import { exchangeToken, learnExchange, planExchange } from "./exchange.js";
 import {
   learnAboutToken,
   learnOrders,
@@ -9,8 +10,9 @@ import {
   nothingKnown,
   troubleOf,
 } from "./known.js";
+import { changeChoice, settleChoice } from "./products.js";
 import { salePath, sendAttempt } from "./purchase.js";
-import { isFinished, ordersDueAt, saleDueAt } from "./schedule.js";
+import { exchangeDueAt, isFinished, ordersDueAt, saleDueAt } from "./schedule.js";
 /** @import { Call, Reply } from "../shared/http.js" */
 /** @import { Order } from "../shared/types.js" */
 /** @import { Known, Reading } from "./known.js" */
@@ -52,28 +54,37 @@ export class Visit {
   /** Follows every change to what is known: starts the reads that are due, saves and shows. */
   changed() {
     const { known, device } = this;
-    const { sale, shopper, orders, attempt, choice } = known;
+    const { sale, shopper, login, orders, attempt, choice } = known;
     const now = this.clock.now();
+    planExchange(known, now, device.random);
+    if (exchangeDueAt(known) <= now) this.read(known.loginReading, () => exchangeToken(this));
     if (saleDueAt(known) <= now) this.read(known.saleReading, () => this.readSale());
     if (ordersDueAt(known) <= now) this.read(known.ordersReading, () => this.readOrders());
-    const waitMs = Math.ceil(Math.min(saleDueAt(known), ordersDueAt(known)) - now);
+    const nextAt = Math.min(exchangeDueAt(known), saleDueAt(known), ordersDueAt(known));
+    const waitMs = Math.ceil(nextAt - now);
     device.clearTimer(this.timer);
     if (waitMs <= LONGEST_TIMER_MS) this.timer = device.setTimer(() => this.changed(), waitMs);
     if (sale)
       device.remember(`visit.${sale.id}`, { owner: shopper?.id, sale, orders, attempt, choice });
+    const isExchanged = login && !shopper?.isForeign && known.tokenFault === null;
+    device.remember("exchange", isExchanged ? { from: login.token, to: shopper?.token } : null);
     device.onChange();
   }
 
   /** @param {string | null} token */
   signIn(token) {
     learnToken(this.known, token);
+    // A crowd reloads just before the opening, and must not exchange its tokens again.
+    const saved = this.device.recall("exchange");
+    if (saved?.from === token) learnExchange(this.known, saved.to);
     this.changed();
   }
 
-  /** @param {Partial<Known["choice"]>} choice */
-  choose(choice) {
-    Object.assign(this.known.choice, choice);
-    this.known.refusal = null;
+  /** @param {Parameters<typeof changeChoice>[2]} change */
+  choose(change) {
+    const { known } = this;
+    if (known.sale) changeChoice(known.choice, known.sale, change);
+    known.refusal = null;
     this.changed();
   }
 
@@ -120,6 +131,7 @@ export class Visit {
     // The sale is read most often, so it is the first to see that an outage is over.
     if (reading === known.saleReading && reading.trouble && !trouble) {
       known.ordersReading.isWanted ||= known.ordersReading.failures > 0;
+      known.loginReading.isWanted ||= known.loginReading.failures > 0;
     }
     Object.assign(reading, {
       askedAt: Infinity,
@@ -172,7 +184,8 @@ export class Visit {
     const { known } = this;
     const saved = this.device.recall(`visit.${known.saleId}`);
     known.quietSince = this.clock.now();
-    if (saved) known.choice = saved.choice;
+    if (saved) Object.assign(known.choice, saved.choice);
+    if (known.sale) settleChoice(known.choice, known.sale);
     if (!saved || saved.owner !== known.shopper?.id) return;
     // Orders are shown with their sale, which the server may no longer have.
     if (saved.orders.length > 0) known.sale ??= saved.sale ?? null;

@@ -36,6 +36,15 @@ export function fill(root, texts) {
 }
 
 /**
+ * @param {HTMLElement} link
+ * @param {string} url Empty hides it.
+ */
+export function showLink(link, url) {
+  link.hidden = url === "";
+  link.setAttribute("href", url);
+}
+
+/**
  * Gives `parent` one copy of the template for each value. Rows that stay keep their focus and input.
  * @template T
  * @param {Element} parent

@@ -28,12 +28,14 @@ export function remember(name, value) {
  * The token handed over as `#token=`, or else the one stored under `name`. Browsers send no
  * fragment to a server, and taking it out of the address keeps it out of shared links.
  * @param {string} name
+ * @param {string[]} [keys] What the fragment may call it, best first.
  * @returns {string | null}
  */
-export function takeToken(name) {
+export function takeToken(name, keys = ["token"]) {
   // A plus sign is part of the token, not a space.
-  const token = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B")).get("token");
-  if (token === null) return recall(name);
+  const fragment = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B"));
+  const [token] = keys.flatMap((key) => fragment.getAll(key));
+  if (token === undefined) return recall(name);
   history.replaceState(null, "", location.pathname + location.search);
   remember(name, token);
   return token;

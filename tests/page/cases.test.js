@@ -268,10 +268,10 @@ test("states and codes from a newer server are shown as they are", async () => {
   deepEqual(world.outlook.headline, { name: "failed", cause: "constructor" });
   world.server.override = null;
   await world.pressBuy();
-  world.server.move(world.own[0], "voided");
+  world.server.move(world.own[0], "shipped");
   await world.pass(4 * SECOND);
   const { headline, orders } = world.outlook;
-  deepEqual([headline.name, headline.cause, orders[0].canPay], ["other_order", "voided", false]);
+  deepEqual([headline.name, headline.cause, orders[0].canPay], ["other_order", "shipped", false]);
 });
 
 test("an archived sale is over, keeps its orders on show, and asks for no payment", async () => {

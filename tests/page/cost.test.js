@@ -18,6 +18,7 @@ const reloadWithoutLookups = (world) => {
 /** The most reads of the status and look-ups in ten minutes, the sale's terms, and what happens. */
 const JOURNEYS = {
   "waits for the opening": [28, 1, { opensIn: 10 * MINUTE }],
+  "waits through others' early access": [28, 1, { opensIn: 10 * MINUTE, early: { 1: 5 * MINUTE } }],
   "watches an open sale": [242, 1, {}],
   "is refused": [28, 1, {}, (world) => payLater(world, take(world)) && buy(world)],
   "pays after a minute": [102, 18, { stock: { a: 9 } }, buyAndPay],

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { CHINESE, ENGLISH } from "../../static/sale/words.js";
-import { ModelServer, tokenFor } from "./server.js";
+import { jwt, memberToken, ModelServer, providerToken } from "./server.js";
 import { FAULTS, MINUTE, SECOND, World } from "./world.js";
 
 const SEEDS = Number(process.env.SEEDS ?? 500);
@@ -16,12 +16,16 @@ const WORDS_FOR = {
   waiting: ["waiting", "entered", "drawing", "runner_up"],
   lost: ["lost", "not_drawn", "draw_off"],
   ...Object.fromEntries(
-    ["paid", "expired", "cancelled", "refund_due", "refunded"].map((state) => [state, [state]]),
+    ["paid", "expired", "cancelled", "refund_due", "refunded", "voided"].map((state) => [
+      state,
+      [state],
+    ]),
   ),
 };
 const ABOUT_AN_ORDER = Object.values(WORDS_FOR).flat();
 const NOTHING_FOR_YOU = ["sold_out", "ended", "item_gone", "all_held", "line_open", "full"];
-const IN_DOUBT = "loading checking orders_unknown sending unanswered offline outage busy slow_down";
+const IN_DOUBT =
+  "loading checking signing_in orders_unknown sending unanswered offline outage busy slow_down";
 
 /** Keeps its own record of the replies, and holds the outlook against it. */
 class Witness {
@@ -49,6 +53,30 @@ class Witness {
     }
   }
 
+  /** The opening and the limits, by the model's rules and the orders that the page has heard of. */
+  checkOffer({ phase, countdown, action, form, shelf }) {
+    const { server, visit, level } = this.world;
+    if (shelf) {
+      const labels = [shelf.limit, ...shelf.cards.map(({ mark }) => mark)].filter(Boolean);
+      assert(labels.every((label) => ENGLISH.labels[label]));
+    }
+    if (phase === "scheduled" && !visit.known.shopper.isForeign) {
+      assert.equal(countdown.until, server.opensFor(level), "it counts to another's opening");
+    }
+    const hasRoom = ({ sku }) => {
+      const [orders, product] = [[...this.orders.values()], server.productOf(sku)];
+      const heard = Object.assign(Object.create(server), { orders });
+      const isEntry = (order) => order.waiting_for === "draw" && order.product === product;
+      return heard.hasRoom({ user: "me", product, quantity: 1 }) && !orders.some(isEntry);
+    };
+    if (["at_limit", "entered"].includes(action?.name)) {
+      assert(!hasRoom(form.items[0].item) && shelf.limit, "it refuses what the limits allow");
+    }
+    if (!action?.enabled || action.name === "retry") return;
+    assert(this.world.now >= server.opensFor(level), "it opens early");
+    assert(hasRoom(form.items.find(({ isChosen }) => isChosen).item), "it offers past a limit");
+  }
+
   check() {
     this.takeIn();
     const { outlook, visit } = this.world;
@@ -68,11 +96,12 @@ class Witness {
       );
       if (!fate.canPay) continue;
       const isLate = Date.parse(order.expires_at) <= visit.clock.now();
-      const { available } = this.sale.items.find(({ sku }) => sku === order.sku);
+      const { available } = this.sale.items.find(({ sku }) => sku === order.sku) ?? {};
       const isGone = this.sale.state === "sold_out" || available < order.quantity;
       const isSafe = order.state === "held" || (order.state === "pending" && !isGone);
       assert(isSafe && !isLate, "it asks for a payment that must be refunded");
     }
+    this.checkOffer(outlook);
     if (ABOUT_AN_ORDER.includes(headline.name) && headline.name !== "drawing") {
       assert(
         shown.some(({ outcome }) => outcome === headline.name),
@@ -91,14 +120,25 @@ class Witness {
 function termsFor(pick) {
   const deduct = pick(["hold", "hold", "order", "payment"]);
   const more = { waitlist: pick([0, 2]), draw: pick([undefined, undefined, 40 * SECOND]) };
+  const plain = { stock: pick([{ a: 1 }, { a: 3 }, { a: 2, b: 2 }]) };
+  const products = {
+    stock: { "x-1": 2, "x-2": 1, "y-1": 2, ...pick([{}, { a: 2 }]) },
+    limits: { x: 1, y: pick([1, 2, undefined]) },
+  };
+  const early = {
+    opensIn: 30 * SECOND,
+    early: { 1: 10 * SECOND, 2: 28 * SECOND },
+    draw: undefined,
+  };
   return {
-    stock: pick([{ a: 1 }, { a: 3 }, { a: 2, b: 2 }]),
+    ...pick([plain, products]),
     per_user: pick([1, 2, 3]),
     hold_ms: pick([20 * SECOND, 2 * MINUTE]),
     opensIn: pick([0, 0, 10 * SECOND]),
     lasts: pick([MINUTE, 4 * MINUTE, 10 * MINUTE]),
     deduct,
     ...(deduct !== "payment" && more),
+    ...pick([{}, {}, early]),
   };
 }
 
@@ -111,6 +151,8 @@ function eventsFor(world, pick) {
   return [
     ...[buy, buy, buy, () => world.pressCancel(), () => world.load()],
     ...[onOrder(own, "pay"), onOrder(all, "pay"), onOrder(all, "cancel"), onOrder(own, "refund")],
+    ...[onOrder(own, "void"), onOrder(own, "extend")],
+    () => server.listed().length > 2 && server.hidden.add(sku()),
     () => server.buy(`other ${world.now}`, sku()),
     () => server.buy(`other ${world.now}`, sku()).status === 201 && server.pay(all().at(-1)),
     // The shopper orders on another device, and then opens the page here.
@@ -124,8 +166,17 @@ function eventsFor(world, pick) {
     ...[() => (world.fault = pick(FAULTS)), () => (world.fault = "slow")],
     ...[() => (world.fault = null), () => (world.fault = null)],
     () => world.visit.setHidden(pick([true, false])),
-    () =>
-      world.signIn(pick([tokenFor("me"), tokenFor("me", world.now), tokenFor("me", 4e12, "x")])),
+    () => {
+      const { level, now } = world;
+      const expiring = jwt("HS256", { sub: "me", exp: now / 1000, level });
+      const forged = jwt("HS256", { sub: "me", exp: 4e9, level }, "x");
+      const provided = providerToken(
+        level,
+        pick([4e12, now + MINUTE]),
+        pick(["good", "good", "x"]),
+      );
+      world.signIn(pick([world.goodToken, expiring, forged, provided]));
+    },
   ];
 }
 
@@ -133,6 +184,9 @@ async function play(seed) {
   const world = new World({}, Math.imul(seed, 0x9e3779b1));
   const pick = (choices) => choices[Math.floor(world.random() * choices.length)];
   world.server = new ModelServer(() => world.now, termsFor(pick));
+  world.server.tokenLife = pick([Infinity, 2 * MINUTE]);
+  world.level = pick([0, 1, 2]);
+  world.token = world.goodToken = pick([memberToken, providerToken])(world.level);
   const [witness, events] = [new Witness(world), eventsFor(world, pick)];
   world.afterEachEvent = () => witness.check();
   await world.load();
@@ -142,7 +196,7 @@ async function play(seed) {
   }
 
   // The page must get over the last fault by itself, so the shopper's part comes first.
-  if (world.token !== tokenFor("me")) world.signIn(tokenFor("me"));
+  if (world.token !== world.goodToken) world.signIn(world.goodToken);
   if (world.visit.known.isHidden) world.visit.setHidden(false);
   await world.pass(SECOND);
   world.fault = pick([null, ...FAULTS]);

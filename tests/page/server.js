@@ -5,10 +5,18 @@ export const iso = (ms) => new Date(ms).toISOString();
 const answer = (status, body) => ({ status, body });
 const refusal = (status, error, more) => answer(status, { error, ...more });
 
-export function tokenFor(user, expiresAt = 4e12, signature = "good") {
-  const claims = Buffer.from(JSON.stringify({ sub: user, exp: expiresAt / 1000 }));
-  return `e30.${claims.toString("base64url")}.${signature}`;
+export function jwt(alg, claims, signature = "good") {
+  const encode = (part) => Buffer.from(JSON.stringify(part)).toString("base64url");
+  return `${encode({ alg })}.${encode(claims)}.${signature}`;
 }
+
+export const tokenFor = (user, expiresAt = 4e12, signature = "good") =>
+  jwt("HS256", { sub: user, exp: expiresAt / 1000 }, signature);
+
+/** A shopper's token with a level, from the shop or from its provider, which calls it `tier`. */
+export const memberToken = (level) => jwt("HS256", { sub: "me", exp: 4e9, level });
+export const providerToken = (tier, expiresAt = 4e12, signature = "good") =>
+  jwt("RS256", { sub: "me", name: "Mia", exp: expiresAt / 1000, tier }, signature);
 
 export class ModelServer {
   orders = [];
@@ -17,9 +25,15 @@ export class ModelServer {
   isPaused = false;
   /** Stands in for the state of an open sale, and refuses purchases with `refusal` if that is set. */
   override = null;
+  hidden = new Set();
+  /** How long an exchanged token lasts at most. Null where there is no provider. */
+  tokenLife = Infinity;
 
-  constructor(now, { stock = { a: 1 }, opensIn = 0, lasts = 3_600_000, draw, ...terms } = {}) {
-    Object.assign(this, { now, stock: { ...stock }, startsAt: now() + opensIn });
+  /** `limits` has each product's `per_user`, and `early` each level's head start. */
+  constructor(now, options = {}) {
+    const { stock = { a: 1 }, opensIn = 0, lasts = 3_600_000, draw, ...rest } = options;
+    const { limits = {}, early = {}, ...terms } = rest;
+    Object.assign(this, { now, stock: { ...stock }, limits, early, startsAt: now() + opensIn });
     this.endsAt = this.startsAt + lasts;
     this.drawAt = draw && this.startsAt + draw;
     this.drawState = draw && "open";
@@ -42,9 +56,27 @@ export class ModelServer {
     return this.orders.filter((order) => order.sku === sku && order.waiting_for === "stock");
   }
 
-  hasRoom(user, quantity) {
-    const live = this.units((order) => order.user === user && LIVE.includes(order.state));
-    return live + quantity <= this.terms.per_user;
+  /** The item `x-1` is of the product `x`. */
+  productOf(sku) {
+    return Object.keys(this.limits).find((id) => sku.startsWith(`${id}-`));
+  }
+
+  listed() {
+    return Object.keys(this.stock).filter((sku) => !this.hidden.has(sku));
+  }
+
+  opensFor(level) {
+    const leads = Object.entries(this.early).filter(([least]) => level >= Number(least));
+    return this.startsAt - Math.max(0, ...leads.map(([, ms]) => ms));
+  }
+
+  hasRoom({ user, product, quantity }) {
+    const isLive = (order) => order.user === user && LIVE.includes(order.state);
+    const ofProduct = this.units((order) => isLive(order) && order.product === product);
+    return (
+      this.units(isLive) + quantity <= this.terms.per_user &&
+      ofProduct + quantity <= (this.limits[product] ?? Infinity)
+    );
   }
 
   mayWait({ sku, quantity }) {
@@ -77,44 +109,60 @@ export class ModelServer {
     }
   }
 
-  state() {
-    const skus = Object.keys(this.stock);
+  state(opening = this.startsAt) {
+    const skus = this.listed();
     if (this.now() >= this.endsAt) return "ended";
-    if (this.now() < this.startsAt) return "scheduled";
+    if (this.now() < opening) return "scheduled";
     if (this.isPaused) return "paused";
     if (skus.some((sku) => this.free(sku) > 0)) return this.override?.state ?? "open";
     return skus.some((sku) => this.unpaid(sku) > 0) ? "all_held" : "sold_out";
   }
 
   sale() {
-    const items = Object.entries(this.stock).map(([sku, stock]) => {
+    const items = this.listed().map((sku) => {
       const available = this.hasCounts ? this.free(sku) : undefined;
       const unpaid = available === 0 && this.terms.waitlist > 0 ? this.unpaid(sku) : undefined;
-      return { sku, stock, price: 1000, available, unpaid };
+      return {
+        sku,
+        product: this.productOf(sku),
+        stock: this.stock[sku],
+        price: 1000,
+        available,
+        unpaid,
+      };
     });
+    const products = Object.entries(this.limits)
+      .filter(([id]) => items.some(({ product }) => product === id))
+      .map(([id, limit]) => ({ id, images: [], per_user: limit }));
     return {
       ...{ id: "drop", title: "Drop", sign_in_url: "/in", checkout_url: "/pay", ...this.terms },
       ...{ state: this.state(), starts_at: iso(this.startsAt), ends_at: iso(this.endsAt), items },
+      products,
+      early_access: Object.entries(this.early).map(([level, ms]) => ({
+        min_level: Number(level),
+        starts_at: iso(this.startsAt - ms),
+      })),
       paused: this.isPaused,
       draw: this.drawAt && { closes_at: iso(this.drawAt), state: this.drawState },
     };
   }
 
-  buy(user, sku = "a", quantity = 1, key = Symbol()) {
+  buy(user, sku = "a", quantity = 1, key = Symbol(), level = 0) {
     this.catchUp();
     const own = this.orders.filter((order) => order.user === user);
     const repeat = own.find((order) => order.key === key);
     if (repeat) return answer(200, repeat);
-    const state = this.state();
+    if (!this.listed().includes(sku))
+      return refusal(400, "bad_request", { message: "unknown sku" });
+    const state = this.state(this.opensFor(level));
     if (state === "ended") return refusal(409, "ended");
     if (state === "scheduled") return refusal(409, "not_started");
     if (state === "paused") return refusal(409, "paused");
     if (this.override?.refusal) return refusal(409, this.override.refusal);
-    if (!this.hasRoom(user, quantity) || own.some((order) => order.waiting_for === "draw")) {
-      return refusal(409, "limit_reached");
-    }
-    const id = `o${this.orders.length}`;
-    const order = { id, sku, user, quantity, key, created_at: iso(this.now()) };
+    const [id, product] = [`o${this.orders.length}`, this.productOf(sku)];
+    const order = { id, sku, product, user, quantity, key, created_at: iso(this.now()) };
+    const hasEntered = own.some((own) => own.waiting_for === "draw" && own.product === product);
+    if (!this.hasRoom(order) || hasEntered) return refusal(409, "limit_reached");
     const takesNow = this.terms.deduct !== "payment";
     if (this.drawState === "open") this.move(order, "waiting", "draw");
     else if (this.free(sku) >= quantity) this.move(order, takesNow ? "held" : "pending");
@@ -129,7 +177,7 @@ export class ModelServer {
     this.catchUp();
     if (order.state === "held") return this.move(order, "paid");
     if (!["pending", "expired", "cancelled"].includes(order.state)) return;
-    const isAllowed = order.state === "pending" || this.hasRoom(order.user, order.quantity);
+    const isAllowed = order.state === "pending" || this.hasRoom(order);
     const isSpare = this.free(order.sku) >= order.quantity && this.drawState !== "open";
     this.move(order, isAllowed && isSpare ? "paid" : "refund_due");
   }
@@ -144,6 +192,26 @@ export class ModelServer {
     if (["paid", "refund_due"].includes(order.state)) this.move(order, "refunded");
   }
 
+  void(order) {
+    // The page looks no more at an order that is lost or refunded.
+    if (["lost", "refunded", "voided"].includes(order.state)) return;
+    this.move(order, "voided");
+    order.wasPaid = false;
+  }
+
+  extend(order) {
+    if (!order.expires_at) return;
+    const until = Date.parse(order.expires_at) + 60_000;
+    this.move(order, order.state);
+    order.expires_at = iso(until);
+  }
+
+  exchange({ sub, exp, tier }) {
+    if (this.tokenLife === null) return refusal(404, "not_found");
+    const until = Math.min(exp, (this.now() + this.tokenLife) / 1000);
+    return answer(200, { token: jwt("HS256", { sub, exp: until, level: tier }) });
+  }
+
   route(path, { method, token, body, headers } = {}) {
     this.catchUp();
     if (path === "/v1/time") return answer(200, { now_ms: this.now() });
@@ -152,17 +220,22 @@ export class ModelServer {
     if (method !== "POST" && !this.hasLookups) {
       return refusal(503, "unavailable", { message: "the shop has switched this off for now" });
     }
-    const [, claims, signature] = token.split(".");
-    const { sub: user, exp } = JSON.parse(Buffer.from(claims, "base64url"));
+    const [header, payload, signature] = token.split(".");
+    const [{ alg }, claims] = [header, payload].map((p) => JSON.parse(Buffer.from(p, "base64url")));
+    const { sub: user, exp, level } = claims;
+    if ((alg === "HS256") === (path === "/v1/tokens")) {
+      throw new Error(`an ${alg} token was sent to ${path}`);
+    }
     if (signature !== "good") return refusal(401, "unauthorized", { message: "bad signature" });
     if (this.now() > 1000 * (exp + 60)) {
       return refusal(401, "unauthorized", { message: "expired token: its exp has passed" });
     }
+    if (path === "/v1/tokens") return this.exchange(claims);
     const own = this.orders.filter((order) => order.user === user);
     if (method !== "POST") return answer(200, { orders: own });
     if (path.endsWith("/cancel"))
       return this.cancel(own.find(({ id }) => path.includes(`/${id}/`)));
     const { sku, quantity } = JSON.parse(body);
-    return this.buy(user, sku, quantity, headers["Idempotency-Key"]);
+    return this.buy(user, sku, quantity, headers["Idempotency-Key"], level);
   }
 }

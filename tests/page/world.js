@@ -67,7 +67,8 @@ export class World {
 
   request(path, call = {}) {
     const { fault, heard } = this;
-    const kind = call.method ? "post" : path.endsWith("/orders") ? "lookup" : "status";
+    const read = path.endsWith("/orders") ? "lookup" : "status";
+    const kind = path === "/v1/tokens" ? "exchange" : call.method ? "post" : read;
     const delay = () => 10 + this.random() * (fault === "slow" ? 6 * SECOND : 40);
     const [out, back] = [delay(), delay()];
     this.sent.push({ kind, at: this.now, call });
@@ -130,7 +131,8 @@ export class World {
   }
 
   async pressBuy(choice) {
-    if (choice && this.outlook.form?.isLocked === false) this.visit.choose(choice);
+    const { form, shelf } = this.outlook;
+    if (choice && (shelf ?? form)?.isLocked === false) this.visit.choose(choice);
     if (this.outlook.action?.enabled) buy(this.visit);
     await this.pass(SECOND / 4);
   }

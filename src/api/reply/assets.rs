@@ -18,7 +18,7 @@ const HTTPS_ONLY: &[u8] = b"Strict-Transport-Security: max-age=31536000\r\n";
 pub struct Assets {
     /// By URL path.
     public: HashMap<String, Arc<Cacheable>>,
-    dashboard: Cacheable,
+    admin: HashMap<String, Arc<Cacheable>>,
 }
 
 impl Assets {
@@ -36,7 +36,11 @@ impl Assets {
             }
             public.insert(path, asset);
         }
-        Ok(Self { public, dashboard: asset(page::dashboard())? })
+        let mut admin = HashMap::new();
+        for (path, file) in [("/", page::dashboard()), ("/preview", page::preview())] {
+            admin.insert(path.into(), Arc::new(asset(file)?));
+        }
+        Ok(Self { public, admin })
     }
 
     pub fn has_page_of(&self, other: &Self) -> bool {
@@ -55,12 +59,12 @@ impl Assets {
         Ok(Served::ok_or_leave_to(Lane::Public, is_sent))
     }
 
-    /// The dashboard's document holds no data, and is where the admin token gets entered.
+    /// The dashboard, or its preview. They hold no data, and the first takes the admin token.
     pub fn dashboard(&self, exchange: &mut Exchange<'_>) -> Routed {
         GET.admit(exchange.request.method)?;
         // `HTTPS_ONLY` binds every port of a host, and an admin's host often has plain ones.
-        let is_sent =
-            self.dashboard.send(exchange.request, b"", exchange.budget, &mut exchange.reply);
+        let asset = self.admin.get(exchange.request.path).ok_or(Outcome::NotFound)?;
+        let is_sent = asset.send(exchange.request, b"", exchange.budget, &mut exchange.reply);
         Ok(Served::ok_or_leave_to(Lane::Reads, is_sent))
     }
 }

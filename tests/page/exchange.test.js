@@ -1,0 +1,88 @@
+// Signing in with an identity provider's token.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { providerToken } from "./server.js";
+import { MINUTE, SECOND, World } from "./world.js";
+
+const { equal, deepEqual } = assert;
+const exchanges = ({ sent }) => sent.filter(({ kind }) => kind === "exchange").map(({ at }) => at);
+
+function arriving(terms, seed = 1, tokenLife = Infinity) {
+  const world = new World(terms, Math.imul(seed, 0x9e3779b1));
+  world.server.tokenLife = tokenLife;
+  return Object.assign(world, { token: providerToken(1) });
+}
+
+test("a crowd's exchanges are spread out, and each gives the shopper their own opening", async () => {
+  const seconds = new Set();
+  for (let seed = 1; seed <= 40; seed++) {
+    const world = arriving({ opensIn: 2 * MINUTE, early: { 1: MINUTE } }, seed);
+    const start = world.now;
+    await (await world.load()).pass(5 * SECOND);
+    deepEqual([world.outlook.countdown.until, world.outlook.shopperName], [start + MINUTE, "Mia"]);
+    seconds.add(Math.floor((exchanges(world)[0] - start) / SECOND));
+  }
+  assert(seconds.size >= 5, [...seconds].join());
+});
+
+test("a late arrival exchanges at once, and a reload does not exchange again", async () => {
+  const world = await arriving().load();
+  await world.pressBuy();
+  await (await world.load()).pass(30 * MINUTE);
+  deepEqual([world.outcomes, world.count("exchange")], [["expired"], 1]);
+});
+
+test("a refused exchange is tried again, no sooner than asked", async () => {
+  for (const fault of ["limited", "overloaded"]) {
+    const world = arriving({ opensIn: 5 * MINUTE });
+    await world.load();
+    world.signIn(providerToken(2));
+    Object.assign(world, { fault, sent: [] });
+    await world.pass(30 * SECOND);
+    deepEqual([world.headline, world.outlook.action], ["signing_in", { name: "signing_in" }]);
+    const times = exchanges(world);
+    assert(times.length > 2 && times.slice(1).every((at, index) => at - times[index] > SECOND));
+    world.fault = null;
+    await world.pass(30 * SECOND);
+    equal(world.headline, "scheduled");
+  }
+});
+
+test("a short-lived token is renewed in time, and not in the rush", async () => {
+  for (let seed = 1; seed <= 60; seed++) {
+    const world = arriving({ opensIn: 3 * MINUTE + seed * 3 * SECOND }, seed, 2 * MINUTE);
+    await (await world.load()).pass(6 * SECOND);
+    world.afterEachEvent = () => assert(world.visit.known.shopper.expiresAt > world.now);
+    await world.pass(10 * MINUTE);
+    const fromOpening = exchanges(world).map((at) => (at - world.server.startsAt) / SECOND);
+    assert(!fromOpening.some((s) => s > -9 && s < 30), `seed ${seed}: ${fromOpening}`);
+    assert(fromOpening.length <= 13 && world.count("lookup") === 1, `seed ${seed}: ${fromOpening}`);
+  }
+});
+
+test("a token that cannot be exchanged leads back to the sign-in, with the cause", async () => {
+  for (const [token, tokenLife, headline] of [
+    [providerToken(1, 4e12, "x"), MINUTE, { name: "token_refused", cause: "bad signature" }],
+    [providerToken(1, 0), MINUTE, { name: "token_expired" }],
+    [providerToken(1), null, { name: "token_refused", cause: "not_found" }],
+  ]) {
+    const world = await Object.assign(arriving({}, 1, tokenLife), { token }).load();
+    await world.pass(MINUTE);
+    const { outlook } = world;
+    deepEqual(
+      [outlook.headline, outlook.action.link, world.count("exchange")],
+      [headline, "/in", 1],
+    );
+  }
+});
+
+test("a purchase in doubt outlives a new sign-in", async () => {
+  const world = await arriving({ stock: { a: 2 }, per_user: 2 }).load();
+  world.fault = "replies_lost";
+  await world.pressBuy();
+  Object.assign(world, { fault: null, token: providerToken(2) });
+  await (await world.load()).pass(SECOND);
+  deepEqual([world.headline, world.own.length], ["held", 1]);
+});
