@@ -8,6 +8,7 @@ use crate::clock::{LATEST, wall_ms};
 use crate::config::Config;
 use crate::database::check_url;
 use crate::server::{DryRun, dry_run};
+use crate::terms::{ItemTerms, Moment};
 
 pub fn run(config: &Config) -> anyhow::Result<()> {
     check_database_urls(config)?;
@@ -20,14 +21,31 @@ pub fn run(config: &Config) -> anyhow::Result<()> {
     for sale in &config.sales {
         let stock: u64 = sale.items.iter().map(|item| item.stock).sum();
         let title = sale.title.as_ref().map(|title| format!(" \"{title}\"")).unwrap_or_default();
-        writeln!(out, "sale {}{title}: stock {stock}, {} per shopper", sale.id, sale.per_user)?;
-        for (label, moment) in [("starts", sale.starts_at), ("ends  ", sale.ends_at)] {
-            let utc = jiff::Timestamp::from_millisecond(moment.ms() as i64)?;
-            writeln!(out, "  {label} {utc}  ({moment})")?;
+        let draft = if sale.draft { ", a draft" } else { "" };
+        writeln!(
+            out,
+            "sale {}{title}: stock {stock}, {} per shopper{draft}",
+            sale.id, sale.per_user
+        )?;
+        let times = |moment: Moment| {
+            let utc = jiff::Timestamp::from_millisecond(moment.ms() as i64);
+            utc.map(|utc| format!("{utc}  ({moment})"))
+        };
+        for rule in &sale.early_access {
+            writeln!(out, "  early  {} from level {}", times(rule.starts_at)?, rule.min_level)?;
+        }
+        writeln!(out, "  starts {}\n  ends   {}", times(sale.starts_at)?, times(sale.ends_at)?)?;
+        for product in &sale.products {
+            let is_of = |item: &&ItemTerms| item.product.as_ref() == Some(&product.id);
+            let items = sale.items.iter().filter(is_of).count();
+            let limit = product.per_user.map(|n| format!(", {n} per shopper")).unwrap_or_default();
+            writeln!(out, "  product {}: items {items}{limit}", product.id)?;
         }
         for item in &sale.items {
             let price = item.price.map(|price| format!(", price {price}")).unwrap_or_default();
-            writeln!(out, "  item {}: stock {}{price}", item.sku, item.stock)?;
+            let product = item.product.as_ref().map(|id| format!(", of {id}")).unwrap_or_default();
+            let hidden = if item.hidden { ", hidden" } else { "" };
+            writeln!(out, "  item {}: stock {}{price}{product}{hidden}", item.sku, item.stock)?;
         }
         if sale.ends_at.ms() <= wall_ms() {
             eprintln!("warning: the sale {} is already over", sale.id);

@@ -1,6 +1,6 @@
 //! `doorbuster export`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, BufWriter, Write};
 
 use super::archive::replay_with_archive;
@@ -9,8 +9,9 @@ use crate::api::OrderJson;
 use crate::clock::rfc3339;
 use crate::config::Config;
 use crate::event::{Event, OrderEvent, OrderRecord};
+use crate::terms::{Labels, SaleTerms};
 
-const COLUMNS: [&str; 11] = [
+const COLUMNS: [&str; 13] = [
     "id",
     "sale",
     "sku",
@@ -22,6 +23,8 @@ const COLUMNS: [&str; 11] = [
     "updated_at",
     "expires_at",
     "payment_id",
+    "product",
+    "currency",
 ];
 
 #[derive(clap::Args)]
@@ -80,20 +83,23 @@ impl LatestOrders {
 pub fn run(config: &Config, options: &Options) -> anyhow::Result<()> {
     let is_csv = matches!(options.format, Format::Csv);
     anyhow::ensure!(is_csv || !options.bom, "--bom is only for --format csv");
-    let (mut latest, mut found_sale) = (LatestOrders::default(), false);
+    let (mut latest, mut labels) = (LatestOrders::default(), HashMap::new());
     let wanted = |sale: &str| options.sale.as_ref().is_none_or(|wanted| wanted == sale);
     replay_with_archive(config, wanted, &mut |_, event| {
         match event {
             Event::Order(change) if wanted(change.order.sale) => latest.put(change),
-            Event::SaleDefined { sale, .. } => found_sale |= wanted(sale),
+            Event::SaleDefined { sale, number, terms, .. } if wanted(sale) => {
+                let terms = SaleTerms::from_stored(terms).map_err(|error| error.to_string())?;
+                labels.insert(*number, Labels::of(&terms));
+            }
             _ => {}
         }
         Ok(())
     })?;
-    if let Some(sale) = options.sale.as_ref().filter(|_| !found_sale) {
+    if let Some(sale) = options.sale.as_ref().filter(|_| labels.is_empty()) {
         anyhow::bail!("the journal has no sale \"{sale}\"");
     }
-    let orders = latest.by_id();
+    let orders = latest.by_id().map(|order| (order, labels.get(&order.id.sale)));
     let mut out = BufWriter::new(io::stdout().lock());
     if options.bom {
         out.write_all("\u{feff}".as_bytes())?;
@@ -106,18 +112,18 @@ pub fn run(config: &Config, options: &Options) -> anyhow::Result<()> {
 }
 
 fn write_json_lines<'a>(
-    orders: impl Iterator<Item = OrderRecord<'a>>,
+    orders: impl Iterator<Item = (OrderRecord<'a>, Option<&'a Labels>)>,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    for order in orders {
-        serde_json::to_writer(&mut *out, &OrderJson::from(order))?;
+    for (order, labels) in orders {
+        serde_json::to_writer(&mut *out, &OrderJson::from(order).labelled(labels))?;
         out.write_all(b"\n")?;
     }
     Ok(())
 }
 
 fn write_csv<'a>(
-    orders: impl Iterator<Item = OrderRecord<'a>>,
+    orders: impl Iterator<Item = (OrderRecord<'a>, Option<&'a Labels>)>,
     out: &mut impl Write,
 ) -> io::Result<()> {
     let mut csv = csv::Writer::from_writer(out);
@@ -126,7 +132,7 @@ fn write_csv<'a>(
         other => io::Error::other(format!("{other:?}")),
     };
     csv.write_record(COLUMNS).map_err(as_io)?;
-    for order in orders {
+    for (order, labels) in orders {
         let row = (
             order.id.to_string(),
             as_text(order.sale),
@@ -139,6 +145,8 @@ fn write_csv<'a>(
             rfc3339(order.updated_at),
             order.expires_at.map(rfc3339),
             order.payment_id.map(as_text),
+            labels.and_then(|labels| labels.product(order.sku)).map(as_text),
+            labels.and_then(Labels::currency),
         );
         csv.serialize(row).map_err(as_io)?;
     }

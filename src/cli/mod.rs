@@ -4,12 +4,15 @@ mod admin;
 mod archive;
 mod audit;
 mod backup;
+mod block;
 mod check;
 mod demo;
 mod draw;
 mod export;
 mod history;
+mod import;
 mod init;
+mod money;
 mod move_journal;
 mod page;
 mod serve;
@@ -63,10 +66,14 @@ enum Command {
     Page(page::Options),
     /// Print a shopper token
     Token(token::Options),
+    /// Add and update a sale's items from a spreadsheet's CSV, all or nothing
+    Import(import::Options),
     /// Print every order's latest state
     Export(export::Options),
     #[command(flatten)]
     Admin(admin::Command),
+    /// Block every shopper in a list, and void their orders if asked
+    Block(block::Options),
     /// Replay the journal and check every selling rule at every step
     #[command(after_help = "Example:\n  doorbuster audit && doorbuster export > orders.csv")]
     Audit,
@@ -114,7 +121,9 @@ fn run(command: Command, path: &std::path::Path) -> anyhow::Result<()> {
         Command::Page(options) => page::run(&options),
         Command::Token(options) => token::run(&config()?, &options),
         Command::Admin(command) => admin::run(&config()?, &command),
+        Command::Import(options) => import::run(&config()?, &options),
         Command::Export(options) => export::run(&config()?, &options),
+        Command::Block(options) => block::run(&config()?, &options),
         Command::Audit => audit::run(&config()?),
         Command::MoveJournal => move_journal::run(&config()?),
         Command::ExportDraw(options) => draw::export(&config()?, &options),

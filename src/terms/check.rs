@@ -10,10 +10,10 @@ use super::{Deduct, ProductTerms, SaleTerms};
 pub const MAX_QUANTITY: u64 = 1_000_000;
 pub const MAX_STOCK: u64 = 1_000_000_000;
 pub const MAX_ORDERS: u64 = 1_000_000_000;
-const MAX_ITEMS: usize = 1000;
+pub const MAX_ITEMS: usize = 1000;
 /// The largest whole number that JavaScript reads exactly from JSON.
-const MAX_PRICE: u64 = (1 << 53) - 1;
-const MAX_TEXT_BYTES: usize = 2000;
+pub const MAX_PRICE: u64 = (1 << 53) - 1;
+pub const MAX_TEXT_BYTES: usize = 2000;
 const MAX_DESCRIPTION_BYTES: usize = 10_000;
 const MAX_EARLY_OPENINGS: usize = 10;
 const MAX_PRODUCTS: usize = 1000;

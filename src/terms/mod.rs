@@ -8,7 +8,10 @@ mod time;
 
 use serde::{Deserialize, Serialize};
 
-pub use check::{InvalidValue, MAX_ORDERS, MAX_QUANTITY, MAX_STOCK, is_name};
+pub use check::{
+    InvalidValue, MAX_ITEMS, MAX_ORDERS, MAX_PRICE, MAX_QUANTITY, MAX_STOCK, MAX_TEXT_BYTES,
+    is_name,
+};
 pub use labels::Labels;
 pub use time::{Moment, Period};
 

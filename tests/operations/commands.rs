@@ -5,15 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
-use crate::support::{Server, Shop, free_port, sale};
-
-/// A running server, with a config that says where its admin listener is.
-fn running(config: &str) -> (Shop, Server) {
-    let shop = Shop::new(config);
-    let server = shop.serve();
-    shop.configure(&format!("admin.listen = '{}'\n{config}", server.admin));
-    (shop, server)
-}
+use crate::support::{Shop, free_port, running, sale};
 
 #[test]
 fn the_commands_steer_the_only_sale_without_naming_it() {

@@ -4,6 +4,7 @@ use std::sync::Barrier;
 
 use serde_json::{Value, json};
 
+pub use crate::support::assert_mentions;
 use crate::support::{Response, Server, Shop, wait_until};
 
 pub const ORDERS: &str = "/v1/sales/drop/orders";
@@ -101,11 +102,4 @@ impl Server {
 #[track_caller]
 pub fn ms(time: &Value) -> i64 {
     time.as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_millisecond()
-}
-
-#[track_caller]
-pub fn assert_mentions(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "{part:?} is not in: {text}");
-    }
 }

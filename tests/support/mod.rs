@@ -16,7 +16,7 @@ use std::time::{Duration, Instant, SystemTime};
 pub use self::postgres::Postgres;
 pub use client::{Client, request_text};
 pub use response::Response;
-pub use shop::{ADMIN_TOKEN, SECRET, Server, Shop, admin_key, sale, token, token_with};
+pub use shop::{ADMIN_TOKEN, SECRET, Server, Shop, admin_key, running, sale, token, token_with};
 pub use tls::{Authority, TLS};
 pub use tools::{run, server_program, shipped};
 
@@ -29,6 +29,13 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     while !condition() {
         assert!(started.elapsed() < PATIENCE, "timed out waiting until {what}");
         std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+#[track_caller]
+pub fn assert_mentions(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in: {text}");
     }
 }
 

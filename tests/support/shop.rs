@@ -37,6 +37,14 @@ pub fn token_with(claims: &Value) -> String {
     jsonwebtoken::encode(&Default::default(), claims, &key).unwrap()
 }
 
+/// A running server, with a config that says where its admin listener is.
+pub fn running(config: &str) -> (Shop, Server) {
+    let shop = Shop::new(config);
+    let server = shop.serve();
+    shop.configure(&format!("admin.listen = '{}'\n{config}", server.admin));
+    (shop, server)
+}
+
 pub struct Shop {
     folder: TempDir,
 }
@@ -87,7 +95,7 @@ impl Shop {
         self.in_folder(command)
     }
 
-    fn in_folder(&self, mut command: Command) -> Command {
+    pub fn in_folder(&self, mut command: Command) -> Command {
         command.current_dir(self.path());
         command.env_remove("DOORBUSTER_ADMIN_TOKEN").env_remove("DOORBUSTER_AUTH_SECRETS");
         command

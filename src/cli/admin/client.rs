@@ -33,6 +33,10 @@ pub struct Unauthorized(String);
 #[error("{0} (forbidden)")]
 pub struct Forbidden(String);
 
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NotFound(String);
+
 /// How to reach the server.
 #[derive(clap::Args)]
 pub struct Access {
@@ -141,6 +145,10 @@ impl Client {
         let code = json["error"].as_str().unwrap_or_default();
         match (status, json["message"].as_str()) {
             (200..300, _) => Ok(json),
+            // The payment is recorded, with this as its verdict.
+            (409, _) if code == "refund_due" => Ok(json),
+            (404, None) => bail!(NotFound(format!("the server answered {status} {code}"))),
+            (404, Some(message)) => bail!(NotFound(format!("{message} ({code})"))),
             (401, _) => bail!(Unauthorized(self.base.clone())),
             (403, Some(message)) => bail!(Forbidden(message.into())),
             (503, message) => bail!(InDoubt(message.unwrap_or(code).into())),

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::config::Config;
 use crate::server::random;
 use crate::terms::is_name;
-pub(super) use client::{Access, Client};
+pub(super) use client::{Access, Client, NotFound};
 use client::{Forbidden, InDoubt};
 use show::{list, text};
 
@@ -21,6 +21,9 @@ pub enum Command {
     /// Show a running server's sales, stock, refunds due and sinks
     #[command(after_help = "Examples:\n  doorbuster status\n  doorbuster status sneakers --json")]
     Status(Target),
+    /// Show a draft to shoppers. It still opens at its own time
+    #[command(after_help = "Example:\n  doorbuster publish friday")]
+    Publish(Target),
     /// Refuse purchases until `resume`. Payments go on, and holds still expire
     #[command(after_help = "Example:\n  doorbuster pause sneakers")]
     Pause(Target),
@@ -79,6 +82,7 @@ pub fn run(config: &Config, command: &Command) -> anyhow::Result<()> {
     let open = |target| Session::open(config, target);
     match command {
         Command::Status(target) => open(target)?.status(),
+        Command::Publish(target) => open(target)?.publish(),
         Command::Pause(target) => open(target)?.control("pause"),
         Command::Resume(target) => open(target)?.control("resume"),
         Command::Close(target) => open(target)?.control("close"),
@@ -127,6 +131,11 @@ impl Session {
         }
         self.sales.iter().try_for_each(|sale| show::sale(&mut out, sale))?;
         Ok(show::concerns(&mut out, &status)?)
+    }
+
+    fn publish(&self) -> anyhow::Result<()> {
+        let path = format!("/v1/sales/{}", only(&self.sales, "id", "a sale")?);
+        self.print_sale(&self.client.call("PUT", &path, None, r#"{"draft":false}"#)?)
     }
 
     fn control(&self, action: &str) -> anyhow::Result<()> {

@@ -19,15 +19,22 @@ pub fn sale(out: &mut impl Write, sale: &Value) -> io::Result<()> {
         ["id", "state", "starts_at", "ends_at"].map(|field| text(&sale[field]));
     let pause = if state == "scheduled" && sale["paused"] == true { " and paused" } else { "" };
     writeln!(out, "{id}: {state}{pause} ({starts_at} to {ends_at})")?;
+    for rule in list(&sale["early_access"]) {
+        writeln!(out, "  from level {}: opens {}", rule["min_level"], text(&rule["starts_at"]))?;
+    }
     let items = list(&sale["items"]);
     let width = items.iter().map(|item| text(&item["sku"]).len()).fold(3, usize::max);
-    let mut row = |sku: &str, cells: [String; 5]| {
-        writeln!(out, "  {sku:width$}{}", cells.map(|cell| format!("{cell:>11}")).concat())
+    let mut row = |sku: &str, cells: [String; 5], product: &str, is_hidden: bool| {
+        let cells = cells.map(|cell| format!("{cell:>11}")).concat();
+        let remarks = [product, if is_hidden { "(hidden)" } else { "" }].join(" ");
+        writeln!(out, "{}", format!("  {sku:width$}{cells}  {}", remarks.trim()).trim_end())
     };
-    row("sku", COUNTS.map(String::from))?;
-    items
-        .iter()
-        .try_for_each(|item| row(text(&item["sku"]), COUNTS.map(|count| item[count].to_string())))
+    let has_products = items.iter().any(|item| item["product"].is_string());
+    row("sku", COUNTS.map(String::from), if has_products { "product" } else { "" }, false)?;
+    items.iter().try_for_each(|item| {
+        let counts = COUNTS.map(|count| item[count].to_string());
+        row(text(&item["sku"]), counts, text(&item["product"]), item["hidden"] == true)
+    })
 }
 
 /// What an operator should act on.

@@ -33,6 +33,20 @@ pub fn as_text(text: &str) -> Cow<'_, str> {
     }
 }
 
+/// A cell without what kept it text: the mark of [`as_text`], or the formula `="007"`.
+pub(super) fn unmarked(cell: &str) -> &str {
+    let marked = cell.strip_prefix('\'').filter(|text| as_text(text) == cell);
+    marked.or_else(|| cell.strip_prefix("=\"")?.strip_suffix('"')).unwrap_or(cell)
+}
+
+/// Such as `1.23E+11`, which is all that a spreadsheet saves of a barcode.
+pub(super) fn is_mangled_number(cell: &str) -> bool {
+    let is_numeric = |text: &str| text.bytes().all(|b| b.is_ascii_digit() || b".,".contains(&b));
+    cell.split_once('+').is_some_and(|(before, power)| {
+        before.strip_suffix(['E', 'e']).is_some_and(is_numeric) && is_numeric(power)
+    })
+}
+
 fn is_value(text: &str) -> bool {
     let is_error = text == "#n/a" || (text.starts_with('#') && text.ends_with(['!', '?']));
     is_error

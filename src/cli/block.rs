@@ -1,0 +1,116 @@
+//! `doorbuster block`.
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+
+use anyhow::{Context, bail, ensure};
+use serde_json::json;
+
+use super::admin::{Access, Client};
+use super::spreadsheet::{Column, Input, MAX_LIST_MIB, Sheet, Table};
+use crate::auth::MAX_USER_BYTES;
+use crate::config::Config;
+
+/// Fits the admin API's largest body even if every byte of every id must be escaped.
+const BATCH: usize = 1000;
+const HEADERS: [&str; 4] = ["user", "user_id", "users", "sub"];
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+The file has a user id on each line, or is a CSV with a column named user, user_id, users or sub.
+
+Examples:
+  doorbuster block bots.csv --void --sale friday --dry-run
+  doorbuster block report.csv --column \"Customer ID\"")]
+pub struct Options {
+    #[command(flatten)]
+    input: Input,
+    /// The column that has the user ids
+    #[arg(long, value_name = "NAME")]
+    column: Option<String>,
+    /// Also void their live orders, even paid ones. This cannot be undone
+    #[arg(long)]
+    void: bool,
+    /// Void only in this sale [default: in all]
+    #[arg(long, value_name = "ID", requires = "void")]
+    sale: Option<String>,
+    /// Count what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    access: Access,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(config: &Config, options: &Options) -> anyhow::Result<()> {
+    let Options { void, dry_run, sale, .. } = options;
+    let users = read_users(&options.input.read(MAX_LIST_MIB)?, options.column.as_deref())?;
+    let (client, listed) = (Client::new(config, &options.access)?, users.len());
+    let (mut blocked, mut voided) = (0, 0);
+    for (done, batch) in (0..).step_by(BATCH).zip(users.chunks(BATCH)) {
+        let body = json!({ "users": batch, "void": void, "dry_run": dry_run, "sale": sale });
+        let reply =
+            client.call("POST", "/v1/blocked", None, &body.to_string()).with_context(|| {
+                format!("stopped after {done} of {listed} shoppers; it is safe to run this again")
+            })?;
+        blocked += reply["blocked"].as_u64().unwrap_or_default();
+        voided += reply["voided"].as_u64().unwrap_or_default();
+    }
+    let mut out = io::stdout().lock();
+    if options.json {
+        let counts = json!({ "listed": listed, "blocked": blocked, "voided": voided });
+        return Ok(writeln!(out, "{counts}")?);
+    }
+    writeln!(out, "Shoppers listed: {listed}, from {:?} to {:?}.", users[0], users[listed - 1])?;
+    let counts = format!("newly blocked {blocked}, orders voided {voided}");
+    match dry_run {
+        true => writeln!(out, "A dry run: nothing has changed. It would have: {counts}.")?,
+        false => writeln!(out, "Done: {counts}.")?,
+    }
+    Ok(())
+}
+
+/// Each once, in the file's order.
+fn read_users(sheet: &Sheet, column: Option<&str>) -> anyhow::Result<Vec<String>> {
+    let (table, column) = match column {
+        Some(name) => {
+            let table = sheet.table(&[name])?;
+            let column = table.required(name)?;
+            (table, column)
+        }
+        None => usual_column(sheet)?,
+    };
+    let (mut users, mut seen) = (Vec::new(), HashSet::new());
+    table.each_row(|row| {
+        let user = row.id(column, MAX_USER_BYTES)?;
+        users.extend(seen.insert(user.to_owned()).then(|| user.to_owned()));
+        Ok(())
+    })?;
+    ensure!(!users.is_empty(), "{} lists no shopper", sheet.name);
+    Ok(users)
+}
+
+fn usual_column(sheet: &Sheet) -> anyhow::Result<(Table<'_>, Column)> {
+    let Some(table) = sheet.table_with_any(&HEADERS) else {
+        let (list, column) = sheet.list("user");
+        ensure!(
+            !list.starts_wider(),
+            "{} has several columns, and none is named user; name the one with --column",
+            sheet.name
+        );
+        return Ok((list, column));
+    };
+    let is_like_an_id = |line: &str| !line.trim().is_empty() && !line.trim().contains(' ');
+    if table.width() == 1 && table.lines_above().any(is_like_an_id) {
+        bail!(
+            "{}: line {} may be the header or a shopper; pass --column if it is the header, or \
+             else add `user` as the first line",
+            sheet.name,
+            table.lines_above().count() + 1
+        );
+    }
+    let column = table.optional(&HEADERS)?.expect("the table was found by one of them");
+    Ok((table, column))
+}

@@ -1,0 +1,13 @@
+//! CSV as spreadsheets and payment providers save it, and as a spreadsheet can safely open it.
+
+mod file;
+mod number;
+mod problems;
+mod table;
+mod text;
+
+pub use file::{Input, MAX_LIST_MIB, Sheet};
+pub use number::{DecimalMark, Notation};
+pub use problems::Problem;
+pub use table::{Column, Row, Table};
+pub use text::as_text;
