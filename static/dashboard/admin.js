@@ -5,6 +5,8 @@ import { isPassing, request } from "../shared/http.js";
 import { remember } from "../shared/session.js";
 /** @import { Reply } from "../shared/http.js" */
 
+/** @typedef {{ method?: string, path: string, body?: object, headers?: Record<string, string> }} Change */
+
 const TOAST_MS = { sending: 60_000, done: 8000, failed: 30_000 };
 
 /** @type {Record<string, string>} */
@@ -12,6 +14,7 @@ const EXPLANATIONS = {
   insufficient_stock: "only available units can be withdrawn",
   unavailable: "the server cannot answer that now",
   overloaded: "the journal is behind",
+  has_orders: "the sale has had an order",
   archived: "the sale has been archived",
 };
 
@@ -56,21 +59,38 @@ export function showToast(kind, text) {
 }
 
 /**
- * @param {{ method?: string, path: string, body?: object, headers?: Record<string, string> }} call
+ * @param {Change} call
+ * @returns {Promise<Reply>}
+ */
+export async function send({ method = "POST", path, body, headers }) {
+  const call = { method, headers, token: adminToken ?? "", body: JSON.stringify(body) };
+  const reply = await request(`v1/${path}`, call);
+  dispatchEvent(new Event("changed"));
+  return reply;
+}
+
+/**
+ * @param {Reply} reply To a change.
+ * @returns {string}
+ */
+export function failureText(reply) {
+  return isPassing(reply)
+    ? `not confirmed (${problemOf(reply)}). It may have happened, and sending it again is safe.`
+    : `refused (${problemOf(reply)}).`;
+}
+
+/**
+ * Sends it, and says how that went.
+ * @param {Change} call
  * @param {string} action What is asked for, as in "Pause sneakers".
  * @param {(body: any) => string} done What to say if it works.
  * @returns {Promise<Reply>}
  */
-export async function change({ method = "POST", path, body, headers }, action, done) {
+export async function change(call, action, done) {
   showToast("sending", `${action}: waiting for the server…`);
-  const call = { method, headers, token: adminToken ?? "", body: JSON.stringify(body) };
-  const reply = await request(`v1/${path}`, call);
-  const failure = isPassing(reply)
-    ? `not confirmed (${problemOf(reply)}). It may have happened, and sending it again is safe.`
-    : `refused (${problemOf(reply)}).`;
+  const reply = await send(call);
   if (reply.ok) showToast("done", done(reply.body));
-  else showToast("failed", `${action}: ${failure}`);
-  dispatchEvent(new Event("changed"));
+  else showToast("failed", `${action}: ${failureText(reply)}`);
   return reply;
 }
 

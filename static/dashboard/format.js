@@ -15,7 +15,7 @@ export const amountText = (count, one, many = `${one}s`) =>
 /** @type {(ms: number) => string} */
 export const clockText = (ms) => new Date(ms).toLocaleTimeString("en", { hourCycle: "h23" });
 
-/** @type {(time: string) => string} */
+/** @type {(time: string | number) => string} */
 export const timeText = (time) =>
   new Date(time).toLocaleString("en", {
     dateStyle: "medium",
@@ -38,4 +38,14 @@ export function latencyText(us) {
 export function showBadge(badge, state) {
   badge.dataset.state = state;
   setText(badge, state.replaceAll("_", " "));
+}
+
+/**
+ * @param {(string | undefined)[]} texts
+ * @param {string} filter
+ * @returns {boolean} Whether each word of the filter is in one of the texts, in any case.
+ */
+export function hasWords(texts, filter) {
+  const [text, words] = [texts.join(" ").toLowerCase(), filter.toLowerCase().split(/\s+/)];
+  return words.every((word) => text.includes(word));
 }

@@ -4,6 +4,7 @@ import { fill, find, ignoreSecondClicks } from "../shared/dom.js";
 import { takeToken } from "../shared/session.js";
 import { adminToken, useToken } from "./admin.js";
 import { showHealth } from "./health.js";
+import "./manage.js";
 import { POLL_MS, polls, statsPoll } from "./polling.js";
 import "./restock.js";
 import { showSinks } from "./sinks.js";
@@ -54,7 +55,8 @@ find("#gate").addEventListener("submit", (event) => {
   input.value = "";
 });
 find("#lock").addEventListener("click", () => {
-  useToken(null);
+  // The operator may decline the reload, to keep what is in the editor.
+  showGate("");
   location.reload();
 });
 for (const poll of polls) poll.addEventListener("update", showPresent);

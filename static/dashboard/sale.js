@@ -27,11 +27,12 @@ async function readSale(id) {
   return reply.ok ? answerOf({ sale: reply.body }) : reply;
 }
 
-/** @param {string} id */
-function chooseSale(id) {
+/** @param {string} id If empty, the next reading of the stats chooses. */
+export function chooseSale(id) {
   chosenId = id;
   const address = new URL(location.href);
-  address.searchParams.set("sale", id);
+  if (id) address.searchParams.set("sale", id);
+  else address.searchParams.delete("sale");
   history.replaceState(null, "", address);
   salePoll.restart();
 }
@@ -41,9 +42,14 @@ function chooseSale(id) {
  * @param {AdminSale} sale
  * @returns {string}
  */
-function saleNote({ state, draw, deduct, draw_entries: entries, pending_orders: pending }) {
+function saleNote(sale) {
+  const { state, draw, deduct, draw_entries: entries, pending_orders: pending } = sale;
   const entered = amountText(entries, "entry", "entries");
   const notes = [
+    sale.draft && "Shoppers cannot see a draft.",
+    ...sale.early_access.map(
+      (rule) => `Early access for level ${rule.min_level} and up: ${timeText(rule.starts_at)}.`,
+    ),
     state === "full" && "Units are free, but max_orders refuses new shoppers.",
     draw?.state === "open" && `Draw: ${entered} so far. It closes ${timeText(draw.closes_at)}.`,
     draw?.state === "settling" && `Draw: closed, with ${entered} still to settle.`,
@@ -53,11 +59,24 @@ function saleNote({ state, draw, deduct, draw_entries: entries, pending_orders: 
   return notes.filter(Boolean).join(" ");
 }
 
+/**
+ * @param {AdminSale} sale
+ * @returns {string} The server's `state` tells of neither a pause nor selling before the opening.
+ */
+function shownState({ state, paused, early_access }) {
+  if (paused && state !== "ended" && state !== "draft") return "paused";
+  if (state !== "scheduled") return state;
+  const now = statsPoll.value?.now_ms ?? 0;
+  return early_access.some(({ starts_at }) => Date.parse(starts_at) <= now)
+    ? "early_access"
+    : state;
+}
+
 salePoll.addEventListener("update", () => {
   const { sale, absence } = salePoll.value ?? {};
-  const isOver = !sale || sale.state === "ended";
+  const isIdle = !sale || sale.state === "ended" || sale.draft;
   find("#sale-state").hidden = !sale;
-  if (sale) showBadge(find("#sale-state"), sale.paused && !isOver ? "paused" : sale.state);
+  if (sale) showBadge(find("#sale-state"), shownState(sale));
   fill(document, {
     "#sale-title": sale?.title ?? (chosenId || "Sale"),
     "#sale-window": sale
@@ -65,7 +84,7 @@ salePoll.addEventListener("update", () => {
       : "",
     "#sale-note": sale ? saleNote(sale) : (absence ?? ""),
     // Titles need not differ, and ids do.
-    "#pause": isOver ? "" : `${sale.paused ? "Resume" : "Pause"} ${sale.id}`,
+    "#pause": isIdle ? "" : `${sale.paused ? "Resume" : "Pause"} ${sale.id}`,
   });
 });
 
@@ -73,19 +92,24 @@ statsPoll.addEventListener("update", () => {
   if (!statsPoll.value) return;
   const { sales, trouble } = statsPoll.value;
   if (!chosenId && sales.length === 0) {
+    salePicker.hidden = true;
     return fill(document, { "#sale-note": trouble ? "" : "There is no sale yet." });
   }
   if (!chosenId) {
-    const coming = sales.filter(({ state }) => state !== "ended");
+    const coming = sales.filter(({ state }) => state !== "ended" && state !== "draft");
     const running = coming.find(({ state }) => state !== "scheduled");
     chooseSale((running ?? coming[0] ?? sales[sales.length - 1]).id);
   }
   const ids = [...new Set([...sales.map(({ id }) => id), chosenId])];
+  const drafts = new Set(sales.filter(({ state }) => state === "draft").map(({ id }) => id));
   syncRows(
     salePicker,
     "#sale-option",
     ids.map((id) => [id, id]),
-    setText,
+    (option, id) => {
+      option.setAttribute("value", id);
+      setText(option, drafts.has(id) ? `${id} (draft)` : id);
+    },
   );
   if (salePicker.value !== chosenId) salePicker.value = chosenId;
   salePicker.hidden = ids.length === 1;

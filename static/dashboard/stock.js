@@ -1,9 +1,11 @@
-// The table of the chosen sale's stock.
+// The table of the chosen sale's stock, by product.
 
 import { fill, find, setText, syncRows } from "../shared/dom.js";
-import { countText } from "./format.js";
+import { amountText, countText, hasWords } from "./format.js";
 import { salePoll } from "./sale.js";
-/** @import { Item } from "../shared/types.js" */
+/** @import { Item, Product } from "../shared/types.js" */
+
+/** @typedef {{ product?: Product, items: Item[] }} Group */
 
 /** A sale with more items than this gets a filter. */
 const FEW_ITEMS = 10;
@@ -30,28 +32,68 @@ function showCounts(row, items) {
  * @param {Item} item
  */
 function showItem(row, item) {
-  fill(row, { b: item.title ?? item.sku, small: item.title ? item.sku : "" });
+  fill(row, {
+    b: item.title ?? item.sku,
+    small: item.title ? item.sku : "",
+    ".badge": item.hidden ? "hidden" : "",
+  });
   showCounts(row, [item]);
   const label = `Units of ${item.sku} to add, or to withdraw if negative`;
   find("input", row).setAttribute("aria-label", label);
   find("button", row).setAttribute("aria-label", `Apply to ${item.sku}`);
 }
 
+/**
+ * @param {HTMLElement} row
+ * @param {Group} group
+ */
+function showGroup(row, { product, items }) {
+  const limit = product?.per_user ? `, ${countText(product.per_user)} for each shopper` : "";
+  row.className = "product";
+  row.querySelector("form")?.remove();
+  fill(row, {
+    b: product ? (product.title ?? product.id) : "Other items",
+    small: amountText(items.length, "item") + limit,
+    ".badge": "",
+  });
+  showCounts(row, items);
+}
+
+/**
+ * @param {Product[]} products
+ * @param {Item[]} items
+ * @returns {Group[]} The items that have no product come last.
+ */
+function groupItems(products, items) {
+  /** @type {Map<string | undefined, Group>} */
+  const groups = new Map();
+  for (const product of [...products, undefined]) groups.set(product?.id, { product, items: [] });
+  for (const item of items) groups.get(item.product)?.items.push(item);
+  return [...groups.values()];
+}
+
 function showStock() {
-  const items = salePoll.value?.sale?.items ?? [];
+  const { items = [], products = [] } = salePoll.value?.sale ?? {};
   if (items.length <= FEW_ITEMS) itemFilter.value = "";
-  const words = itemFilter.value.toLowerCase().split(/\s+/);
-  const matches = items.filter(({ sku, title = "" }) =>
-    words.every((word) => `${sku} ${title}`.toLowerCase().includes(word)),
-  );
+  const hasHeadings = items.some(({ product }) => product);
+  /** @type {[string, Group | Item][]} */
+  const rows = [];
+  let matchCount = 0;
+  for (const group of groupItems(products, items)) {
+    const { id, title } = group.product ?? {};
+    const matches = group.items.filter((item) =>
+      hasWords([item.sku, item.title, id, title], itemFilter.value),
+    );
+    // No SKU has a space.
+    if (hasHeadings && matches.length > 0) rows.push([`product ${id ?? ""}`, group]);
+    for (const item of matches) rows.push([item.sku, item]);
+    matchCount += matches.length;
+  }
   find("#items").hidden = items.length === 0;
   find("#item-finder").hidden = items.length <= FEW_ITEMS;
-  setText(find("#item-count"), `${countText(matches.length)} of ${countText(items.length)} items`);
-  syncRows(
-    find("#stock"),
-    "#stock-row",
-    matches.map((item) => [item.sku, item]),
-    showItem,
+  setText(find("#item-count"), `${countText(matchCount)} of ${countText(items.length)} items`);
+  syncRows(find("#stock"), "#stock-row", rows, (row, shown) =>
+    "sku" in shown ? showItem(row, shown) : showGroup(row, shown),
   );
   find("tfoot").hidden = items.length === 1;
   showCounts(find("#totals"), items);

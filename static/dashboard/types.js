@@ -2,7 +2,7 @@
 
 /** @import { Sale } from "../shared/types.js" */
 
-/** @typedef {Sale & { draw_entries: number, pending_orders: number }} AdminSale */
+/** @typedef {Sale & { draw_entries: number, pending_orders: number, draft: boolean }} AdminSale */
 
 /** @typedef {{ name: string, lag: number, delivered: number, connected: boolean }} Sink */
 

@@ -1,6 +1,7 @@
 //! An operator at the dashboard.
 
 mod controls;
+mod editing;
 mod faults;
 mod reading;
 
@@ -27,6 +28,23 @@ fn sees_part(tab: &mut Tab, selector: &str, part: &str) {
 #[track_caller]
 fn sees_count(tab: &mut Tab, selector: &str, count: usize) {
     tab.wait_for(&format!("document.querySelectorAll({selector:?}).length"), count);
+}
+
+/// Replaces the field's text.
+#[track_caller]
+fn type_in(tab: &mut Tab, selector: &str, text: &str) {
+    tab.click(selector);
+    tab.eval("document.activeElement.select()");
+    tab.browser.call("Input.insertText", json!({ "text": text }));
+}
+
+fn resize(tab: &mut Tab, width: u32) {
+    let metrics = json!({
+        "width": width, "screenWidth": width, "height": 740, "screenHeight": 740,
+        "deviceScaleFactor": 1, "mobile": false,
+    });
+    tab.browser.call("Emulation.setDeviceMetricsOverride", metrics);
+    tab.wait_for("innerWidth", width);
 }
 
 /// An open sale with five units of `a`, unless `terms` say otherwise.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{add_sale, address, choose, sees_count, sees_part, unlocked};
+use super::{add_sale, address, choose, resize, sees_count, sees_part, unlocked};
 use crate::support::{Shop, from_now, sale};
 use crate::tab::Tab;
 
@@ -146,12 +146,7 @@ fn two_hundred_items_can_be_read_on_a_desktop_and_on_a_phone() {
             return !element.contains(top) || box.left < 0 || box.right > screen.width;
         })";
     for width in [1280, 900, 700, 360] {
-        let metrics = json!({
-            "width": width, "screenWidth": width, "height": 740, "screenHeight": 740,
-            "deviceScaleFactor": 1, "mobile": false,
-        });
-        tab.browser.call("Emulation.setDeviceMetricsOverride", metrics);
-        tab.wait_for("innerWidth", width);
+        resize(&mut tab, width);
         tab.wait_for(is_readable, json!([]));
         assert_eq!(tab.eval("document.documentElement.scrollWidth <= innerWidth"), true);
     }
