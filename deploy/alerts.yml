@@ -48,6 +48,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} sees only bad tokens; the shop may sign with another secret"
 
+      - alert: DoorbusterIssuerKeysStale
+        expr: doorbuster_issuer_keys == 0 or doorbuster_issuer_keys_age_seconds > 900
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} cannot fetch the identity provider's keys"
+
       - alert: DoorbusterSlow
         expr: histogram_quantile(0.99, rate(doorbuster_request_seconds_bucket[1m])) > 0.25
         for: 1m

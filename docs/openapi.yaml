@@ -52,6 +52,25 @@ paths:
                   role: { type: string, x-extensible-enum: [single, leader, follower] }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/tokens:
+    post:
+      operationId: exchangeToken
+      tags: [public]
+      summary: Trades an identity provider's token for a shopper's token. 404 without `[auth.issuer]`
+      security: [{ issuerToken: [] }]
+      responses:
+        "200":
+          description: A token that expires no later than the provider's
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [token, expires_at]
+                properties:
+                  token: { type: string }
+                  expires_at: { type: string, format: date-time }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/time:
     get:
       operationId: getTime
@@ -426,6 +445,7 @@ paths:
 components:
   securitySchemes:
     shopperToken: { type: http, scheme: bearer, bearerFormat: JWT, description: "HS256, with `sub` and `exp`" }
+    issuerToken: { type: http, scheme: bearer, bearerFormat: JWT, description: "RS256, ES256 or EdDSA, from `[auth.issuer]`" }
     adminToken: { type: http, scheme: bearer, description: "The config's `admin.token`, or the token of an `[[admin.key]]`" }
 
   parameters:

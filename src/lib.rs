@@ -21,9 +21,11 @@ mod id;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
+mod issuer;
 mod journal;
 mod metrics;
 mod net;
+mod outbound;
 mod page;
 mod sale;
 mod server;

@@ -99,10 +99,11 @@ impl Handler {
     }
 
     pub fn for_lane(node: Arc<Node>, lane: Lane) -> Self {
-        if lane != Lane::Public {
-            return Self::new(node, Listener::Admin);
-        }
-        let metrics = node.metrics.public_reads.clone();
+        let metrics = match lane {
+            Lane::Public => node.metrics.public_reads.clone(),
+            Lane::Tokens => node.metrics.tokens.clone(),
+            _ => return Self::new(node, Listener::Admin),
+        };
         Self { metrics, ..Self::new(node, Listener::Public { worker: 0 }) }
     }
 

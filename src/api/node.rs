@@ -6,10 +6,12 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
+use crossbeam_utils::CachePadded;
 
 use super::admin::feed::Bookmarks;
 use super::shopper::demo::DemoShop;
 use super::shopper::status_cache::StatusCache;
+use super::slow::Backlogs;
 use super::{Reload, Role, Settings};
 use crate::clock::Clock;
 use crate::cluster::LinkHealth;
@@ -27,6 +29,8 @@ pub struct Node {
     pub metrics: Metrics,
     pub link_health: Arc<LinkHealth>,
     pub connection_cap: Arc<ConnectionCap>,
+    /// Padded, so that a flood of slow work does not disturb what each turn reads.
+    pub backlogs: CachePadded<Backlogs>,
     pub reloader: OnceLock<Arc<dyn Reload>>,
     settings: ArcSwap<Settings>,
     /// That of `settings`, so that a worker can see with one read that it has the latest.
@@ -51,6 +55,7 @@ impl Node {
             metrics: Metrics::new(workers),
             link_health: Arc::default(),
             connection_cap: ConnectionCap::new(),
+            backlogs: CachePadded::default(),
             reloader: OnceLock::new(),
             settings: ArcSwap::from_pointee(Settings::new(config, None)?),
             generation: 0.into(),

@@ -7,6 +7,7 @@ use super::shopper::cors::Cors;
 use crate::auth::{AdminKeys, Verifier};
 use crate::config::Config;
 use crate::guard::{AddressRange, Limiter, RateCap};
+use crate::issuer::Issuer;
 
 pub struct Settings {
     /// How many reloads came before it.
@@ -15,6 +16,7 @@ pub struct Settings {
     pub max_connections_per_address: Option<u64>,
     pub(super) client_address_header: String,
     pub(super) verifier: Verifier,
+    pub(super) issuer: Option<Issuer>,
     pub(super) admin_keys: AdminKeys,
     pub(super) limiter: Option<Limiter>,
     pub(super) purchase_cap: Option<Arc<RateCap>>,
@@ -30,12 +32,18 @@ impl Settings {
             let old = earlier.and_then(|earlier| earlier.purchase_cap.clone());
             old.filter(|old| old.has_rate_of(&cap)).unwrap_or_else(|| cap.into())
         });
+        let issuer = config.auth.issuer.as_ref().zip(config.auth.secrets.first());
+        let issuer = issuer.map(|(issuer, secret)| {
+            let earlier = earlier.and_then(|earlier| earlier.issuer.as_ref());
+            Issuer::start(issuer, secret, config.auth.audience.clone(), earlier)
+        });
         Ok(Self {
             generation: earlier.map_or(0, |earlier| earlier.generation.wrapping_add(1)),
             trusted_proxies: config.trusted_proxies.clone(),
             max_connections_per_address: config.max_connections_per_address,
             client_address_header: config.client_address_header.clone(),
             verifier: Verifier::new(&config.auth.secrets, config.auth.audience.clone()),
+            issuer: issuer.transpose()?,
             admin_keys: AdminKeys::new(&config.admin.token, &config.admin.keys),
             limiter: Limiter::new(&config.rate_limits, config.rate_limit_capacity, limiter),
             purchase_cap,

@@ -1,6 +1,8 @@
 //! What keeps work that grows with a sale off the threads that sell and take payments.
 
 use std::cell::Cell;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// The threads for slow work. Each has its own queue, so one kind cannot hold up another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,17 +17,39 @@ pub enum Lane {
     Feed,
     /// Reading the config again, which compresses the page's files.
     Reload,
+    /// Checking the signatures of an identity provider's tokens.
+    Tokens,
 }
 
 impl Lane {
     /// Each with its thread's name.
-    pub const ALL: [(Self, &str); 5] = [
+    pub const ALL: [(Self, &str); 6] = [
         (Self::Public, "public-reads"),
         (Self::Reads, "admin-reads"),
         (Self::Edits, "edits"),
         (Self::Feed, "feed"),
         (Self::Reload, "reload"),
+        (Self::Tokens, "tokens"),
     ];
+}
+
+/// How many jobs wait in each lane's queue.
+#[derive(Default)]
+pub struct Backlogs([AtomicUsize; Lane::ALL.len()]);
+
+impl Backlogs {
+    pub fn of(&self, lane: Lane) -> usize {
+        self.0[lane as usize].load(Relaxed)
+    }
+
+    pub fn note_queued(&self, lane: Lane) {
+        self.0[lane as usize].fetch_add(1, Relaxed);
+    }
+
+    pub fn note_taken(&self, lane: Lane) {
+        let before = self.0[lane as usize].fetch_sub(1, Relaxed);
+        assert!(before > 0, "a job is counted before it is queued");
+    }
 }
 
 /// About a millisecond's worth.

@@ -8,6 +8,6 @@ mod secret;
 mod token;
 
 pub use admin::{AdminKey, AdminKeys, Caller, Scope};
-pub use claims::{BadToken, Claims, MAX_USER_BYTES, Shopper};
+pub use claims::{BadToken, Claims, MAX_USER_BYTES, Shopper, read as read_claims};
 pub use secret::Secret;
 pub use token::{Signer, TokenScratch, Verifier};

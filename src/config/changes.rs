@@ -55,6 +55,7 @@ impl Config {
             auth: AuthConfig {
                 secrets: c.take("auth.secrets", &self.auth.secrets, new.auth.secrets),
                 audience: c.take("auth.audience", &self.auth.audience, new.auth.audience),
+                issuer: c.take("auth.issuer", &self.auth.issuer, new.auth.issuer),
             },
             sales: new.sales,
             workers: c.keep("workers", &self.workers, new.workers),

@@ -15,6 +15,9 @@ const MYSQL: [&str; 2] = ["mysql://", "mariadb://"];
 impl Config {
     pub(super) fn check(&self) -> Result<(), InvalidValue> {
         self.check_secrets()?;
+        if let Some(issuer) = &self.auth.issuer {
+            issuer.check().map_err(|invalid| invalid.under("auth.issuer"))?;
+        }
         self.check_listeners()?;
         self.check_cores()?;
         InvalidValue::unless_within(1..=1024, "workers", self.workers)?;

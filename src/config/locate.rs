@@ -71,6 +71,9 @@ fn plain_words(key: &str, message: &str) -> String {
     if key.starts_with("auth.secrets") {
         return "must be a list of text in quotes, like secrets = [\"...\"]".into();
     }
+    if key == "auth.issuer" && message.starts_with("invalid") {
+        return "write it as a table under [auth.issuer], with url and audience".into();
+    }
     if key == "admin.key" && message.starts_with("invalid") {
         return "write each key as a table under [[admin.key]], with two pairs of brackets".into();
     }

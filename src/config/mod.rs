@@ -13,6 +13,7 @@ use serde::{Deserialize, Deserializer};
 
 use crate::auth::{AdminKey, Secret};
 use crate::guard::{AddressRange, RateRule};
+use crate::issuer::IssuerConfig;
 use crate::terms::{Period, SaleTerms};
 pub use changes::Changes;
 pub use listeners::Endpoint;
@@ -86,6 +87,7 @@ pub struct AuthConfig {
     /// The first signs, and all verify.
     pub secrets: Vec<Secret>,
     pub audience: Option<String>,
+    pub(crate) issuer: Option<IssuerConfig>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -193,6 +195,7 @@ impl Config {
         config.data_dir = folder.join(&config.data_dir);
         config.page_dir = config.page_dir.map(|page_dir| folder.join(page_dir));
         config.listener_paths().into_iter().for_each(|path| *path = folder.join(&*path));
+        config.auth.issuer.iter_mut().for_each(|issuer| issuer.resolve_paths(folder));
         Ok(config)
     }
 

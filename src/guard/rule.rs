@@ -35,6 +35,7 @@ pub enum LimitedRoute {
     Lookup,
     Pass,
     Cancel,
+    Token,
 }
 
 /// What a client over the limit is asked to do.
@@ -47,7 +48,7 @@ pub enum Action {
 }
 
 fn usual_routes() -> Vec<LimitedRoute> {
-    vec![LimitedRoute::Purchase, LimitedRoute::Lookup, LimitedRoute::Pass]
+    vec![LimitedRoute::Purchase, LimitedRoute::Lookup, LimitedRoute::Pass, LimitedRoute::Token]
 }
 
 impl RateRule {

@@ -8,6 +8,10 @@ use super::handle::Mail;
 use super::{Session, WorkerHandle};
 use crate::api::{Handler, Lane, Node};
 
+/// Anybody can ask for a signature to be checked. At this niceness, a thread that shares a core
+/// with a busy worker gets about a tenth of it.
+const TOKENS_NICENESS: i32 = 10;
+
 /// A connection has at most one job under way, so the connection caps bound the queues.
 #[derive(Clone)]
 pub struct SlowQueues([Sender<Job>; Lane::ALL.len()]);
@@ -36,7 +40,8 @@ impl SlowQueues {
         (Self(senders), workers)
     }
 
-    pub(super) fn send(&self, lane: Lane, job: Job) {
+    pub(super) fn send(&self, node: &Node, lane: Lane, job: Job) {
+        node.backlogs.note_queued(lane);
         let is_sent = self.0[lane as usize].send(job).is_ok();
         assert!(is_sent, "a lane's thread outlives the workers");
     }
@@ -45,7 +50,10 @@ impl SlowQueues {
 impl SlowWorker {
     /// Returns once every worker has gone.
     pub fn run(self) {
+        // On Linux, niceness belongs to a thread.
+        let is_nice = self.lane == Lane::Tokens && rustix::process::nice(TOKENS_NICENESS).is_ok();
         for Job { slot, mut session, worker } in self.jobs {
+            self.node.backlogs.note_taken(self.lane);
             // A new one each time, so that an idle thread keeps no dropped catalog alive.
             let mut handler = Handler::for_lane(self.node.clone(), self.lane);
             handler.begin_turn(self.node.clock.now());
@@ -53,7 +61,9 @@ impl SlowWorker {
             let catalog = handler.role().catalog.clone();
             worker.post(Mail::Session { slot, session, catalog });
             // Where cores are few, a thread that sells may be waiting for this one.
-            std::thread::yield_now();
+            if !is_nice {
+                std::thread::yield_now();
+            }
         }
     }
 }

@@ -14,6 +14,7 @@ use super::{
 use crate::auth::Secret;
 use crate::clock::Millis;
 use crate::config::Config;
+use crate::issuer::{IssuerConfig, KeySource};
 use crate::journal::files::FileHistory;
 use crate::journal::postgres::{Database, PostgresHistory};
 use crate::journal::{History, JournalError, JournalId, Position};
@@ -40,10 +41,19 @@ pub fn dry_run(config: &Config, now: Millis) -> anyhow::Result<DryRun> {
     }
     config.page_dir.as_deref().map(read_folder).transpose()?;
     try_listeners(config, &mut unchecked)?;
+    let issuer = config.auth.issuer.as_ref().map(try_issuer).transpose()?;
     let warnings = (tls.warnings(now).chain(config.warnings()))
         .chain(file_sales::warnings(config, &catalog, now))
+        .chain(issuer.flatten())
         .collect();
     Ok(DryRun { tls, warnings, unchecked })
+}
+
+/// Returns a warning if the keys cannot be fetched, since a server starts without them.
+fn try_issuer(issuer: &IssuerConfig) -> anyhow::Result<Option<String>> {
+    let source = KeySource::new(issuer)?;
+    source.read_if_local()?;
+    Ok(source.fetch().err().map(|error| format!("auth.issuer: {error:#}")))
 }
 
 fn try_files(

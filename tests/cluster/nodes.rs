@@ -5,7 +5,8 @@ use std::net::SocketAddr;
 use serde_json::Value;
 
 use crate::cable::Cable;
-use crate::support::{Client, Postgres, Response, Server, Shop, wait_until};
+pub use crate::support::surely;
+use crate::support::{Client, Postgres, Server, Shop, wait_until};
 
 pub struct Node {
     pub shop: Shop,
@@ -66,13 +67,6 @@ pub fn put_leader_first(nodes: &mut [Node]) {
         nodes.sort_by_cached_key(|node| node.role() != "leader");
         nodes[0].role() == "leader" && nodes[1..].iter().all(|node| node.role() == "follower")
     });
-}
-
-/// Retries through 503s, as every client of a cluster must.
-pub fn surely(mut request: impl FnMut() -> Response) -> Response {
-    let mut response = None;
-    wait_until("the reply is not a 503", || response.insert(request()).status != 503);
-    response.unwrap()
 }
 
 /// A primary and its synchronous standby.

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::nodes::{Node, start_together, surely};
-use crate::support::{Postgres, admin_key, sale, wait_until};
+use crate::support::{IssuerKey, Postgres, admin_key, sale, wait_until};
 
 #[test]
 #[ignore = "needs PostgreSQL"]
@@ -54,4 +54,19 @@ fn a_lone_leader_creates_more_sales_than_its_queue_holds() {
         let list = surely(|| node.server.as_admin("GET", "/v1/sales", "")).expect(200);
         list["sales"].as_array().unwrap().len() == 30
     });
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_follower_exchanges_tokens_itself_even_without_its_database() {
+    let (database, key) = (Postgres::start(), IssuerKey::eddsa("k"));
+    let nodes = start_together(2, &[&database], &sale(9, ""));
+    nodes[1].shop.trust(&[&key]);
+    nodes[1].server.reload().expect(200);
+    nodes[1].set_cut(true);
+    wait_until("the follower cannot sell", || nodes[1].role() == "none");
+    let reply = nodes[1].server.connect().exchange(&key.token(json!({}))).expect(200);
+    let bearer = [("Authorization", &*format!("Bearer {}", reply["token"].as_str().unwrap()))];
+    surely(|| nodes[0].server.connect().request("POST", "/v1/sales/drop/orders", &bearer, ""))
+        .expect(201);
 }

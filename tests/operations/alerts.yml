@@ -26,6 +26,11 @@ tests:
       - { series: 'doorbuster_request_seconds_bucket{instance="ill", le="+Inf"}', values: 0+1000x100 }
       - { series: 'doorbuster_limiter_evictions_total{instance="well"}', values: 0+5x100 }
       - { series: 'doorbuster_limiter_evictions_total{instance="ill"}', values: 0+5000x100 }
+      - { series: 'doorbuster_issuer_keys{instance="well"}', values: 2+0x100 }
+      - { series: 'doorbuster_issuer_keys{instance="ill"}', values: 2+0x100 }
+      - { series: 'doorbuster_issuer_keys{instance="keyless"}', values: 0+0x100 }
+      - { series: 'doorbuster_issuer_keys_age_seconds{instance="well"}', values: 300+0x100 }
+      - { series: 'doorbuster_issuer_keys_age_seconds{instance="ill"}', values: 300+10x100 }
       - { series: 'doorbuster_sink_rewinds_total{instance="well"}', values: 0+0x100 }
       - { series: 'doorbuster_sink_rewinds_total{instance="ill"}', values: 1+0x100 }
       - { series: 'doorbuster_sink_up{instance="well"}', values: 1+0x100 }
@@ -47,6 +52,8 @@ tests:
           - { labels: '{alertname="DoorbusterFailoverUnsafe", instance="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterShedding", instance="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterTokensRefused", instance="ill"}', value: 1 }
+          - { labels: '{alertname="DoorbusterIssuerKeysStale", instance="ill"}', value: 1 }
+          - { labels: '{alertname="DoorbusterIssuerKeysStale", instance="keyless"}', value: 1 }
           - { labels: '{alertname="DoorbusterSlow", instance="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterLimiterFull", instance="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterSinkFailing", instance="ill"}', value: 1 }

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::support::{
-    ADMIN_TOKEN, Client, Response, Server, Shop, free_port, from_now, sale, shipped, token,
-    wait_until,
+    ADMIN_TOKEN, Client, IssuerKey, Response, Server, Shop, free_port, from_now, sale, shipped,
+    token, wait_until,
 };
 
 const LISTENERS: [&str; 2] = ["public", "admin"];
@@ -73,8 +73,11 @@ impl Witness {
     fn call(&mut self, who: &str, request: &str, status: u16) -> Value {
         let (method, rest) = request.split_once(' ').unwrap();
         let (target, body) = rest.split_once(' ').unwrap_or((rest, ""));
-        let (listener, token) =
-            if who == ADMIN { ("admin", ADMIN_TOKEN.into()) } else { ("public", token(who)) };
+        let (listener, token) = match who {
+            ADMIN => ("admin", ADMIN_TOKEN.into()),
+            _ if target == "/v1/tokens" => ("public", who.into()),
+            _ => ("public", token(who)),
+        };
         let reply = self.send(listener, (method, target), &token, body);
         assert_eq!(reply.status, status, "{request}: {}", reply.text());
 
@@ -169,7 +172,10 @@ fn each_listener_has_just_the_operations_and_the_tokens_described() {
 fn every_operation_answers_as_described() {
     let sink = format!("[[sink]]\nurl = 'mysql://127.0.0.1:{}/down'\n", free_port());
     let shop = Shop::new(&(sale(2, "waitlist = 1") + &sink));
+    let key = IssuerKey::eddsa("k");
+    shop.trust(&[&key]);
     let mut witness = Witness::new(shop.serve());
+    witness.call(&key.token(json!({})), "post /v1/tokens", 200);
     let mut call = |who: &str, request: &str, status| witness.call(who, request, status);
     let buy = r#"post /v1/sales/drop/orders {"sku": "a", "quantity": 1}"#;
     let [paid, held, waiting] = [("ann", 201), ("bo", 201), ("cy", 202)].map(|(who, status)| {

@@ -9,6 +9,7 @@ mod commands;
 mod config;
 mod draw;
 mod edits;
+mod exchange;
 mod guards;
 mod interleavings;
 mod line;

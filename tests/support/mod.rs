@@ -2,6 +2,7 @@
 #![allow(dead_code, unused_imports, reason = "each test binary uses its own part")]
 
 mod client;
+mod issuer;
 mod postgres;
 #[path = "../../src/simulation/response.rs"]
 mod response;
@@ -10,15 +11,18 @@ mod server_process;
 mod shop;
 mod tls;
 mod tools;
+mod web_server;
 
 use std::time::{Duration, Instant, SystemTime};
 
 pub use self::postgres::Postgres;
 pub use client::{Client, request_text};
+pub use issuer::{ISSUER_URL, IssuerKey, issuer, key_set};
 pub use response::Response;
 pub use shop::{ADMIN_TOKEN, SECRET, Server, Shop, admin_key, running, sale, token, token_with};
 pub use tls::{Authority, TLS};
 pub use tools::{run, server_program, shipped};
+pub use web_server::{Call, WebServer};
 
 /// Generous, because it only runs out when a test fails.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -37,6 +41,13 @@ pub fn assert_mentions(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "{part:?} is not in: {text}");
     }
+}
+
+/// Retries through 503s, as every client must.
+pub fn surely(mut request: impl FnMut() -> Response) -> Response {
+    let mut response = None;
+    wait_until("the reply is not a 503", || response.insert(request()).status != 503);
+    response.unwrap()
 }
 
 pub fn now_ms() -> u64 {

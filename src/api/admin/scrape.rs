@@ -12,6 +12,7 @@ use crate::api::Lane;
 use crate::api::exchange::{Answer, Exchange};
 use crate::api::reply::outcome::Outcome;
 use crate::api::reply::streamed::Source;
+use crate::issuer::Issuer;
 use crate::metrics::{Histogram, TurnedAway};
 use crate::sale::{ItemCounts, RequestContext, Sale};
 
@@ -26,6 +27,7 @@ impl Exchange<'_> {
         self.describe_traffic(&mut page);
         self.describe_journal(&mut page);
         self.describe_reloads(&mut page);
+        self.describe_issuer(&mut page);
         self.describe_sales(&mut page);
         let encoded = TextEncoder.encode(&page.0, self.body);
         encoded.map_err(|error| Outcome::Unavailable.because(error.to_string()))?;
@@ -142,6 +144,15 @@ impl Exchange<'_> {
         }
         let failed = reloads.last_was_refused.load(Relaxed).into();
         page.gauge("reload_failed", "1 if the last reload was refused.", &[], failed);
+    }
+
+    fn describe_issuer(&self, page: &mut Page) {
+        let Some((count, age)) = self.settings.issuer.as_ref().map(Issuer::key_status) else {
+            return;
+        };
+        page.gauge("issuer_keys", "The identity provider's keys in use.", &[], count as u64);
+        let help = "Time since the identity provider's keys were last fetched.";
+        page.gauge("issuer_keys_age_seconds", help, &[], age.as_secs());
     }
 
     fn describe_sales(&self, page: &mut Page) {

@@ -34,7 +34,7 @@ impl<'a> Exchange<'a> {
         Ok(shopper)
     }
 
-    fn throttled(&mut self, throttle: Throttle, sale: Option<&str>) -> Problem {
+    pub(super) fn throttled(&mut self, throttle: Throttle, sale: Option<&str>) -> Problem {
         let wait = |ms| Outcome::RateLimited.with(Detail::RetryAfterMs(ms));
         match throttle {
             Throttle::Wait { ms } => wait(ms),

@@ -5,6 +5,7 @@ pub(super) mod cors;
 pub(super) mod demo;
 pub(super) mod prepare;
 pub(super) mod status_cache;
+mod tokens;
 
 use std::borrow::Cow;
 
@@ -36,6 +37,7 @@ pub enum Route<'a> {
     Pass { sale: &'a str },
     Order { id: &'a str },
     Cancel { id: &'a str },
+    Tokens,
     Time,
     Health,
     Page,
@@ -69,6 +71,7 @@ pub fn find_route(path: &str) -> Option<(Route<'_>, Methods)> {
         ["v1", "sales"] => (Route::Sales, GET),
         ["v1", "orders", id] => (Route::Order { id }, GET),
         ["v1", "orders", id, "cancel"] => (Route::Cancel { id }, POST),
+        ["v1", "tokens"] => (Route::Tokens, POST),
         ["v1", "time"] => (Route::Time, GET),
         ["v1", ..] => return None,
         ["healthz"] => (Route::Health, GET),
@@ -93,7 +96,9 @@ pub fn answer(exchange: &mut Exchange<'_>, route: Option<(Route<'_>, Methods)>) 
         return Ok(Served::Here(Outcome::Ok));
     }
     methods.admit(request.method)?;
-    if exchange.is_for_elsewhere(Question::Time) && !matches!(route, Route::Health | Route::Page) {
+    if exchange.is_for_elsewhere(Question::Time)
+        && !matches!(route, Route::Health | Route::Page | Route::Tokens)
+    {
         return Ok(Served::Elsewhere);
     }
     match route {
@@ -104,6 +109,7 @@ pub fn answer(exchange: &mut Exchange<'_>, route: Option<(Route<'_>, Methods)>) 
         Route::Pass { sale } => exchange.pass(sale),
         Route::Order { id } => exchange.own_order(id, LimitedRoute::Lookup),
         Route::Cancel { id } => exchange.own_order(id, LimitedRoute::Cancel),
+        Route::Tokens => exchange.exchange_token(),
         Route::Time => {
             exchange.send_json(&json!({ "now_ms": exchange.context.now })).map(Served::Here)
         }

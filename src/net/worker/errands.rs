@@ -19,7 +19,8 @@ impl Worker {
             }
             Errand::SlowWork(lane) => {
                 let session = Box::new(std::mem::replace(session, Session::new(session.peer)));
-                self.slow_queues.send(lane, Job { slot, session, worker: self.handle.clone() });
+                let job = Job { slot, session, worker: self.handle.clone() };
+                self.slow_queues.send(self.scratch.handler.node(), lane, job);
             }
             Errand::MoveToAdminThread => {
                 let mut connection = self.remove(slot);

@@ -8,7 +8,9 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use crate::support::{ADMIN_TOKEN, Client, Server, Shop, request_text, sale, token, wait_until};
+use crate::support::{
+    ADMIN_TOKEN, Client, IssuerKey, Server, Shop, request_text, sale, token, wait_until,
+};
 use proxy::Nginx;
 
 const ORDERS: &str = "/v1/sales/drop/orders";
@@ -38,6 +40,19 @@ fn two_shoppers_never_see_each_others_orders() {
         // nginx reads this path as the sale's status, and so must the server.
         let disguised = nginx.as_shopper(user, "GET", &format!("{ORDERS}/../../drop"));
         assert_eq!(disguised.expect(200)["id"], "drop");
+    }
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn each_shopper_gets_their_own_token_in_exchange() {
+    let ((shop, server, nginx), key) = (behind_nginx(""), IssuerKey::eddsa("k"));
+    shop.trust(&[&key]);
+    server.reload().expect(200);
+    let exchange = |mut client: Client, user| client.exchange(&key.token(json!({ "sub": user })));
+    for user in ["ann", "bo"] {
+        let proxied = exchange(Client::connect(nginx.address), user).expect(200);
+        assert_eq!(proxied, exchange(server.connect(), user).json());
     }
 }
 

@@ -1,0 +1,65 @@
+//! Exchanging an identity provider's token for an ordinary one.
+
+use serde_json::json;
+
+use crate::api::Lane;
+use crate::api::exchange::{Exchange, Routed, Served};
+use crate::api::reply::outcome::Outcome;
+use crate::api::reply::problem::Problem;
+use crate::auth::{BadToken, Shopper};
+use crate::clock::rfc3339;
+use crate::guard::{LimitedRoute, Visit};
+use crate::issuer::Rejection;
+
+/// Few enough that the last of them waits for a fraction of a second.
+const MAX_WAITING: usize = 512;
+
+impl Exchange<'_> {
+    /// A worker applies the address's limits and the queue's. The thread for tokens does the rest.
+    #[inline(never)]
+    pub(super) fn exchange_token(&mut self) -> Routed {
+        let Some(issuer) = &self.settings.issuer else {
+            return Err(Outcome::NotFound.because("this server has no [auth.issuer]"));
+        };
+        let token = self.request.bearer.filter(|token| !token.is_empty()).ok_or(BadToken::Missing);
+        if self.budget.is_limited() {
+            self.limit_exchanges(None)?;
+            token?;
+            if self.node.backlogs.of(Lane::Tokens) >= MAX_WAITING {
+                return Err(Outcome::Overloaded.into());
+            }
+            return Ok(Served::Slow(Lane::Tokens));
+        }
+        let identity = issuer.verify(token?, self.context.now)?;
+        self.limit_exchanges(Some(&identity.claims.shopper()))?;
+        let (token, expires_at) = (issuer.ordinary_token(&identity), rfc3339(identity.expires_at));
+        self.send_json(&json!({ "token": token, "expires_at": expires_at })).map(Served::Here)
+    }
+
+    fn limit_exchanges(&mut self, shopper: Option<&Shopper<'_>>) -> Result<(), Problem> {
+        let Self { settings, request, metrics, .. } = *self;
+        let Some(limiter) = &settings.limiter else { return Ok(()) };
+        let client = self.node.client_address(settings, self.peer, request);
+        let visit = Visit { route: LimitedRoute::Token, client, shopper, now: self.context.now };
+        let admitted = limiter.admit(visit, || metrics.limiter_evictions.add_one());
+        admitted.map_err(|throttle| self.throttled(throttle, None))
+    }
+}
+
+impl From<Rejection> for Problem {
+    fn from(rejection: Rejection) -> Self {
+        Outcome::Unauthorized.because(match rejection {
+            Rejection::Token(cause) => return cause.into(),
+            Rejection::KeysAwaited => {
+                return Outcome::Unavailable.because("the issuer's keys are being fetched");
+            }
+            Rejection::WrongAlgorithm => {
+                "wrong algorithm: the token must be signed with RS256, ES256 or EdDSA"
+            }
+            Rejection::UnknownKey => "unknown key: the token's kid is not among the issuer's keys",
+            Rejection::BadSignature => "bad signature: the token was not signed by the issuer",
+            Rejection::WrongIssuer => "wrong issuer: the token's iss is not auth.issuer.url",
+            Rejection::BadLevel => "bad level: the level claim must be a whole number",
+        })
+    }
+}

@@ -1,0 +1,84 @@
+//! Getting a provider's keys: from a file, from a URL, or by OpenID discovery.
+
+use std::fs::File;
+use std::io::Read;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use serde::Deserialize;
+use ureq::Agent;
+use url::Url;
+
+use super::config::{IssuerConfig, KeyLocation, fetchable};
+use super::keys::KeySet;
+use crate::outbound::{self, is_loopback};
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_DOCUMENT_BYTES: u64 = 1 << 20;
+
+pub struct KeySource {
+    config: IssuerConfig,
+    client: Agent,
+}
+
+impl KeySource {
+    pub fn new(config: &IssuerConfig) -> anyhow::Result<Self> {
+        let client = outbound::client(config.ca.as_deref(), TIMEOUT).context("auth.issuer.ca")?;
+        Ok(Self { config: config.clone(), client })
+    }
+
+    /// The keys, if they are in a file. A fault there is the config's, where an outage is not.
+    pub fn read_if_local(&self) -> anyhow::Result<Option<KeySet>> {
+        let is_local = matches!(self.config.jwks, Some(KeyLocation::File(_)));
+        is_local.then(|| self.fetch().context("auth.issuer.jwks")).transpose()
+    }
+
+    pub fn fetch(&self) -> anyhow::Result<KeySet> {
+        let url = match &self.config.jwks {
+            Some(KeyLocation::File(path)) => {
+                let read = || KeySet::parse(&read_text(File::open(path)?)?);
+                return read().with_context(|| format!("cannot use {}", path.display()));
+            }
+            Some(KeyLocation::Url(url)) => url.clone(),
+            None => {
+                let url = self.config.discovery_url().expect("the config has been checked");
+                self.discover(&url).with_context(|| format!("cannot use {url}"))?
+            }
+        };
+        let keys = self.get(&url).and_then(|json| KeySet::parse(&json));
+        keys.with_context(|| format!("cannot use {url}"))
+    }
+
+    /// Returns where the keys are.
+    fn discover(&self, url: &Url) -> anyhow::Result<Url> {
+        #[derive(Deserialize)]
+        struct Metadata {
+            issuer: String,
+            jwks_uri: String,
+        }
+        let Metadata { issuer, jwks_uri } = serde_json::from_str(&self.get(url)?)
+            .context("it is not an OpenID provider's configuration")?;
+        ensure!(
+            issuer == self.config.url,
+            "the provider calls itself {issuer:?}, and auth.issuer.url must be exactly that"
+        );
+        // A provider elsewhere has no business pointing at this machine's own services.
+        let keys = fetchable(&jwks_uri).filter(|keys| is_loopback(url) || !is_loopback(keys));
+        keys.with_context(|| format!("its jwks_uri, {jwks_uri:?}, is not a remote https:// URL"))
+    }
+
+    fn get(&self, url: &Url) -> anyhow::Result<String> {
+        let reply = self.client.get(url.as_str()).header("Accept", "application/json").call()?;
+        let status = reply.status();
+        ensure!(!status.is_redirection(), "it answered {status}, and redirects are not followed");
+        ensure!(status.is_success(), "it answered {status}");
+        read_text(reply.into_body().into_reader())
+    }
+}
+
+fn read_text(source: impl Read) -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
+    source.take(MAX_DOCUMENT_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_DOCUMENT_BYTES, "it is over 1 MiB");
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
