@@ -46,7 +46,7 @@ export const momentText = (time) =>
 export const productName = (sale, id) => groupsOf(sale).get(id)?.title || id || say("otherItems");
 
 /**
- * Such as "Court Classic · EU 42 × 1". What the shop has since hidden goes by its id.
+ * The product, and on a second line such as "EU 42 × 1". What the shop has since hidden goes by its id.
  * @param {Sale} sale
  * @param {Order} order
  * @returns {string}
@@ -55,7 +55,7 @@ export function goodsText(sale, { sku, product, quantity }) {
   const item = sale.items.find((item) => item.sku === sku);
   const isOnlyItem = product && item && groupsOf(sale).get(product)?.items.length === 1;
   const names = [product && productName(sale, product), item?.title ?? (isOnlyItem ? "" : sku)];
-  return `${names.filter(Boolean).join(" · ")} × ${quantity}`;
+  return `${names.filter(Boolean).join("\n")} × ${quantity}`;
 }
 
 /**

@@ -3,6 +3,7 @@
 import { ServerClock } from "./clock.js";
 import { exchangeToken, learnExchange, planExchange } from "./exchange.js";
 import {
+  doubtOrders,
   learnAboutToken,
   learnOrders,
   learnSale,
@@ -172,6 +173,7 @@ export class Visit {
     if (shopper?.id !== known.shopper?.id) return reply;
     if (reply.ok) learnOrders(known, reply.body.orders, revision, this.clock.now());
     else if (isGone(reply)) learnSale(known, reply, known.ordersReading.askedAt);
+    else if (reply.status === 401 && token !== known.shopper?.token) doubtOrders(known);
     else if (reply.body.error) learnAboutToken(known, reply, token);
     return reply;
   }

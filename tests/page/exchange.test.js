@@ -3,7 +3,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { providerToken } from "./server.js";
+import { buy } from "../../static/sale/purchase.js";
+import { providerToken, tokenFor } from "./server.js";
 import { MINUTE, SECOND, World } from "./world.js";
 
 const { equal, deepEqual } = assert;
@@ -85,4 +86,14 @@ test("a purchase in doubt outlives a new sign-in", async () => {
   Object.assign(world, { fault: null, token: providerToken(2) });
   await (await world.load()).pass(SECOND);
   deepEqual([world.headline, world.own.length], ["held", 1]);
+});
+
+test("a purchase that goes out with an expired token, just before a new one comes, is sent again", async () => {
+  const world = await arriving({}, 1, MINUTE).load();
+  // The device sleeps, and no timer runs.
+  world.now += 5 * MINUTE;
+  buy(world.visit);
+  world.signIn(tokenFor("me"));
+  await world.pass(3 * SECOND);
+  deepEqual([world.headline, world.count("post")], ["held", 2]);
 });
