@@ -19,7 +19,7 @@ use flate2::write::GzEncoder;
 use dashboard::DASHBOARD;
 pub use folder::read_folder;
 use inline::{Document, Reach};
-use sale::{DEMO_SHOP, PREVIEW, SALE};
+use sale::{DEMO_PICTURES, DEMO_SHOP, PREVIEW, SALE};
 
 const HTML: &str = "text/html; charset=utf-8";
 const CACHE_BRIEFLY: &str = "public, max-age=60";
@@ -70,6 +70,13 @@ pub fn preview() -> PageFile {
 
 pub fn demo_shop() -> PageFile {
     PageFile::document(DEMO_SHOP.inline(OWN_ORIGIN), "no-store", "DENY")
+}
+
+/// Each by its URL path.
+pub fn demo_pictures() -> impl Iterator<Item = (String, PageFile)> {
+    DEMO_PICTURES.into_iter().map(|(name, svg)| {
+        (format!("/demo/{name}.svg"), PageFile::new(svg.into(), "image/svg+xml", CACHE_BRIEFLY))
+    })
 }
 
 impl PageFile {

@@ -54,3 +54,10 @@ pub const DEMO_SHOP: Source = Source {
         "demo/main.js",
     ],
 };
+
+pub const DEMO_PICTURES: [(&str, &str); 4] = [
+    ("court", include_str!("../../static/demo/court.svg")),
+    ("runner", include_str!("../../static/demo/runner.svg")),
+    ("high", include_str!("../../static/demo/high.svg")),
+    ("gold", include_str!("../../static/demo/gold.svg")),
+];

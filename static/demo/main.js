@@ -38,10 +38,12 @@ function offer(id, send, goOn) {
 
 function offerSignIn() {
   /** @type {HTMLInputElement} */
-  const name = find("input");
+  const name = find("[name=user]");
+  /** @type {HTMLInputElement} */
+  const member = find("[name=member]");
   if (orderId) fill(document, { "#problem": "Sign in under the name that placed this order." });
   else name.value = `guest-${1000 + Math.floor(Math.random() * 9000)}`;
-  const body = () => JSON.stringify({ user: name.value });
+  const body = () => JSON.stringify({ user: name.value, member: member.checked });
   const signIn = () => request("/v1/demo/sign-in", { method: "POST", body: body() });
   offer("sign-in", signIn, ({ body: { token } }) => {
     localStorage.setItem(SESSION, token);
@@ -58,10 +60,12 @@ async function offerCheckout(order, token) {
   /** @type {Partial<Sale>} */
   const sale = (await request(`/v1/sales/${order.sale}`)).body;
   const item = sale.items?.find(({ sku }) => sku === order.sku);
+  const product = sale.products?.find(({ id }) => id === order.product);
+  const names = [product?.title, item?.title ?? order.sku].filter(Boolean);
   const isPayable = order.state === "held" || order.state === "pending";
   const state = order.state.replace("_", " ");
   fill(document, {
-    "#goods": `${item?.title ?? order.sku} × ${order.quantity}`,
+    "#goods": `${names.join(" · ")} × ${order.quantity}`,
     "#total": formatMoney(order.price && order.price * order.quantity, sale.currency, "en"),
     "#settled": isPayable ? "" : `This order is ${state}, so there is nothing to pay.`,
     "#problem": "",

@@ -41,7 +41,7 @@ impl Drop for Demo {
 #[ignore = "needs chromium"]
 fn the_demo_goes_from_sign_in_to_paid_and_shows_it_on_the_dashboard() {
     let demo = Demo::start("2");
-    let mut tab = Tab::at(&format!("{}?lang=zh", demo.printed("pretend money:")));
+    let mut tab = Tab::at(&format!("{}&lang=zh", demo.printed("pretend money:")));
     let as_a_new_tab = |tab: &mut Tab| {
         tab.eval("sessionStorage.clear()");
         tab.reload();
@@ -50,11 +50,11 @@ fn the_demo_goes_from_sign_in_to_paid_and_shows_it_on_the_dashboard() {
     tab.enter("#sign-in input", "小明 <b>");
     tab.sees("#shopper", "小明 <b>");
     tab.sees("#language", "English");
-    tab.click("[value=eu-42]");
+    tab.click("[value=court-42]");
     assert!(tab.text("#terms").contains("件。下单后"), "Chinese has no space between sentences");
     tab.click("#buy");
     tab.click(".checkout");
-    tab.sees("#goods", "EU 42 × 1");
+    tab.sees("#goods", "Court Classic · EU 42 × 1");
     let checkout = tab.eval("location.href");
     as_a_new_tab(&mut tab);
     tab.click("#checkout button");
@@ -66,11 +66,63 @@ fn the_demo_goes_from_sign_in_to_paid_and_shows_it_on_the_dashboard() {
     tab.eval("localStorage.clear()");
     as_a_new_tab(&mut tab);
     tab.enter("#sign-in input", "小明 <b>");
-    tab.sees("#goods", "EU 42 × 1");
+    tab.sees("#goods", "Court Classic · EU 42 × 1");
     tab.click("#back");
     tab.sees("#status h2", "付款成功");
     tab.go(demo.printed("dashboard:"));
-    tab.sees("[data-key=eu-42] td.paid", "1");
+    tab.sees("[data-key=court-42] td.paid", "1");
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_phone_buys_one_pair_of_each_shoe_and_enters_the_raffle() {
+    let (demo, mut tab) = (Demo::start("0"), Tab::new());
+    tab.use_phone(375, 667);
+    tab.go(demo.printed("pretend money:"));
+    tab.click("#leave");
+    tab.enter("#sign-in input", "mia");
+    for (shoe, name) in
+        [("court", "Court Classic"), ("runner", "Tempo Runner"), ("high", "Arch High")]
+    {
+        tab.click(&format!("[value={shoe}]"));
+        tab.sees("#buy", "Choose an option");
+        tab.wait_for("document.querySelector('#gallery img').naturalWidth", 800);
+        assert_eq!(tab.eval("document.querySelector('#items').children.length"), 12);
+        tab.click(&format!("[value={shoe}-41]"));
+        tab.click("#buy");
+        tab.sees(".goods", &format!("{name}\nEU 41 × 1"));
+        tab.sees(&format!("[data-key={shoe}] .note"), "Ordered");
+        assert!(!tab.is_usable("#buy"));
+    }
+    tab.sees("#terms", "You have reached this sale’s limit of 3 per shopper.");
+    assert_eq!(tab.eval("document.documentElement.scrollWidth"), 375);
+
+    tab.go(demo.printed("rarest:"));
+    tab.click("[value=gold-41]");
+    tab.click("#buy");
+    tab.sees_outcome("entered");
+    tab.sees(".goods", "Arch High Gold\nEU 41 × 1");
+}
+
+#[test]
+fn the_demo_lets_members_in_first_and_serves_its_pictures_to_the_preview_too() {
+    let demo = Demo::start("15");
+    let mut client = Client::connect(demo.printed("listening on http://").parse().unwrap());
+    let sale = client.request("GET", "/v1/sales/sneakers", &[], "").expect(200);
+    let stock =
+        sale["items"].as_array().unwrap().iter().map(|item| item["stock"].as_u64().unwrap());
+    assert_eq!(stock.sum::<u64>(), 10_000);
+    let body = r#"{"user": "mia", "member": true}"#;
+    let member = client.request("POST", "/v1/demo/sign-in", &[], body).expect(200);
+    let bearer = format!("Bearer {}", member["token"].as_str().unwrap());
+    let (path, body) = ("/v1/sales/sneakers/orders", r#"{"sku": "high-40"}"#);
+    client.request("POST", path, &[("Authorization", &bearer)], body).expect(201);
+
+    let admin = demo.printed("dashboard:").split('/').nth(2).unwrap().parse().unwrap();
+    for mut client in [client, Client::connect(admin)] {
+        let picture = client.request("GET", "/demo/court.svg", &[], "");
+        assert_eq!(picture.header("content-type"), Some("image/svg+xml"));
+    }
 }
 
 #[test]
@@ -100,7 +152,12 @@ fn serve_has_none_of_the_demos_shortcuts() {
     let shop = Shop::new(&sale(1, ""));
     let server = shop.serve();
     let pay = format!("/v1/demo/pay/{}", server.buy("alice").id());
-    for (method, path) in [("GET", "/demo/"), ("POST", "/v1/demo/sign-in"), ("POST", &pay)] {
+    for (method, path) in [
+        ("GET", "/demo/"),
+        ("GET", "/demo/court.svg"),
+        ("POST", "/v1/demo/sign-in"),
+        ("POST", &pay),
+    ] {
         let body = if method == "POST" { r#"{"user": "alice"}"# } else { "" };
         server.as_shopper("alice", method, path, body).expect_error(404, "not_found");
         server.as_admin(method, path, body).expect_error(404, "not_found");

@@ -53,6 +53,18 @@ fn the_dashboards_document_needs_no_token_and_its_data_does() {
 }
 
 #[test]
+fn only_the_dashboard_may_frame_the_preview_and_it_can_call_no_api() {
+    let shop = Shop::new("");
+    let server = shop.serve();
+    let preview = Client::connect(server.admin).request("GET", "/preview", &[], "");
+    let policy = preview.header("content-security-policy").unwrap();
+    assert!(policy.contains("connect-src 'none';") && policy.contains("frame-ancestors 'self';"));
+    assert_eq!(preview.header("x-frame-options"), Some("SAMEORIGIN"));
+    assert_eq!(server.get("/").header("x-frame-options"), Some("DENY"));
+    server.get("/preview").expect_error(404, "not_found");
+}
+
+#[test]
 fn the_page_command_writes_what_the_server_serves() {
     let shop = Shop::new("");
     let served = shop.serve().get("/");

@@ -10,5 +10,6 @@ mod files;
 mod firefox;
 mod origins;
 mod outage;
+mod products;
 mod sale_page;
 mod tab;

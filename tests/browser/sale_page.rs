@@ -128,8 +128,7 @@ fn a_double_click_buys_once() {
 fn the_first_of_a_run_of_clicks_after_the_opening_buys_and_the_rest_do_nothing() {
     let (shop, mut tab) = (Shop::new(""), Tab::new());
     let server = shop.serve();
-    let phone = json!({ "width": 375, "height": 1000, "deviceScaleFactor": 1, "mobile": true });
-    tab.browser.call("Emulation.setDeviceMetricsOverride", phone);
+    tab.use_phone(375, 1000);
     let items = json!([{ "sku": "a", "stock": 5 }, { "sku": "b", "stock": 5 }]);
     define_sale(&server, 8000, &json!({ "per_user": 5, "checkout_url": "/pay", "items": items }));
     tab.go(&page_for(&server, "alice"));
@@ -359,8 +358,7 @@ fn a_phone_user_picks_a_sale_and_buys_in_chinese_by_keyboard() {
     let other_sale = sale(1, "").replace("'drop'", "'other'");
     let shop = Shop::new(&format!("{}{second_item}{other_sale}", sale(5, &options)));
     let (server, mut tab) = (shop.serve(), Tab::new());
-    let phone = json!({ "width": 320, "height": 640, "deviceScaleFactor": 1, "mobile": true });
-    tab.browser.call("Emulation.setDeviceMetricsOverride", phone);
+    tab.use_phone(320, 640);
     tab.go(&page_for(&server, "alice"));
     tab.sees("#sales b", markup);
     tab.click("#sales a");
@@ -376,13 +374,8 @@ fn a_phone_user_picks_a_sale_and_buys_in_chinese_by_keyboard() {
     let facts = "[document.documentElement.lang, document.images.length, document.documentElement.scrollWidth]";
     assert_eq!(tab.eval(facts), json!(["zh-Hans", 0, 320]));
 
-    let tree = tab.browser.call("Accessibility.getFullAXTree", json!({}));
-    let is_control = |node: &&Value| {
-        ["button", "radio", "spinbutton", "link"].iter().any(|role| node["role"]["value"] == *role)
-    };
-    let controls = tree["nodes"].as_array().unwrap().iter().filter(is_control);
-    let names: Vec<&str> = controls.map(|node| node["name"]["value"].as_str().unwrap()).collect();
-    assert!(names.len() >= 5 && !names.contains(&""), "{names:?}");
+    let names = tab.names_of(&["button", "radio", "spinbutton", "link"]);
+    assert!(names.len() >= 5 && !names.contains(&String::new()), "{names:?}");
 }
 
 #[test]

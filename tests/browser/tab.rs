@@ -38,6 +38,20 @@ impl Tab {
         self.browser.call("Page.navigate", json!({ "url": url }));
     }
 
+    pub fn use_phone(&mut self, width: u32, height: u32) {
+        let phone =
+            json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": true });
+        self.browser.call("Emulation.setDeviceMetricsOverride", phone);
+    }
+
+    /// What a screen reader calls each thing that has one of these roles.
+    pub fn names_of(&mut self, roles: &[&str]) -> Vec<String> {
+        let tree = self.browser.call("Accessibility.getFullAXTree", json!({}));
+        let nodes = tree["nodes"].as_array().unwrap().iter();
+        let wanted = nodes.filter(|node| roles.iter().any(|role| node["role"]["value"] == *role));
+        wanted.map(|node| node["name"]["value"].as_str().unwrap().into()).collect()
+    }
+
     pub fn reload(&mut self) {
         self.eval("window.isOld = true");
         self.browser.call("Page.reload", json!({}));

@@ -45,7 +45,7 @@ pub fn answer(x: &mut Exchange<'_>) -> Routed {
 fn answer_here(x: &mut Exchange<'_>) -> Routed {
     use Lane::{Edits, Feed, Reads};
     let Exchange { request, settings, .. } = *x;
-    if matches!(request.path, "/" | "/preview") {
+    if settings.assets.is_of_dashboard(request.path) {
         return settings.assets.dashboard(x);
     }
     let mut room = Segments::default();

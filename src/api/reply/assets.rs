@@ -15,10 +15,11 @@ use crate::page::{self, Hosting, PageFile};
 
 const HTTPS_ONLY: &[u8] = b"Strict-Transport-Security: max-age=31536000\r\n";
 
+type ByPath = HashMap<String, Arc<Cacheable>>;
+
 pub struct Assets {
-    /// By URL path.
-    public: HashMap<String, Arc<Cacheable>>,
-    admin: HashMap<String, Arc<Cacheable>>,
+    public: ByPath,
+    admin: ByPath,
 }
 
 impl Assets {
@@ -27,20 +28,15 @@ impl Assets {
             Some(folder) => page::read_folder(folder)?,
             None => vec![("/index.html".into(), page::sale_page(&Hosting::default()))],
         };
-        files.extend(config.is_demo.then(|| ("/demo/index.html".into(), page::demo_shop())));
-        let mut public = HashMap::new();
-        for (path, file) in files {
-            let asset = Arc::new(asset(file)?);
-            if let Some(folder) = path.strip_suffix("/index.html") {
-                public.insert(format!("{folder}/"), asset.clone());
-            }
-            public.insert(path, asset);
+        let mut for_admins =
+            vec![("/".into(), page::dashboard()), ("/preview".into(), page::preview())];
+        if config.is_demo {
+            files.push(("/demo/index.html".into(), page::demo_shop()));
+            files.extend(page::demo_pictures());
+            // Their URLs are relative, so the preview asks its own listener for them.
+            for_admins.extend(page::demo_pictures());
         }
-        let mut admin = HashMap::new();
-        for (path, file) in [("/", page::dashboard()), ("/preview", page::preview())] {
-            admin.insert(path.into(), Arc::new(asset(file)?));
-        }
-        Ok(Self { public, admin })
+        Ok(Self { public: by_path(files)?, admin: by_path(for_admins)? })
     }
 
     pub fn has_page_of(&self, other: &Self) -> bool {
@@ -59,7 +55,11 @@ impl Assets {
         Ok(Served::ok_or_leave_to(Lane::Public, is_sent))
     }
 
-    /// The dashboard, or its preview. They hold no data, and the first takes the admin token.
+    pub fn is_of_dashboard(&self, path: &str) -> bool {
+        !path.starts_with("/v1/") && self.admin.contains_key(path)
+    }
+
+    /// The dashboard's files hold no data, and one is where the admin token gets entered.
     pub fn dashboard(&self, exchange: &mut Exchange<'_>) -> Routed {
         GET.admit(exchange.request.method)?;
         // `HTTPS_ONLY` binds every port of a host, and an admin's host often has plain ones.
@@ -67,6 +67,18 @@ impl Assets {
         let is_sent = asset.send(exchange.request, b"", exchange.budget, &mut exchange.reply);
         Ok(Served::ok_or_leave_to(Lane::Reads, is_sent))
     }
+}
+
+fn by_path(files: Vec<(String, PageFile)>) -> std::io::Result<ByPath> {
+    let mut assets = HashMap::new();
+    for (path, file) in files {
+        let asset = Arc::new(asset(file)?);
+        if let Some(folder) = path.strip_suffix("/index.html") {
+            assets.insert(format!("{folder}/"), asset.clone());
+        }
+        assets.insert(path, asset);
+    }
+    Ok(assets)
 }
 
 fn asset(file: PageFile) -> std::io::Result<Cacheable> {

@@ -36,13 +36,16 @@ impl DemoShop {
         #[serde(deny_unknown_fields)]
         struct Body {
             user: String,
+            #[serde(default)]
+            member: bool,
         }
-        let Body { user } = exchange.json_body()?;
+        let Body { user, member } = exchange.json_body()?;
         if !(1..=MAX_USER_BYTES).contains(&user.len()) {
             return Err(Outcome::BadRequest.because("a name is 1 to 128 bytes"));
         }
         let expiry = exchange.context.now / 1000 + TOKEN_LIFE_S;
-        let token = self.signer.sign(&json!({ "sub": user, "name": user, "exp": expiry }));
+        let claims = json!({ "sub": user, "name": user, "level": u8::from(member), "exp": expiry });
+        let token = self.signer.sign(&claims);
         exchange.send_json(&json!({ "token": token }))
     }
 }

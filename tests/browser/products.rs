@@ -1,0 +1,177 @@
+//! The sale page with products, pictures and early access, and its preview.
+
+use serde_json::{Value, json};
+
+use crate::chromium::PLAIN_HOST;
+use crate::sale_page::{define_sale, only_order, page_for};
+use crate::support::{Shop, from_now, now_ms, token_with};
+use crate::tab::Tab;
+
+const MARKUP: &str = "<img src=x onerror=alert(1)> $& {}";
+
+/// Two products in two sizes, of which one has gone, and an item that has no product.
+pub fn two_shoes() -> Value {
+    let size = |product: &str, size: u32, stock: u32| {
+        let (sku, title) = (format!("{product}-{size}"), format!("EU {size}"));
+        json!({ "sku": sku, "product": product, "title": title, "stock": stock })
+    };
+    json!({
+        "per_user": 3,
+        "products": [
+            { "id": "low", "title": "Low", "per_user": 1 },
+            { "id": "high", "title": "High", "per_user": 2 },
+        ],
+        "items": [
+            size("low", 41, 0), size("low", 42, 5), size("high", 41, 5), size("high", 42, 5),
+            { "sku": "laces", "stock": 5 },
+        ],
+    })
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_keyboard_picks_a_product_and_a_size_and_is_told_each_limit() {
+    let (shop, mut tab) = (Shop::new(""), Tab::new());
+    let server = shop.serve();
+    define_sale(&server, -1000, &two_shoes());
+    tab.go(&page_for(&server, "alice"));
+    tab.sees_outcome("open");
+    let radios = ["Low", "High", "Other items", "EU 41 None left", "EU 42 5 left"];
+    assert_eq!(tab.names_of(&["radio"]).iter().map(|n| n.trim()).collect::<Vec<_>>(), radios);
+    assert!(!tab.is_usable("[value=low-41]"));
+    assert!(tab.text("#terms").starts_with("Limit 1 of this product per shopper, and 3 in all."));
+    for key in ["Tab", "Tab", "ArrowRight", "Tab", "ArrowRight", "Tab", "ArrowUp", "Tab", "Enter"] {
+        tab.press(key);
+    }
+    tab.sees(".goods", "High\nEU 42 × 2");
+    tab.sees("#terms", "You have as many of this product as one shopper may order.");
+    tab.click("#products label:last-child input");
+    tab.click("#buy");
+    tab.sees(".goods", "laces × 1");
+    tab.sees("#terms", "You have reached this sale’s limit of 3 per shopper.");
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_draw_is_entered_once_for_each_product() {
+    let (shop, mut tab) = (Shop::new(""), Tab::new());
+    let server = shop.serve();
+    let mut terms = two_shoes();
+    terms["draw"] = "30m".into();
+    define_sale(&server, -1000, &terms);
+    tab.go(&page_for(&server, "alice"));
+    for shoe in ["high", "low"] {
+        tab.click(&format!("[value={shoe}]"));
+        tab.click(&format!("[value={shoe}-42]"));
+        assert!(tab.text("#terms").contains("You can enter once for each product."));
+        tab.click("#buy");
+        tab.sees("#buy", "Already entered");
+    }
+    tab.reload();
+    tab.wait_for("document.querySelectorAll('#orders [data-outcome=entered]').length", 2);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_member_counts_down_to_their_own_opening_of_a_signed_sale() {
+    let (shop, mut tab) = (Shop::new(""), Tab::new());
+    let server = shop.serve();
+    tab.use_phone(375, 667);
+    let (mut terms, opening) = (two_shoes(), now_ms() + 8000);
+    terms["signed"] = true.into();
+    terms["early_access"] = json!([{ "min_level": 2, "starts_at": from_now(8000) }]);
+    define_sale(&server, 1_800_000, &terms);
+    let member = token_with(&json!({ "sub": "mia", "exp": 4e9, "level": 2 }));
+    tab.go(&format!("http://{}/#token={member}", server.public));
+    tab.sees("#countdown-label", "OPENS FOR YOU IN");
+    tab.click("[value=low-42]");
+    let spot = tab.centre_of("#buy");
+    tab.sees("#buy", "Buy now");
+    assert!(now_ms() >= opening);
+    assert_eq!(tab.centre_of("#buy"), spot, "the opening moved the button");
+    tab.click("#buy");
+    tab.sees_outcome("held");
+    only_order(&server, "mia");
+
+    tab.go(&page_for(&server, "bob"));
+    tab.sees("#countdown-label", "OPENS IN");
+    tab.sees("#buy", "Not open yet");
+    assert!(tab.text("#access").starts_with("Early access for eligible accounts"));
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn pictures_load_from_another_host_a_broken_one_leaves_no_gap_and_text_stays_text() {
+    let pictures = concat!(env!("CARGO_MANIFEST_DIR"), "/static");
+    let (cdn, shop) = (Shop::new(&format!("page_dir = '{pictures}'")), Shop::new(""));
+    let (cdn, server, mut tab) = (cdn.serve(), shop.serve(), Tab::new());
+    let picture = format!("http://{PLAIN_HOST}:{}/demo/court.svg", cdn.public.port());
+    let mut terms = two_shoes();
+    (terms["image"], terms["description"]) = ("/broken.png".into(), MARKUP.into());
+    terms["products"] = json!([
+        { "id": "low", "title": MARKUP, "description": MARKUP, "images": [picture] },
+        { "id": "high", "images": ["/broken.png"] },
+    ]);
+    define_sale(&server, -1000, &terms);
+    tab.go(&page_for(&server, "alice"));
+    for text in ["#blurb", "#products b", "#product h2", "#details"] {
+        tab.sees(text, MARKUP);
+    }
+    tab.wait_for("document.querySelector('#gallery img').naturalWidth", 800);
+    tab.wait_for("document.querySelector('#hero').checkVisibility()", false);
+    assert_eq!(tab.names_of(&["image"]), [format!("{MARKUP}, picture 1 of 1")]);
+    tab.click("[value=high]");
+    tab.sees("#product h2", "high");
+    tab.wait_for("document.querySelector('#gallery').checkVisibility()", false);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_last_of_a_thousand_items_is_bought_on_a_phone() {
+    for products in [1, 1000] {
+        let (shop, mut tab) = (Shop::new(""), Tab::new());
+        let server = shop.serve();
+        let product = |n: u32| format!("p{}", n % products);
+        let item = |n| json!({ "sku": format!("i{n}"), "product": product(n), "stock": 1 });
+        let terms = json!({
+            "products": (0..products).map(|n| json!({ "id": product(n) })).collect::<Value>(),
+            "items": (0..1000).map(item).collect::<Value>(),
+        });
+        define_sale(&server, -1000, &terms);
+        tab.use_phone(375, 667);
+        tab.go(&page_for(&server, "alice"));
+        tab.click(if products == 1 { "[value=i999]" } else { "[value=p999]" });
+        tab.click("#buy");
+        tab.sees(".goods", if products == 1 { "p0\ni999 × 1" } else { "p999 × 1" });
+        assert_eq!(tab.eval("document.documentElement.scrollWidth"), 375);
+    }
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_preview_shows_what_its_parent_posts_and_uses_only_web_urls() {
+    let (shop, mut tab) = (Shop::new(""), Tab::new());
+    let server = shop.serve();
+    define_sale(&server, -1000, &two_shoes());
+    let mut sale = server.get("/v1/sales/drop").expect(200);
+    sale["image"] = "data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg'/>".into();
+    sale["products"][0]["images"] = json!(["javascript:alert(1)", "http://"]);
+    tab.go(&format!("http://{}/", server.admin));
+    tab.wait_for("document.readyState == 'complete' && location.protocol == 'http:'", true);
+    let ready = "new Promise(resolve => {
+        onmessage = event => resolve(event.data);
+        window.frame = Object.assign(document.createElement('iframe'), { src: '/preview' });
+        document.body.append(frame);
+    })";
+    assert_eq!(tab.eval(ready), "ready");
+    for title in ["First", MARKUP] {
+        sale["title"] = title.into();
+        tab.eval(&format!("frame.contentWindow.postMessage({{ type: 'preview', sale: {sale} }})"));
+        tab.wait_for("frame.contentDocument.querySelector('h1').textContent", title);
+    }
+    assert_eq!(tab.eval("frame.contentDocument.images.length"), 0);
+    tab.eval("frame.contentDocument.querySelector('[value=low-42]').click()");
+    tab.wait_for("frame.contentDocument.querySelector('#buy').textContent", "Buy now");
+    tab.eval("frame.contentDocument.querySelector('#buy').click()");
+    assert_eq!(tab.requests("POST", "").len() + tab.requests("GET", "/v1/sales/drop").len(), 0);
+}
