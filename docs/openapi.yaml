@@ -126,6 +126,32 @@ paths:
         "200": { $ref: "#/components/responses/Sale" }
         "201": { $ref: "#/components/responses/Sale", description: The sale is new }
         default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: deleteSale
+      tags: [admin]
+      summary: Remove a sale that has never had an order. Any other gets `has_orders`
+      responses:
+        "200":
+          description: The sale is deleted, by this call or an earlier one
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sale, deleted]
+                properties: { sale: { type: string }, deleted: { type: boolean } }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sales/{sale}/terms:
+    parameters: [{ $ref: "#/components/parameters/Sale" }]
+    get:
+      operationId: getTerms
+      tags: [admin]
+      summary: What `defineSale` takes, to edit this sale or to copy it
+      responses:
+        "200":
+          description: Every field but `id`, with each item's present stock
+          content: { application/json: { schema: { $ref: "#/components/schemas/Terms" } } }
+        default: { $ref: "#/components/responses/Error" }
 
   /v1/sales/{sale}/orders:
     parameters: [{ $ref: "#/components/parameters/Sale" }]
@@ -263,6 +289,32 @@ paths:
         "200": { $ref: "#/components/responses/Sale" }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/orders:
+    get:
+      operationId: searchOrders
+      tags: [admin]
+      summary: The orders that match every filter, by id. A page may be empty and still have a `next`
+      parameters:
+        - { name: sale, in: query, schema: { type: string } }
+        - { name: user, in: query, schema: { type: string } }
+        - { name: sku, in: query, schema: { type: string } }
+        - { name: state, in: query, schema: { type: string } }
+        - { name: payment_id, in: query, schema: { type: string } }
+        - { $ref: "#/components/parameters/After" }
+        - { $ref: "#/components/parameters/Limit" }
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [orders, next]
+                properties:
+                  orders: { type: array, items: { $ref: "#/components/schemas/Order" } }
+                  next: { type: [string, "null"] }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/orders/{id}:
     parameters:
       - { $ref: "#/components/parameters/Order" }
@@ -296,7 +348,13 @@ paths:
         required: true
         content:
           application/json:
-            schema: { type: object, required: [payment_id], properties: { payment_id: { $ref: "#/components/schemas/Key" } } }
+            schema:
+              type: object
+              required: [payment_id]
+              properties:
+                payment_id: { $ref: "#/components/schemas/Key" }
+                amount: { type: integer, format: int64, minimum: 0, description: In minor units }
+                currency: { type: string }
       responses:
         "200": { $ref: "#/components/responses/Order" }
         default: { $ref: "#/components/responses/Error" }
@@ -320,6 +378,47 @@ paths:
                   type: boolean
                   default: false
                   description: Put the units on sale again, if this is the accepted payment
+                quantity: { type: integer, format: int64, minimum: 1, description: "To refund a part, with `refund_id`" }
+                refund_id: { $ref: "#/components/schemas/Key" }
+      responses:
+        "200": { $ref: "#/components/responses/Order" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/orders/{id}/extend:
+    parameters: [{ $ref: "#/components/parameters/Order" }]
+    post:
+      operationId: extendOrder
+      tags: [admin]
+      summary: Move a held or pending order's deadline later, to at most 30 days ahead
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [until]
+              properties:
+                until: { $ref: "#/components/schemas/Time" }
+      responses:
+        "200": { $ref: "#/components/responses/Order" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/orders/{id}/void:
+    parameters: [{ $ref: "#/components/parameters/Order" }]
+    post:
+      operationId: voidOrder
+      tags: [admin]
+      summary: End an order for good. Its payments become due a refund
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [reason]
+              properties:
+                reason: { $ref: "#/components/schemas/Key" }
+                restock: { type: boolean, default: true }
       responses:
         "200": { $ref: "#/components/responses/Order" }
         default: { $ref: "#/components/responses/Error" }
@@ -331,9 +430,56 @@ paths:
       summary: Orders with a payment still to refund, by id
       parameters:
         - { name: after, in: query, description: The last id of the page before, schema: { type: string } }
-        - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 10000, default: 100 } }
+        - { $ref: "#/components/parameters/Limit" }
       responses:
         "200": { $ref: "#/components/responses/Orders" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/blocked:
+    get:
+      operationId: listBlocked
+      tags: [admin]
+      summary: The blocked shoppers, sorted
+      parameters:
+        - { $ref: "#/components/parameters/After" }
+        - { $ref: "#/components/parameters/Limit" }
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [users, next]
+                properties:
+                  users: { type: array, items: { type: string } }
+                  next: { type: [string, "null"] }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      operationId: blockUsers
+      tags: [admin]
+      summary: Block many shoppers, and perhaps void their live orders
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [users]
+              properties:
+                users: { type: array, maxItems: 10000, items: { type: string } }
+                void: { type: boolean, default: false }
+                sale: { $ref: "#/components/schemas/Name", description: The only sale to void orders in }
+                dry_run: { type: boolean, default: false }
+      responses:
+        "200":
+          description: How many were not so before
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [blocked, voided]
+                properties: { blocked: { type: integer, format: int64 }, voided: { type: integer, format: int64 } }
         default: { $ref: "#/components/responses/Error" }
 
   /v1/blocked/{user}:
@@ -451,6 +597,8 @@ components:
   parameters:
     Sale: { name: sale, in: path, required: true, schema: { $ref: "#/components/schemas/Name" } }
     Order: { name: id, in: path, required: true, schema: { type: string } }
+    After: { name: after, in: query, description: The `next` of the page before, schema: { type: string } }
+    Limit: { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 10000, default: 100 } }
 
   responses:
     Sale:
@@ -514,7 +662,7 @@ components:
             "405": [method_not_allowed]
             "408": [timeout]
             "409": [not_started, paused, ended, limit_reached, insufficient_stock, sold_out,
-                    already_paid, refund_due, sale_full, not_ready]
+                    already_paid, refund_due, sale_full, not_ready, not_extendable, has_orders]
             "410": [archived]
             "413, 414, 431": [too_large]
             "422": [key_reused]
@@ -532,10 +680,15 @@ components:
       properties:
         id: { $ref: "#/components/schemas/Name" }
         title: { type: string }
+        description: { type: string }
+        image: { type: string }
+        draft: { type: boolean, description: Admin listener only }
+        early_access: { type: array, items: { $ref: "#/components/schemas/EarlyAccess" } }
+        products: { type: array, items: { $ref: "#/components/schemas/Product" } }
         state:
           type: string
           description: "`full`: units are free, and `max_orders` refuses new shoppers"
-          x-extensible-enum: [scheduled, open, paused, all_held, sold_out, full, ended]
+          x-extensible-enum: [scheduled, open, paused, all_held, sold_out, full, ended, draft]
         paused: { type: boolean, description: Also true of a pause before the opening }
         starts_at: { $ref: "#/components/schemas/Time" }
         ends_at: { $ref: "#/components/schemas/Time" }
@@ -574,6 +727,8 @@ components:
             properties:
               sku: { $ref: "#/components/schemas/Name" }
               title: { type: string }
+              product: { $ref: "#/components/schemas/Name" }
+              hidden: { type: boolean, description: "Admin listener only, and absent if false" }
               price: { type: [integer, "null"], format: int64, description: "Per unit, in minor units" }
               stock: { type: integer, format: int64 }
               available: { type: integer, format: int64, description: Hidden from shoppers while `stock_counts` is off }
@@ -581,6 +736,21 @@ components:
               held: { type: integer, format: int64, description: Admin listener only }
               paid: { type: integer, format: int64, description: Admin listener only }
               waiting: { type: integer, format: int64, description: Admin listener only }
+
+    EarlyAccess:
+      type: object
+      required: [min_level, starts_at]
+      properties: { min_level: { type: integer, format: int64 }, starts_at: { type: string } }
+
+    Product:
+      type: object
+      required: [id]
+      properties:
+        id: { $ref: "#/components/schemas/Name" }
+        title: { type: [string, "null"] }
+        description: { type: [string, "null"] }
+        images: { type: array, items: { type: string } }
+        per_user: { type: [integer, "null"], format: int64 }
 
     Terms:
       type: object
@@ -608,6 +778,14 @@ components:
         sign_in_url: { type: [string, "null"] }
         checkout_url: { type: [string, "null"] }
         currency: { type: [string, "null"] }
+        draft: { type: [boolean, "null"] }
+        description: { type: [string, "null"] }
+        image: { type: [string, "null"] }
+        early_access: { type: array, items: { $ref: "#/components/schemas/EarlyAccess" } }
+        products:
+          type: array
+          description: Matched by `id`. Products that are left out stay as they are.
+          items: { $ref: "#/components/schemas/Product" }
         items:
           type: array
           description: Matched by `sku`. Items that are left out stay as they are.
@@ -620,6 +798,8 @@ components:
               title: { type: [string, "null"] }
               stock: { type: integer, format: int64, description: A known item's changes only by a restock }
               price: { type: [integer, "null"], format: int64 }
+              product: { type: [string, "null"] }
+              hidden: { type: [boolean, "null"] }
 
     Order:
       type: object
@@ -633,11 +813,14 @@ components:
         price: { type: integer, format: int64, description: "Per unit, fixed at purchase" }
         state:
           type: string
-          x-extensible-enum: [waiting, pending, held, paid, cancelled, expired, lost, refund_due, refunded]
+          x-extensible-enum: [waiting, pending, held, paid, cancelled, expired, lost, refund_due, refunded, voided]
         created_at: { $ref: "#/components/schemas/Time" }
         updated_at: { $ref: "#/components/schemas/Time" }
         expires_at: { $ref: "#/components/schemas/Time" }
         payment_id: { type: string }
+        refunded_quantity: { type: integer, format: int64, description: Present with `payment_id` }
+        product: { $ref: "#/components/schemas/Name" }
+        currency: { type: string }
         waiting_for: { type: string, x-extensible-enum: [draw, stock, release] }
         place: { type: integer, format: int64, description: "In its line, from 1" }
         estimated_at: { $ref: "#/components/schemas/Time", description: When the pace should release it }
@@ -654,6 +837,15 @@ components:
         payment_id: { type: string }
         verdict: { type: string, x-extensible-enum: [accepted, refund_due] }
         refunded: { type: boolean }
+        refund_due: { type: boolean, description: "Whether it is still to be refunded, as a voided order's accepted payment is too" }
+        reason: { type: string, x-extensible-enum: [short_amount, wrong_currency, already_paid, no_units, not_payable, voided] }
+        amount: { type: integer, format: int64 }
+        currency: { type: string }
+
+    PartialRefund:
+      type: object
+      required: [refund_id, quantity, restock]
+      properties: { refund_id: { type: string }, quantity: { type: integer, format: int64 }, restock: { type: boolean } }
 
     Event:
       type: object
@@ -667,11 +859,14 @@ components:
             [order_created, payment_received, payment_refunded, order_cancelled, order_timed_out,
              order_promoted, order_released, order_drawn, order_given_up, sale_defined, sale_paused,
              sale_resumed, sale_closed, sale_archived, stock_changed, draw_closed, draw_settled,
-             user_blocked, user_unblocked, switch_changed, journal_restored]
+             user_blocked, user_unblocked, switch_changed, journal_restored, order_voided,
+             order_extended, sale_deleted]
         at: { $ref: "#/components/schemas/Time" }
         by: { type: string, description: The name of the admin key whose call asked for it }
         order: { $ref: "#/components/schemas/Order" }
         payment: { $ref: "#/components/schemas/Payment" }
+        refund: { $ref: "#/components/schemas/PartialRefund" }
+        reason: { type: string, description: Why the order was voided }
         sale: { $ref: "#/components/schemas/Name" }
         terms: { $ref: "#/components/schemas/Terms" }
         commitment: { type: string }

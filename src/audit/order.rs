@@ -4,10 +4,12 @@ use super::Checked;
 use crate::clock::Millis;
 use crate::event::State::{
     Cancelled, Entered, Expired, Held, Lost, Paid, Pending, Queued, RefundDue, Refunded, Reserved,
-    WrittenOff,
+    Voided, VoidedUnrestocked, WrittenOff,
 };
-use crate::event::{Cause, OrderEvent, PaymentRecord, State};
+use crate::event::{Cause, Detail, Mismatch, OrderEvent, Part, PaymentRecord, State};
 use crate::terms::{Deduct, SaleTerms};
+
+const LONGEST_EXTENSION_MS: u64 = 30 * 24 * 3600 * 1000;
 
 pub struct Order {
     pub tag: u64,
@@ -23,6 +25,27 @@ pub struct Order {
     /// `None` until its first event is accepted.
     pub state: Option<State>,
     pub payments: Vec<Payment>,
+    pub units: Units,
+    pub parts: Option<Box<Parts>>,
+}
+
+/// What became of an order's units. Each event changes these by a rule of its own.
+#[derive(Clone, Copy, Default)]
+pub struct Units {
+    /// Against its shopper's limits.
+    pub live: u32,
+    /// Out of stock, and may return.
+    pub held: u32,
+    /// Out of stock for good.
+    pub paid: u32,
+    refunded: u32,
+}
+
+/// Its partial refunds.
+#[derive(Default)]
+pub struct Parts {
+    ids: Vec<Box<str>>,
+    units: u32,
 }
 
 pub struct Payment {
@@ -37,10 +60,6 @@ pub fn counts_against_limit(state: State) -> bool {
     matches!(state, Entered | Queued | Reserved | Pending | Held | Paid)
 }
 
-pub fn keeps_units(state: State) -> bool {
-    matches!(state, Reserved | Held | Paid | WrittenOff)
-}
-
 /// The state machine of docs/orders.md.
 fn is_legal(deduct: Deduct, from: Option<State>, cause: Cause, to: State) -> bool {
     let Some(from) = from else {
@@ -52,8 +71,11 @@ fn is_legal(deduct: Deduct, from: Option<State>, cause: Cause, to: State) -> boo
         return cause == Cause::Created && first_states.contains(&to);
     };
     match (cause, from) {
-        (Cause::Payment, Held) => to == Paid,
-        (Cause::Payment, Pending | Expired | Cancelled) => matches!(to, Paid | RefundDue),
+        // Whether it may leave the order as it was depends on the amount: see `Order::pay`.
+        (Cause::Payment, Held) => matches!(to, Paid | Held),
+        (Cause::Payment, Pending | Expired | Cancelled) => {
+            matches!(to, Paid | RefundDue) || to == from
+        }
         (Cause::Payment, _) => to == from,
         // Which payment is refunded decides the state: see `Order::refund`.
         (Cause::Refund, _) => true,
@@ -63,6 +85,11 @@ fn is_legal(deduct: Deduct, from: Option<State>, cause: Cause, to: State) -> boo
         (Cause::Promoted, Queued) => matches!(to, Held | Reserved),
         (Cause::Released, Reserved) => to == Held,
         (Cause::Drawn, Entered) => matches!(to, Held | Reserved | Queued | Lost),
+        (Cause::Extended, Held | Pending) => to == from,
+        (Cause::Voided, Voided | VoidedUnrestocked) => false,
+        (Cause::Voided, Reserved | Held | Paid) => matches!(to, Voided | VoidedUnrestocked),
+        (Cause::Voided, WrittenOff) => to == VoidedUnrestocked,
+        (Cause::Voided, _) => to == Voided,
         _ => false,
     }
 }
@@ -83,9 +110,16 @@ impl Order {
             terms.deduct
         );
         self.check_deadline(event, terms)?;
+        let has_fitting_detail = match event.detail {
+            Detail::None => cause != Cause::Voided,
+            Detail::Money { .. } => cause == Cause::Payment,
+            Detail::Part(_) => cause == Cause::Refund,
+            Detail::Void { reason } => cause == Cause::Voided && !reason.is_empty(),
+        };
+        require!(has_fitting_detail, "{cause:?} comes with {:?}", event.detail);
         match (cause, event.payment) {
-            (Cause::Payment, Some(payment)) => self.pay(payment, to)?,
-            (Cause::Refund, Some(payment)) => self.refund(payment, to)?,
+            (Cause::Payment, Some(payment)) => self.pay(payment, event, terms)?,
+            (Cause::Refund, Some(payment)) => self.refund(payment, event.detail, to)?,
             (Cause::Payment | Cause::Refund, None) => return Err("it names no payment".into()),
             (_, payment) => require!(payment.is_none(), "{cause:?} comes with a payment"),
         }
@@ -94,8 +128,41 @@ impl Order {
             record.payment_id == decisive.map(|payment| &*payment.id),
             "its payment_id is not that of the payment which settled it"
         );
+        self.move_units(event);
+        let Units { held, paid, refunded, .. } = self.units;
+        require!(
+            (held, paid, refunded)
+                == (record.held_units(), record.paid_units(), record.refunded_quantity()),
+            "its refunded or restocked units do not add up"
+        );
         (self.state, self.expires_at) = (Some(to), record.expires_at);
         Ok(())
+    }
+
+    fn move_units(&mut self, event: &OrderEvent<'_>) {
+        let (all, units, to) = (self.quantity, &mut self.units, event.order.state);
+        match (self.state, to, event.detail) {
+            (_, _, Detail::Part(Part { quantity, restock, .. })) => {
+                units.refunded += quantity;
+                units.live -= quantity;
+                units.paid -= if restock { quantity } else { 0 };
+                return;
+            }
+            (from, ..) if from == Some(to) => {}
+            (_, Reserved | Held, _) => units.held = all,
+            (_, Paid, _) => (units.held, units.paid) = (0, all),
+            (_, VoidedUnrestocked, _) => (units.held, units.paid) = (0, units.paid + units.held),
+            (Some(Paid | WrittenOff), Refunded | Voided, _) => {
+                units.paid -= all - self.parts.as_ref().map_or(0, |parts| parts.units);
+            }
+            _ => units.held = 0,
+        }
+        if self.state != Some(to) {
+            units.live = if counts_against_limit(to) { all } else { 0 };
+        }
+        if self.payments.iter().any(|payment| payment.decisive && payment.refunded) {
+            units.refunded = all;
+        }
     }
 
     fn check_deadline(&self, event: &OrderEvent<'_>, terms: &SaleTerms) -> Checked {
@@ -105,6 +172,12 @@ impl Order {
             "it timed out before its deadline"
         );
         let allowed = match event.order.state {
+            _ if event.cause == Cause::Extended => {
+                let is_later = self.expires_at.is_some() && deadline > self.expires_at;
+                let is_near = deadline <= Some(at + LONGEST_EXTENSION_MS);
+                require!(is_later && is_near, "it is not extended to a later time within 30 days");
+                return Ok(());
+            }
             state if Some(state) == self.state => {
                 require!(deadline == self.expires_at, "its deadline moved");
                 return Ok(());
@@ -121,11 +194,34 @@ impl Order {
         Ok(())
     }
 
-    fn pay(&mut self, payment: PaymentRecord<'_>, to: State) -> Checked {
+    fn pay(
+        &mut self,
+        payment: PaymentRecord<'_>,
+        event: &OrderEvent<'_>,
+        terms: &SaleTerms,
+    ) -> Checked {
+        let to = event.order.state;
         let PaymentRecord { id, accepted, refunded } = payment;
         let is_new = self.payments.iter().all(|known| *known.id != *id);
         require!(is_new, "the payment {id:?} got a second verdict");
         let decisive = self.state != Some(to);
+        let mut is_right_money = true;
+        if let Detail::Money { money, mismatch } = event.detail {
+            let currencies = money.currency.zip(terms.currency.as_ref());
+            let due = u128::from(self.price.unwrap_or(0)) * u128::from(self.quantity);
+            let found = if currencies.is_some_and(|(paid, due)| paid != due.as_bytes()) {
+                Some(Mismatch::WrongCurrency)
+            } else {
+                money.amount.filter(|&paid| u128::from(paid) < due).map(|_| Mismatch::ShortAmount)
+            };
+            require!(mismatch == found, "the amount of the payment {id:?} is misjudged");
+            is_right_money = found.is_none();
+        }
+        let awaits_payment = matches!(self.state, Some(Held | Pending | Expired | Cancelled));
+        require!(
+            decisive == (awaits_payment && is_right_money),
+            "the payment {id:?} has the wrong effect for its amount"
+        );
         require!(
             accepted == (decisive && to == Paid) && !refunded,
             "the verdict on the payment {id:?} does not fit the order's state"
@@ -135,14 +231,29 @@ impl Order {
         Ok(())
     }
 
-    fn refund(&mut self, payment: PaymentRecord<'_>, to: State) -> Checked {
+    fn refund(&mut self, payment: PaymentRecord<'_>, detail: Detail<'_>, to: State) -> Checked {
         let id = payment.id;
         let known = self.payments.iter_mut().find(|known| *known.id == *id);
         let known = known.ok_or_else(|| format!("the unknown payment {id:?} is refunded"))?;
-        require!(
-            payment.accepted == known.accepted && payment.refunded,
-            "the verdict on the payment {id:?} changed"
-        );
+        require!(payment.accepted == known.accepted, "the verdict on the payment {id:?} changed");
+        if let Detail::Part(Part { refund_id, quantity, .. }) = detail {
+            let parts = self.parts.get_or_insert_default();
+            let is_new = parts.ids.iter().all(|known| **known != *refund_id);
+            require!(is_new, "the refund {refund_id:?} took effect twice");
+            let is_last = quantity == self.units.live;
+            require!(
+                (self.state == Some(Paid)
+                    && known.accepted
+                    && (1..=self.units.live).contains(&quantity))
+                    && (to, payment.refunded) == (if is_last { Refunded } else { Paid }, is_last),
+                "the refund {refund_id:?} does not fit what is left of the order"
+            );
+            parts.ids.push(refund_id.into());
+            parts.units += quantity;
+            known.refunded = is_last;
+            return Ok(());
+        }
+        require!(payment.refunded, "the refund of {id:?} leaves it unrefunded");
         let fits = match self.state {
             Some(Paid) if known.decisive => matches!(to, Refunded | WrittenOff),
             Some(WrittenOff | RefundDue) if known.decisive => to == Refunded,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::Checked;
 use super::draw::Draw;
 use super::line::{Pace, Queue};
-use super::order::{Order, keeps_units};
+use super::order::{Order, Units};
 use super::record::DrawItem;
 use super::shoppers::{Product, Shoppers, UserHash};
 use crate::clock::Millis;
@@ -192,12 +192,14 @@ impl Sale {
         let order = self.places.get(&number).map(|&place| &mut self.orders[place as usize]);
         let order = order.filter(|order| self.shoppers.made(user, order));
         let order = order.ok_or("its shopper never made it")?;
-        let (from, item) = (order.state, usize::from(order.item));
+        let (from, before, item) = (order.state, order.units, usize::from(order.item));
         order.advance(event, &self.terms)?;
+        let (after, product) = (order.units, self.items[item].product);
+        self.shoppers.follow(user, order, (from, before.live), self.terms.per_user, product)?;
+        let taken = i64::from(after.held + after.paid) - i64::from(before.held + before.paid);
         if from == Some(record.state) {
-            return Ok(());
+            return self.follow_stock(record.sku, before, after, item);
         }
-        self.shoppers.follow(user, order, from, self.terms.per_user, self.items[item].product)?;
         if event.cause == Cause::GivenUp && !was_blocked {
             let Item { stock, paid, .. } = self.items[item];
             let has_ended = self.closed || record.updated_at >= self.terms.ends_at.ms();
@@ -206,10 +208,10 @@ impl Sale {
                 "it was given up while its units could still return"
             );
         }
-        self.follow_draw(event, from, item)?;
-        self.follow_line(event, from, item)?;
+        self.follow_draw(event, from, item, taken != 0)?;
+        self.follow_line(event, item, taken > 0)?;
         self.follow_pace(record, from)?;
-        self.follow_stock(record, from, item)
+        self.follow_stock(record.sku, before, after, item)
     }
 
     /// What must hold for a purchase to make a new order.
@@ -242,6 +244,8 @@ impl Sale {
             expires_at: None,
             state: None,
             payments: Vec::new(),
+            units: Units::default(),
+            parts: None,
         };
         self.places.insert(id.number, self.orders.len() as u32);
         self.orders.push(order);
@@ -249,20 +253,23 @@ impl Sale {
         self.shoppers.add(user, &mut self.orders)
     }
 
-    fn follow_stock(&mut self, record: &OrderRecord, from: Option<State>, item: usize) -> Checked {
-        let units_if = |counts: fn(State) -> bool, state: Option<State>| {
-            if state.is_some_and(counts) { u64::from(record.quantity) } else { 0 }
-        };
-        let is_paid = |state| matches!(state, State::Paid | State::WrittenOff);
-        let (item, to) = (&mut self.items[item], Some(record.state));
-        item.out = item.out + units_if(keeps_units, to) - units_if(keeps_units, from);
-        item.paid = item.paid + units_if(is_paid, to) - units_if(is_paid, from);
-        let (sku, out, stock) = (record.sku, item.out, item.stock);
+    fn follow_stock(&mut self, sku: &str, before: Units, after: Units, item: usize) -> Checked {
+        let item = &mut self.items[item];
+        item.out =
+            item.out + u64::from(after.held + after.paid) - u64::from(before.held + before.paid);
+        item.paid = item.paid + u64::from(after.paid) - u64::from(before.paid);
+        let (out, stock) = (item.out, item.stock);
         require!(out <= stock, "oversold: {out} units of {sku} are out, and the stock is {stock}");
         Ok(())
     }
 
-    fn follow_draw(&mut self, event: &OrderEvent<'_>, from: Option<State>, item: usize) -> Checked {
+    fn follow_draw(
+        &mut self,
+        event: &OrderEvent<'_>,
+        from: Option<State>,
+        item: usize,
+        moves_units: bool,
+    ) -> Checked {
         let (record, to) = (&event.order, event.order.state);
         let (closes_at, max_entries) = (self.terms.draw_closes_at(), self.terms.max_entries);
         match (from, to) {
@@ -275,7 +282,7 @@ impl Sale {
             _ if event.cause == Cause::Drawn => self.draw()?.place(record.id.number, to),
             (Some(State::Entered), _) => self.draw()?.withdraw(record.id.number),
             _ => {
-                let takes = from.is_none() || from.is_some_and(keeps_units) != keeps_units(to);
+                let takes = from.is_none() || moves_units;
                 let settled = self.draw.as_ref().is_none_or(|draw| draw.is_settled);
                 require!(settled || !takes, "it goes round the draw, which has not settled");
                 Ok(())
@@ -285,7 +292,7 @@ impl Sale {
 
     /// In a cluster, returned units are not free at once. So the rule is the part of "the earliest
     /// waiter that fits" which holds anywhere: nobody passes a waiter who wants as much or less.
-    fn follow_line(&mut self, event: &OrderEvent<'_>, from: Option<State>, item: usize) -> Checked {
+    fn follow_line(&mut self, event: &OrderEvent<'_>, item: usize, gets_units: bool) -> Checked {
         let OrderRecord { id, quantity, state, .. } = event.order;
         let has_ended = self.closed || self.latest_time >= self.terms.ends_at.ms();
         let line = &mut self.items[item].line;
@@ -296,7 +303,6 @@ impl Sale {
             }
             _ => {}
         }
-        let gets_units = keeps_units(state) && !from.is_some_and(keeps_units);
         // While the line stands still, others may have the units that it has no use for.
         let line_moves = event.cause == Cause::Promoted || !(self.paused || has_ended);
         require!(

@@ -78,12 +78,12 @@ impl Shoppers {
         self.by_user.get(&user).is_some_and(|shopper| shopper.first_order == order.shopper)
     }
 
-    /// `order` has just left the state `from`.
+    /// `order` was in the state `from`, with `was_live` units against the limits.
     pub fn follow(
         &mut self,
         user: UserHash,
         order: &Order,
-        from: Option<State>,
+        (from, was_live): (Option<State>, u32),
         limit: u64,
         product: Product,
     ) -> Checked {
@@ -100,13 +100,12 @@ impl Shoppers {
         if [from, order.state].contains(&Some(State::Entered)) {
             in_product.is_entered = order.state == Some(State::Entered);
         }
-        let [was_live, is_live] = [from, order.state].map(|s| s.is_some_and(counts_against_limit));
-        let change = i32::from(is_live) - i32::from(was_live);
+        let change = i64::from(order.units.live) - i64::from(was_live);
         for (units, limit, of) in [
             (&mut shopper.live_units, limit, ""),
             (&mut in_product.live_units, product.limit.unwrap_or(u64::MAX), " of its product"),
         ] {
-            let live = i64::from(*units) + i64::from(change) * i64::from(order.quantity);
+            let live = i64::from(*units) + change;
             require!(
                 change <= 0 || live as u64 <= limit,
                 "its shopper has {live} units{of}, and the limit is {limit}"
@@ -115,7 +114,8 @@ impl Shoppers {
         }
         if !order.is_first {
             let live = self.later_live.entry(goods(order)).or_default();
-            *live = live.saturating_add_signed(change);
+            *live = live
+                .saturating_add_signed(i32::from(order.units.live > 0) - i32::from(was_live > 0));
         }
         Ok(())
     }

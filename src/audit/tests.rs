@@ -7,7 +7,10 @@ use super::{Auditor, Checked};
 use crate::clock::{Millis, rfc3339};
 use crate::event::Cause::{self, Created, Drawn, GivenUp, Payment, Promoted, Released, TimedOut};
 use crate::event::State::{self, *};
-use crate::event::{Control, DrawSecret, Event, OrderEvent, OrderRecord, PaymentRecord};
+use crate::event::{
+    Control, Detail, DrawSecret, Event, Money, OrderEvent, OrderRecord, Part, PaymentRecord,
+    Refunds,
+};
 use crate::id::OrderId;
 use crate::terms::SaleTerms;
 
@@ -89,6 +92,7 @@ impl Journal {
             updated_at: self.now,
             expires_at: matches!(state, Held | Pending | Queued).then_some(self.now + 600_000),
             payment_id: (state == Paid).then_some("p"),
+            refunds: Default::default(),
         };
         let payment = PaymentRecord { id: "p", accepted: state == Paid, refunded: false };
         let mut event = OrderEvent {
@@ -96,6 +100,7 @@ impl Journal {
             cause,
             order,
             key_hash: None,
+            detail: Detail::None,
             payment: (cause == Payment).then_some(payment),
         };
         twist(&mut event);
@@ -183,6 +188,75 @@ fn breaches_in_an_orders_life() {
     held().order(0, Payment, Paid).cancel(0).breaches("cannot take an order");
     held().define(json!({ "deduct": "order" })).breaches("after the first order");
     sale(json!({ "hold": "1m" })).create(&[Held]).breaches("its deadline");
+}
+
+#[test]
+fn breaches_of_products_and_of_what_is_on_show() {
+    let shoes = |product: &str, draw: Option<&str>| {
+        let sizes = ["a", "b"].map(|sku| json!({ "sku": sku, "stock": 9, "product": product }));
+        let products = json!([{ "id": "x", "per_user": 1 }, { "id": "y" }]);
+        json!({ "per_user": 9, "products": products, "items": sizes, "draw": draw })
+    };
+    let both_sizes = |options, state| {
+        let first = sale(options).create(&[state]);
+        first.order_with(1, Created, state, |e| (e.order.user, e.order.sku) = ("u0", "b"))
+    };
+    both_sizes(shoes("x", None), Held).breaches("2 units of its product");
+    both_sizes(shoes("y", Some("1m")), Entered).breaches("already in the draw");
+    sale(shoes("x", None)).create(&[Held]).define(shoes("y", None)).breaches("changes its product");
+    sale(shoes("x", None))
+        .define(json!({ "items": [{ "sku": "a", "stock": 9 }, { "sku": "b", "stock": 9 }] }))
+        .breaches("drops a product");
+    let hidden = json!({ "items": [{ "sku": "a", "stock": 1, "hidden": true }] });
+    sale(hidden).create(&[Held]).breaches("not on show");
+    sale(json!({ "draft": true })).create(&[Held]).breaches("not on show");
+    let held = || sale(json!({})).create(&[Held]);
+    held().define(json!({ "draft": true })).breaches("becomes a draft");
+    let deleted = Event::SaleDeleted { at: START, sale: "s", number: 1, by: None };
+    held().then(deleted).breaches("with orders is deleted");
+    sale(json!({})).then(deleted).define(json!({})).breaches("two sales have the number");
+    let early = json!([{ "min_level": 1, "starts_at": rfc3339(START + 1) }]);
+    let not_yet = json!({ "starts_at": rfc3339(START + 2), "early_access": early });
+    sale(not_yet).create(&[Held]).breaches("not open");
+}
+
+#[test]
+fn breaches_in_voids_extensions_and_money() {
+    let held = || sale(json!({})).create(&[Held]);
+    let void = |journal: Journal, state| {
+        journal.order_with(0, Cause::Voided, state, |e| e.detail = Detail::Void { reason: "bot" })
+    };
+    void(void(held(), Voided), Voided).breaches("cannot take an order");
+    void(held(), Voided).order(0, Payment, Paid).breaches("cannot take an order");
+    void(held().cancel(0), VoidedUnrestocked).breaches("cannot take an order");
+    void(held(), VoidedUnrestocked).order(1, Created, Held).breaches("oversold");
+    held().order(0, Cause::Extended, Held).breaches("not extended to a later time");
+    let far = |e: &mut OrderEvent<'_>| e.order.expires_at = Some(START + 31 * 86_400_000);
+    held().order_with(0, Cause::Extended, Held, far).breaches("within 30 days");
+    held().order(0, Payment, Held).breaches("wrong effect for its amount");
+
+    let two = |e: &mut OrderEvent<'_>| (e.order.quantity, e.order.price) = (2, Some(50));
+    let items = json!([{ "sku": "a", "stock": 2, "price": 50 }]);
+    let pay = |amount| {
+        let held = sale(json!({ "items": items, "per_user": 2 })).order_with(0, Created, Held, two);
+        held.order_with(0, Payment, Paid, |e| {
+            two(e);
+            let money = Money { amount: Some(amount), currency: None };
+            e.detail = Detail::Money { money, mismatch: None };
+        })
+    };
+    pay(99).breaches("misjudged");
+    let part = |journal: Journal, quantity, written_off| {
+        journal.order_with(0, Cause::Refund, Paid, |e| {
+            two(e);
+            e.payment = Some(PaymentRecord { id: "p", accepted: true, refunded: false });
+            e.detail = Detail::Part(Part { refund_id: "r", quantity, restock: false });
+            e.order.refunds = Refunds { units: 1, written_off };
+        })
+    };
+    part(part(pay(100), 1, 1), 1, 1).breaches("took effect twice");
+    part(pay(100), 3, 1).breaches("does not fit what is left");
+    part(pay(100), 1, 0).breaches("do not add up");
 }
 
 #[test]

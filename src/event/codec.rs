@@ -1,6 +1,6 @@
 //! Events as bytes. docs/journal.md gives the layout.
 
-use super::{Event, OrderEvent};
+use super::{Detail, Event, OrderEvent, Refunds};
 use crate::clock::{LATEST, Millis};
 
 pub(super) const SKIP: u8 = 1;
@@ -18,6 +18,8 @@ pub(super) const SWITCHED: u8 = 10;
 pub(super) const BY: u8 = 11;
 pub(super) const RESTORED: u8 = 12;
 pub(super) const SALE_DELETED: u8 = 14;
+/// An order with more after it. It is used only where there is more, so most orders stay short.
+pub(super) const LONG_ORDER: u8 = 15;
 
 impl Event<'_> {
     pub fn encode(&self, out: &mut Vec<u8>) {
@@ -68,23 +70,46 @@ struct Encoder<'a>(&'a mut Vec<u8>);
 impl Encoder<'_> {
     fn order(&mut self, event: &OrderEvent<'_>) -> &mut Self {
         let order = &event.order;
-        self.bytes(&[ORDER, event.cause as u8, order.state as u8])
-            .u32(order.id.sale)
-            .u32(order.id.number)
-            .u64(order.id.tag)
-            .text(order.sale)
-            .text(order.sku)
-            .text(order.user)
-            .u32(order.quantity)
-            .time(order.created_at)
-            .time(order.updated_at)
-            .optional(order.expires_at, Self::time)
-            .optional(order.price, Self::u64)
-            .optional(order.payment_id, Self::text)
-            .optional(event.key_hash, Self::u64)
-            .optional(event.payment, |out, payment| {
-                out.text(payment.id).bytes(&[payment.accepted.into(), payment.refunded.into()])
-            })
+        let is_long = !matches!(event.detail, Detail::None) || order.refunds.units != 0;
+        self.bytes(&[
+            if is_long { LONG_ORDER } else { ORDER },
+            event.cause as u8,
+            order.state as u8,
+        ])
+        .u32(order.id.sale)
+        .u32(order.id.number)
+        .u64(order.id.tag)
+        .text(order.sale)
+        .text(order.sku)
+        .text(order.user)
+        .u32(order.quantity)
+        .time(order.created_at)
+        .time(order.updated_at)
+        .optional(order.expires_at, Self::time)
+        .optional(order.price, Self::u64)
+        .optional(order.payment_id, Self::text)
+        .optional(event.key_hash, Self::u64)
+        .optional(event.payment, |out, payment| {
+            out.text(payment.id).bytes(&[payment.accepted.into(), payment.refunded.into()])
+        });
+        if is_long { self.more(order.refunds, &event.detail) } else { self }
+    }
+
+    #[cold]
+    fn more(&mut self, refunds: Refunds, detail: &Detail<'_>) -> &mut Self {
+        self.u32(refunds.units).u32(refunds.written_off);
+        match *detail {
+            Detail::None => self.byte(0),
+            Detail::Money { money, mismatch } => self
+                .byte(1)
+                .optional(money.amount, Self::u64)
+                .optional(money.currency, |out, currency| out.bytes(&currency))
+                .optional(mismatch, |out, mismatch| out.byte(mismatch as u8)),
+            Detail::Part(part) => {
+                self.byte(2).text(part.refund_id).u32(part.quantity).byte(part.restock.into())
+            }
+            Detail::Void { reason } => self.byte(3).text(reason),
+        }
     }
 
     #[cold]

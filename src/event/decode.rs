@@ -3,10 +3,13 @@
 //! An event is large. Unless an order's path is inlined, replay copies it at each return.
 
 use super::codec::{
-    BLOCKED, BY, DRAW_CLOSED, DRAW_SETTLED, GAP, ORDER, RESTORED, SALE_ARCHIVED, SALE_CONTROLLED,
-    SALE_DEFINED, SALE_DELETED, SKIP, STOCK_CHANGED, SWITCHED,
+    BLOCKED, BY, DRAW_CLOSED, DRAW_SETTLED, GAP, LONG_ORDER, ORDER, RESTORED, SALE_ARCHIVED,
+    SALE_CONTROLLED, SALE_DEFINED, SALE_DELETED, SKIP, STOCK_CHANGED, SWITCHED,
 };
-use super::{Cause, Control, DrawSecret, Event, OrderEvent, OrderRecord, PaymentRecord, State};
+use super::{
+    Cause, Control, Detail, DrawSecret, Event, Mismatch, Money, OrderEvent, OrderRecord, Part,
+    PaymentRecord, Refunds, State,
+};
 use crate::clock::{LATEST, Millis};
 use crate::id::OrderId;
 
@@ -32,6 +35,7 @@ impl<'a> Decoder<'a> {
         };
         match kind {
             ORDER => return self.order(by).map(Event::Order),
+            LONG_ORDER => return self.long_order(by).map(Event::Order),
             SKIP if by.is_none() => {
                 return self.u64().filter(|&count| count > 0).map(|count| Event::Skip { count });
             }
@@ -97,6 +101,7 @@ impl<'a> Decoder<'a> {
             expires_at: self.optional(Self::time)?,
             price: self.optional(Self::u64)?,
             payment_id: self.optional(Self::text)?,
+            refunds: Refunds::default(),
         };
         let key_hash = self.optional(Self::u64)?;
         let payment = self.optional(|input| {
@@ -106,7 +111,35 @@ impl<'a> Decoder<'a> {
                 refunded: input.flag()?,
             })
         })?;
-        Some(OrderEvent { cause, order, key_hash, payment, by })
+        Some(OrderEvent { cause, order, key_hash, payment, detail: Detail::None, by })
+    }
+
+    #[inline(never)]
+    fn long_order(&mut self, by: Option<&'a str>) -> Option<OrderEvent<'a>> {
+        let mut event = self.order(by)?;
+        let Refunds { units, written_off } = &mut event.order.refunds;
+        (*units, *written_off) = (self.u32()?, self.u32()?);
+        event.detail = match self.byte()? {
+            0 if *units > 0 => Detail::None,
+            1 => Detail::Money {
+                money: Money {
+                    amount: self.optional(Self::u64)?,
+                    currency: self.optional(Self::array)?,
+                },
+                mismatch: self.optional(|input| {
+                    let all = [Mismatch::ShortAmount, Mismatch::WrongCurrency];
+                    all.get(usize::from(input.byte()?)).copied()
+                })?,
+            },
+            2 => Detail::Part(Part {
+                refund_id: self.text()?,
+                quantity: self.u32()?,
+                restock: self.flag()?,
+            }),
+            3 => Detail::Void { reason: self.text()? },
+            _ => return None,
+        };
+        (written_off <= units && *units <= event.order.quantity).then_some(event)
     }
 
     #[inline(always)]

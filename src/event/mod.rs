@@ -5,7 +5,10 @@ mod decode;
 mod order;
 mod terms;
 
-pub use order::{Cause, OrderEvent, OrderRecord, PaymentRecord, State};
+pub use order::{
+    Cause, Detail, Mismatch, Money, OrderEvent, OrderRecord, Part, PaymentRecord, RefundReason,
+    Refunds, State,
+};
 pub use terms::{StoredDeduct, StoredEarlyAccess, StoredItem, StoredProduct, StoredTerms};
 
 use crate::clock::Millis;

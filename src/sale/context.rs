@@ -52,6 +52,14 @@ pub enum Refusal {
     SaleFull,
     AlreadyPaid,
     UnknownPayment,
+    NotExtendable,
+    /// A deadline more than 30 days ahead.
+    TooFarAhead,
+    /// A partial refund of anything but a paid order's accepted payment.
+    NotPartlyRefundable,
+    /// A partial refund of more units than the order has left.
+    TooManyUnits,
+    RefundIdReused,
     /// The sale cannot be deleted.
     HasOrders,
     /// A bounded list, such as an order's payments or the block list, has no room.

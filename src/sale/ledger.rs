@@ -12,15 +12,19 @@ use sha2::{Digest, Sha256};
 
 use super::book::caps::Caps;
 use super::book::numbers::Numbers;
+use super::book::payments::Payment;
 use super::book::rows::{Order, Rows};
 use super::book::{Book, Stripe, StripeGuard, holds_a_stripe};
 use super::catalog::blocklist::Blocklist;
 use super::catalog::rules::Counters;
 use super::cooling::{Cooling, Return};
 use super::line::queues::Line;
+use super::standing::{Standing, has_place};
 use super::{RequestContext, Rules};
 use crate::clock::Millis;
-use crate::event::{Cause, Event, OrderEvent, OrderRecord, PaymentRecord, Seq, State};
+use crate::event::{
+    Cause, Detail, Event, OrderEvent, OrderRecord, PaymentRecord, Refunds, Seq, State,
+};
 use crate::id::OrderId;
 use crate::journal::Journal;
 
@@ -83,37 +87,34 @@ pub(super) struct HeldLocks<'a, S> {
 }
 
 /// What [`Sale::change`] does to an order.
-pub(super) struct Change<'a> {
+pub(super) struct Change {
     pub cause: Cause,
     pub state: State,
     pub expires_at: Option<Millis>,
-    pub payment: Option<PaymentRecord<'a>>,
 }
 
-impl Change<'_> {
+/// What the shop's calls add to a [`Change`].
+#[derive(Default)]
+pub(super) struct Amendment<'a> {
+    pub payment: Option<PaymentRecord<'a>>,
+    pub detail: Detail<'a>,
+    /// The order's, where they change.
+    pub refunds: Option<Refunds>,
+}
+
+impl Change {
     pub fn to(state: State, cause: Cause) -> Self {
-        Self { cause, state, expires_at: None, payment: None }
+        Self { cause, state, expires_at: None }
+    }
+
+    /// For a change that leaves the order's state and deadline as they are.
+    pub fn beside(order: &Order, cause: Cause) -> Self {
+        Self { cause, state: order.state, expires_at: order.expires_at }
     }
 
     pub fn until(self, expires_at: Option<Millis>) -> Self {
         Self { expires_at, ..self }
     }
-}
-
-/// Whether an order in this state has units out of stock.
-pub(super) fn has_units(state: State) -> bool {
-    matches!(state, State::Reserved | State::Held | State::Paid | State::WrittenOff)
-}
-
-/// Whether an order in this state counts against its shopper's limit.
-pub(super) fn is_live(state: State) -> bool {
-    use State::{Entered, Held, Paid, Pending, Queued, Reserved};
-    matches!(state, Entered | Queued | Reserved | Pending | Held | Paid)
-}
-
-/// Whether an order in this state stands in one of the line's queues.
-pub(super) fn has_place(state: State) -> bool {
-    matches!(state, State::Queued | State::Reserved)
 }
 
 impl Sale {
@@ -176,54 +177,83 @@ impl Sale {
     /// caller has already taken them.
     pub(super) fn change(
         &self,
-        HeldLocks { line, stripe }: HeldLocks<'_, &mut Stripe>,
+        locks: HeldLocks<'_, &mut Stripe>,
         order: &mut Order,
-        change: Change<'_>,
+        change: Change,
         context: &mut RequestContext,
     ) {
-        if let Some(payment) = change.payment {
-            self.note_payment(stripe, order, payment, order.state != change.state);
-        }
-        stripe.note_state(order, Some(order.state), change.state, &self.rows);
-        self.log_change(HeldLocks { line, stripe }, order, change, context);
+        self.change_with(locks, order, change, Amendment::default(), context);
     }
 
-    /// The part of [`Self::change`] that a new order needs, which comes with [`Cause::Created`].
-    /// Returns the order as it was logged.
+    pub(super) fn change_with(
+        &self,
+        HeldLocks { line, stripe }: HeldLocks<'_, &mut Stripe>,
+        order: &mut Order,
+        Change { cause, state, expires_at }: Change,
+        Amendment { payment, detail, refunds }: Amendment<'_>,
+        context: &mut RequestContext,
+    ) {
+        let before = order.standing();
+        (order.state, order.expires_at) = (state, expires_at);
+        order.refunds = refunds.unwrap_or(order.refunds);
+        order.updated_at = order.updated_at.max(context.now);
+        // The line moves by itself, whichever request happens to push it along.
+        let was_asked_for = matches!(
+            cause,
+            Cause::Payment | Cause::Refund | Cause::Cancelled | Cause::Voided | Cause::Extended
+        );
+        let by = context.by.filter(|_| was_asked_for);
+        let mut record = self.record(stripe, order);
+        if cause == Cause::Payment && state != before.state {
+            record.payment_id = payment.map(|payment| payment.id);
+        }
+        let event =
+            OrderEvent { cause, order: record, key_hash: None, payment, detail, by: by.as_deref() };
+        let arrival = Payment::arriving_in(&event);
+        self.log(stripe, order, event, context);
+        self.note_payments(stripe, order, arrival, payment, detail);
+        stripe.note_state(order, Some(before), &self.rows);
+        self.account(HeldLocks { line, stripe }, Some(before), order);
+        if let returned @ 1.. = before.units_out().saturating_sub(order.standing().units_out()) {
+            self.give_back(&stripe.rules, order.item, returned, order.seq, context.shard);
+        }
+    }
+
+    /// The part of [`Self::change`] that a new order needs. Returns the order as it was logged.
     #[inline(always)]
-    pub(super) fn log_change<'a>(
+    pub(super) fn log_creation<'a>(
         &self,
         HeldLocks { line, stripe }: HeldLocks<'_, &'a Stripe>,
         order: &mut Order,
-        change: Change<'_>,
         context: &mut RequestContext,
     ) -> OrderRecord<'a> {
-        let Change { cause, state, expires_at, payment } = change;
-        debug_assert!(!stripe.rules.archived, "nothing follows a sale's tombstone");
-        let before = (cause != Cause::Created).then_some(order.state);
-        (order.state, order.expires_at) = (state, expires_at);
-        order.updated_at = order.updated_at.max(context.now);
-        let key_hash = Some(order.key_hash).filter(|&hash| before.is_none() && hash != 0);
         let record = self.record(stripe, order);
-        // The line moves by itself, whichever request happens to push it along.
-        let was_asked_for = matches!(cause, Cause::Payment | Cause::Refund | Cause::Cancelled);
-        let by = if was_asked_for { context.by.as_deref() } else { None };
-        let event = OrderEvent { cause, order: record, key_hash, payment, by };
+        let event = OrderEvent {
+            cause: Cause::Created,
+            order: record,
+            key_hash: Some(order.key_hash).filter(|&hash| hash != 0),
+            payment: None,
+            detail: Detail::None,
+            by: None,
+        };
+        self.log(stripe, order, event, context);
+        self.account(HeldLocks { line, stripe }, None, order);
+        record
+    }
+
+    #[inline(always)]
+    fn log(
+        &self,
+        stripe: &Stripe,
+        order: &mut Order,
+        event: OrderEvent<'_>,
+        context: &mut RequestContext,
+    ) {
+        debug_assert!(!stripe.rules.archived, "nothing follows a sale's tombstone");
         let seq = self.setup.journal.append(&Event::Order(event));
         assert!(seq > order.seq, "an order's events are logged in order");
         order.seq = seq;
-        context.wait_until_durable(order.seq);
-        self.account(HeldLocks { line, stripe }, before, order);
-        if before.is_some_and(has_units) && !has_units(state) {
-            self.give_back(
-                &stripe.rules,
-                order.item,
-                order.quantity.into(),
-                order.seq,
-                context.shard,
-            );
-        }
-        record
+        context.wait_until_durable(seq);
     }
 
     /// Stores `order` and brings the counters and queues up to date. Replay shares this.
@@ -231,22 +261,22 @@ impl Sale {
     pub(super) fn account(
         &self,
         HeldLocks { line, stripe }: HeldLocks<'_, &Stripe>,
-        before: Option<State>,
+        before: Option<Standing>,
         order: &mut Order,
     ) {
         let counters = &stripe.rules.item(order.item).counters;
         if before.is_none() && !counters.has_orders.load(Relaxed) {
             counters.has_orders.store(true, Relaxed);
         }
-        let is_paid = |state| matches!(state, State::Paid | State::WrittenOff);
-        match (before.is_some_and(is_paid), is_paid(order.state)) {
-            (false, true) => _ = counters.paid.fetch_add(order.quantity.into(), Relaxed),
-            (true, false) => {
-                let paid = counters.paid.fetch_sub(order.quantity.into(), Relaxed);
-                assert!(paid >= order.quantity.into(), "only paid units are refunded");
-            }
-            _ => {}
+        let (was_paid, is_paid) =
+            (before.map_or(0, Standing::units_paid), order.standing().units_paid());
+        if is_paid > was_paid {
+            counters.paid.fetch_add(is_paid - was_paid, Relaxed);
+        } else if is_paid < was_paid {
+            let paid = counters.paid.fetch_sub(was_paid - is_paid, Relaxed);
+            assert!(paid >= was_paid - is_paid, "only paid units are refunded");
         }
+        let before = before.map(|before| before.state);
         if before != Some(order.state) {
             before.inspect(|&before| self.caps.leave(before));
             if before.is_some_and(has_place) || has_place(order.state) {
@@ -257,16 +287,18 @@ impl Sale {
         self.rows.put(order);
     }
 
-    pub(super) fn note_payment(
+    /// Takes on what an event, which has left `order` as it is, says of money. Replay shares this.
+    pub(super) fn note_payments(
         &self,
         stripe: &mut Stripe,
         order: &Order,
-        payment: PaymentRecord<'_>,
-        decisive: bool,
+        arrival: Option<Payment>,
+        payment: Option<PaymentRecord<'_>>,
+        detail: Detail<'_>,
     ) {
-        stripe.put_payment(order.number, payment, decisive);
-        if !payment.accepted {
-            let due = stripe.payments(order).iter().filter(|p| !p.accepted && !p.refunded).count();
+        stripe.payments.note(order.number, arrival, payment, detail);
+        if order.state.is_voided() || payment.is_some_and(|payment| !payment.accepted) {
+            let due = stripe.payments.of(order).iter().filter(|it| it.is_due(order.state)).count();
             let RefundsDue { by_order, total } = &mut *self.refunds_due.lock();
             let before = match due {
                 0 => by_order.remove(&order.number),
@@ -300,7 +332,8 @@ impl Sale {
             created_at: order.created_at,
             updated_at: order.updated_at,
             expires_at: order.expires_at,
-            payment_id: stripe.decisive_payment(order),
+            payment_id: stripe.payments.decisive(order).map(|payment| &*payment.id),
+            refunds: order.refunds,
         }
     }
 }
@@ -311,6 +344,7 @@ fn requeue(line: &mut Line, counters: &Counters, before: Option<State>, order: &
         Some(State::Reserved) => line.for_release.leave(order),
         _ => {}
     }
+    order.turn = 0;
     match order.state {
         State::Queued => {
             // A purchase has set it already. Nobody buys during a replay or while a draw settles.

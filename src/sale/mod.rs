@@ -7,6 +7,7 @@
 //! Units are taken before their event is logged and given back after, so every prefix of the
 //! journal is a valid state.
 
+mod amend;
 mod book;
 mod catalog;
 mod context;
@@ -16,12 +17,16 @@ mod ledger;
 mod line;
 mod payment;
 mod purchase;
+mod standing;
 #[cfg(test)]
 pub mod tests;
 
 pub use book::lookup::OrderView;
+pub use book::payments::Payment;
+pub use book::search::Filter;
 pub use catalog::Catalog;
 pub use catalog::archiving::{ArchiveError, Delivery, Unmoved};
+pub use catalog::blocking::BulkBlock;
 pub use catalog::edit::EditError;
 pub use catalog::rules::{DrawPhase, Rules};
 pub use catalog::status::{ItemCounts, SaleStatus};

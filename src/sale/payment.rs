@@ -1,14 +1,17 @@
-//! Paying, cancelling and refunding.
+//! Paying and refunding.
 
+use super::amend::Decision;
 use super::book::Stripe;
 use super::book::rows::Order;
-use super::ledger::{Change, HeldLocks, is_live};
+use super::ledger::{Amendment, Change};
 use super::line::queues::Line;
+use super::standing::is_live;
 use super::{DrawPhase, OrderView, Refusal, RequestContext, Sale};
-use crate::event::{Cause, PaymentRecord, State};
+use crate::event::{Cause, Detail, Mismatch, Money, Part, PaymentRecord, Refunds, State};
 use crate::id::OrderId;
 
 const MAX_PAYMENTS_PER_ORDER: usize = 100;
+const MAX_PARTS_PER_ORDER: usize = 100;
 
 impl Sale {
     /// Gives the payment its verdict, or finds the one it has. The order's view tells which.
@@ -16,53 +19,38 @@ impl Sale {
         &self,
         id: OrderId,
         payment_id: &str,
+        money: Money,
         context: &mut RequestContext,
         show: impl FnOnce(&OrderView<'_>) -> T,
     ) -> Result<T, Refusal> {
         self.amend(id, None, context, show, |line, stripe, order, context| {
-            let payments = stripe.payments(order);
-            if payments.iter().any(|payment| *payment.id == *payment_id) {
+            if stripe.payments.find(order, payment_id).is_some() {
                 return Ok(None);
             }
-            if payments.len() >= MAX_PAYMENTS_PER_ORDER {
+            if stripe.payments.of(order).len() >= MAX_PAYMENTS_PER_ORDER {
                 return Err(Refusal::ListFull);
             }
             self.check_room()?;
-            let (state, expires_at) = match order.state {
-                State::Held => (State::Paid, None),
-                State::Pending | State::Expired | State::Cancelled => {
+            let mismatch = mismatch(money, order, stripe.rules.terms.currency.as_deref());
+            let change = match order.state {
+                State::Held if mismatch.is_none() => Change::to(State::Paid, Cause::Payment),
+                State::Pending | State::Expired | State::Cancelled if mismatch.is_none() => {
                     let took = !self.blocked.contains(stripe.user(order))
                         && self.within_limit(stripe, order)
                         && self.take_unclaimed_units(line, stripe, order, context)?;
-                    (if took { State::Paid } else { State::RefundDue }, None)
+                    Change::to(if took { State::Paid } else { State::RefundDue }, Cause::Payment)
                 }
-                unchanged => (unchanged, order.expires_at),
+                _ => Change::beside(order, Cause::Payment),
             };
-            let accepted = state == State::Paid && order.state != State::Paid;
+            let accepted = change.state == State::Paid && order.state != State::Paid;
             let payment = Some(PaymentRecord { id: payment_id, accepted, refunded: false });
-            Ok(Some(Change { cause: Cause::Payment, state, expires_at, payment }))
+            let is_stated = money != Money::default();
+            let detail = if is_stated { Detail::Money { money, mismatch } } else { Detail::None };
+            Ok(Some((change, Amendment { payment, detail, refunds: None })))
         })
     }
 
-    /// `owner` is the shopper who asks, or `None` for the shop.
-    pub fn cancel<T>(
-        &self,
-        id: OrderId,
-        owner: Option<&str>,
-        context: &mut RequestContext,
-        show: impl FnOnce(&OrderView<'_>) -> T,
-    ) -> Result<T, Refusal> {
-        self.amend(id, owner, context, show, |_, stripe, order, _| match order.state {
-            State::Paid => Err(Refusal::AlreadyPaid),
-            state if is_live(state) => {
-                stripe.rules.check_not_drawing()?;
-                self.check_room()?;
-                Ok(Some(Change::to(State::Cancelled, Cause::Cancelled)))
-            }
-            _ => Ok(None),
-        })
-    }
-
+    /// Records that all that is left of a payment has been refunded.
     pub fn refund<T>(
         &self,
         id: OrderId,
@@ -72,14 +60,14 @@ impl Sale {
         show: impl FnOnce(&OrderView<'_>) -> T,
     ) -> Result<T, Refusal> {
         self.amend(id, None, context, show, |_, stripe, order, _| {
-            let known = stripe.payments(order).iter().find(|payment| *payment.id == *payment_id);
-            let known = known.ok_or(Refusal::UnknownPayment)?;
+            let known = stripe.payments.find(order, payment_id).ok_or(Refusal::UnknownPayment)?;
+            let accepted = known.is_accepted();
             let state = match order.state {
-                State::Paid | State::WrittenOff if known.accepted && restock => {
+                State::Paid | State::WrittenOff if accepted && restock => {
                     stripe.rules.check_not_drawing()?;
                     State::Refunded
                 }
-                State::Paid if known.accepted => State::WrittenOff,
+                State::Paid if accepted => State::WrittenOff,
                 State::RefundDue if known.decisive => State::Refunded,
                 unchanged => unchanged,
             };
@@ -87,57 +75,49 @@ impl Sale {
                 return Ok(None);
             }
             self.check_room()?;
-            let payment =
-                PaymentRecord { id: payment_id, accepted: known.accepted, refunded: true };
-            let expires_at = order.expires_at;
-            Ok(Some(Change { cause: Cause::Refund, state, expires_at, payment: Some(payment) }))
+            let payment = Some(PaymentRecord { id: payment_id, accepted, refunded: true });
+            let refunds = (known.decisive && state.is_voided()).then(|| all_refunded(order));
+            let change = Change { state, ..Change::beside(order, Cause::Refund) };
+            Ok(Some((change, Amendment { payment, detail: Detail::None, refunds })))
         })
     }
 
-    /// Locks an order, makes the change that `decide` asks for, and shows the result.
-    fn amend<'a, T>(
+    /// Records that some units of a paid order have been refunded, once for each refund id.
+    pub fn refund_part<T>(
         &self,
         id: OrderId,
-        owner: Option<&str>,
+        payment_id: &str,
+        part: Part<'_>,
         context: &mut RequestContext,
         show: impl FnOnce(&OrderView<'_>) -> T,
-        decide: impl FnOnce(
-            Option<&mut Line>,
-            &Stripe,
-            &Order,
-            &RequestContext,
-        ) -> Result<Option<Change<'a>>, Refusal>,
     ) -> Result<T, Refusal> {
-        let (mut line, mut stripe) = self.lock(self.stripe_of(id)?);
-        let mut order = self.find_order(&stripe, id, owner, context)?;
-        let change = decide(line.as_deref_mut(), &stripe, &order, context)?;
-        let changed = change.is_some();
-        if let Some(change) = change {
-            self.change(
-                HeldLocks { line: line.as_deref_mut(), stripe: &mut stripe },
-                &mut order,
-                change,
-                context,
-            );
-        }
-        let shown = show(&self.view(
-            HeldLocks { line: line.as_deref_mut(), stripe: &stripe },
-            &order,
-            context,
-        ));
-        drop(stripe);
-        if let Some(line) = line.as_deref_mut().filter(|_| changed) {
-            self.serve_line(line, order.item, context);
-        }
-        Ok(shown)
-    }
-
-    /// Whether a change may be logged. The caller holds the line's lock or a stripe's.
-    pub(super) fn check_room(&self) -> Result<(), Refusal> {
-        if self.rules.load().archived {
-            return Err(Refusal::Archived);
-        }
-        if self.setup.journal.admits_changes() { Ok(()) } else { Err(Refusal::Overloaded) }
+        self.amend(id, None, context, show, |_, stripe, order, _| -> Decision<'_> {
+            let known = stripe.payments.find(order, payment_id).ok_or(Refusal::UnknownPayment)?;
+            match stripe.payments.parts(order).find(|it| it.refund_id == part.refund_id) {
+                Some(earlier) if earlier == part && known.is_accepted() => return Ok(None),
+                Some(_) => return Err(Refusal::RefundIdReused),
+                None if order.state != State::Paid || !known.is_accepted() => {
+                    return Err(Refusal::NotPartlyRefundable);
+                }
+                None => {}
+            }
+            let left = order.standing().units_left().checked_sub(part.quantity);
+            let refunded = left.ok_or(Refusal::TooManyUnits)? == 0;
+            if stripe.payments.parts(order).len() >= MAX_PARTS_PER_ORDER {
+                return Err(Refusal::ListFull);
+            }
+            stripe.rules.check_not_drawing()?;
+            self.check_room()?;
+            let written_off = if part.restock { 0 } else { part.quantity };
+            let refunds = Some(Refunds {
+                units: order.refunds.units + part.quantity,
+                written_off: order.refunds.written_off + written_off,
+            });
+            let payment = Some(PaymentRecord { id: payment_id, accepted: true, refunded });
+            let state = if refunded { State::Refunded } else { State::Paid };
+            let amendment = Amendment { payment, detail: Detail::Part(part), refunds };
+            Ok(Some((Change::to(state, Cause::Refund), amendment)))
+        })
     }
 
     /// Whether the shopper's limits have room for `order` to be live.
@@ -174,4 +154,18 @@ impl Sale {
             }
         })
     }
+}
+
+/// A voided order's state cannot say that it is refunded, so its refunds do.
+pub(super) fn all_refunded(order: &Order) -> Refunds {
+    Refunds { units: order.quantity, written_off: order.standing().units_paid() as u32 }
+}
+
+/// Only what both the payment and the sale state is compared.
+fn mismatch(money: Money, order: &Order, currency: Option<&str>) -> Option<Mismatch> {
+    if money.currency.zip(currency).is_some_and(|(paid, due)| paid != due.as_bytes()) {
+        return Some(Mismatch::WrongCurrency);
+    }
+    let due = u128::from(order.price?) * u128::from(order.quantity);
+    (u128::from(money.amount?) < due).then_some(Mismatch::ShortAmount)
 }

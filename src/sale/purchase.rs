@@ -8,10 +8,11 @@ use super::book::history::History;
 use super::book::rows::Order;
 use super::book::{ShopperKey, Stripe};
 use super::catalog::rules::Counters;
-use super::ledger::{Change, HeldLocks, has_place, has_units};
+use super::ledger::{Change, HeldLocks};
 use super::line::queues::Line;
+use super::standing::{has_place, has_units};
 use super::{DrawPhase, OrderView, Refusal, RequestContext, Rules, Sale};
-use crate::event::{Cause, State};
+use crate::event::{Cause, Refunds, State};
 use crate::stock::Shortage;
 use crate::terms::{Deduct, SaleTerms};
 
@@ -57,7 +58,7 @@ struct Buyer<'a> {
 /// A new order whose state is decided and whose units, if it has any, are taken.
 struct Claim {
     item: u16,
-    change: Change<'static>,
+    change: Change,
 }
 
 impl Sale {
@@ -315,20 +316,17 @@ impl Sale {
             seq: 0,
             created_at: context.now,
             updated_at: context.now,
-            expires_at: None,
+            expires_at: change.expires_at,
             quantity: purchase.quantity,
             item,
             state: change.state,
             owner: stripe.add_order(shopper, latest.as_ref(), number),
             turn: 0,
+            refunds: Refunds::default(),
         };
-        stripe.note_state(&order, None, order.state, &self.rows);
-        let record = self.log_change(
-            HeldLocks { line: line.as_deref_mut(), stripe },
-            &mut order,
-            change,
-            context,
-        );
+        stripe.note_state(&order, None, &self.rows);
+        let locks = HeldLocks { line: line.as_deref_mut(), stripe: &*stripe };
+        let record = self.log_creation(locks, &mut order, context);
         Ok(show(
             Bought::New,
             &OrderView::new(HeldLocks { line, stripe }, &order, record, context.now),

@@ -14,7 +14,7 @@ use crate::event::{Event, Seq};
 use crate::id::OrderId;
 use crate::journal::files::{Disk, Fault, FileHistory};
 use crate::journal::{JournalError, Tail};
-use crate::sale::tests::{Anyone, terms};
+use crate::sale::tests::{ANYONE, terms};
 use crate::sale::{Catalog, Purchase, Refusal, RequestContext};
 use crate::upkeep::Archive;
 
@@ -205,8 +205,10 @@ fn settle(catalog: &Catalog, events: &Events, now: Millis) {
             && change.order.sale == "drop"
         {
             let _ = sale.cancel(change.order.id, None, context, |_| ());
-            if let Some(payment) = change.payment.filter(|payment| !payment.accepted) {
-                let _ = sale.refund(change.order.id, payment.id, false, context, |_| ());
+            let rejected = change.payment.filter(|payment| !payment.accepted).map(|it| it.id);
+            let voided = change.order.payment_id.filter(|_| change.order.state.is_voided());
+            for payment in rejected.into_iter().chain(voided) {
+                let _ = sale.refund(change.order.id, payment, false, context, |_| ());
             }
         }
     }
@@ -222,7 +224,7 @@ fn buy_next(catalog: &Catalog, rng: &mut Rng, now: Millis) -> Option<OrderId> {
     let (user, context) = (rng.u64(..).to_string(), &mut RequestContext::new(now, 0));
     let purchase = Purchase { user: &user, sku: None, quantity: 1, key: None };
     let sale = catalog.sale("next").unwrap();
-    sale.purchase(&purchase, &Anyone, context, |_, order| order.record.id).ok()
+    sale.purchase(&purchase, &ANYONE, context, |_, order| order.record.id).ok()
 }
 
 fn encoded(event: &Event<'_>) -> Vec<u8> {

@@ -114,6 +114,12 @@ fn every_promise_outlives_every_crash() {
         "Payment RefundDue",
         "Refund Refunded",
         "Refund WrittenOff",
+        "Refund Paid",
+        "Payment Held",
+        "Voided Voided",
+        "Voided VoidedUnrestocked",
+        "Extended Held",
+        "an early order",
     ];
     let missed: Vec<_> = must_happen.iter().filter(|&&name| !seen.contains(name)).collect();
     assert!(chosen.is_some() || missed.is_empty(), "no seed reached {missed:?}");

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::crowd::Meaning;
+use super::crowd::{Meaning, level};
 use super::process::Answer;
 use super::{Kept, Seen};
 use crate::audit::Auditor;
-use crate::clock::rfc3339;
+use crate::clock::{Millis, rfc3339};
 use crate::event::{Control, Event, PaymentRecord, Seq, State};
 use crate::journal::History;
 use crate::sale::{Catalog, RequestContext};
@@ -17,8 +17,8 @@ use crate::terms::SaleTerms;
 /// Something that a reply can say and the journal can hold.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Fact {
-    /// Its id, shopper, state and time of change.
-    Order([String; 4]),
+    /// Its id, shopper, state and time of change, then its deadline and refunded quantity.
+    Order([String; 4], Option<String>, u64),
     Payment {
         order: String,
         id: String,
@@ -46,16 +46,18 @@ pub struct Witness {
     /// The items said to be sold out in this life, by the journal's last event at that moment.
     sold_out: BTreeSet<(Seq, &'static str)>,
     auditor: Auditor,
+    public_opening: Millis,
     stock: BTreeMap<String, u64>,
-    /// Each order's item, quantity and state.
+    /// Each order's item, the units that it keeps out of stock, and its state.
     standing: BTreeMap<u32, (String, u64, State)>,
     pub is_drawing: bool,
 }
 
 impl Witness {
     pub fn hear(&mut self, Answer { ask, asked_after, status, body }: Answer) -> Kept {
+        let may_be_bad = matches!(ask.meaning, Meaning::PartialRefund);
         promise!(
-            ![400, 401].contains(&status) && (status < 500 || status == 503),
+            (status != 400 || may_be_bad) && status != 401 && (status < 500 || status == 503),
             "{} was answered {body}",
             ask.text
         );
@@ -95,7 +97,11 @@ impl Witness {
     fn hear_of_order(&mut self, order: &Value) {
         let [id, user, state, at] =
             ["id", "user", "state", "updated_at"].map(|field| order[field].as_str().unwrap());
-        self.told.insert(Fact::Order([id, user, state, at].map(String::from)));
+        self.told.insert(Fact::Order(
+            [id, user, state, at].map(String::from),
+            order["expires_at"].as_str().map(String::from),
+            order["refunded_quantity"].as_u64().unwrap_or(0),
+        ));
         for payment in order["payments"].as_array().into_iter().flatten() {
             self.told.insert(Fact::Payment {
                 order: id.into(),
@@ -142,16 +148,26 @@ impl Witness {
         } else {
             self.events.push(encoded);
             self.auditor.check(seq, event)?;
+            self.check_opening(event)?;
             self.note(event);
         }
         for &(_, sku) in self.sold_out.range((seq, "")..(seq + 1, "")) {
-            use State::{Held, Paid, Reserved, WrittenOff};
-            let keeping = self.standing.values().filter(|(item, _, state)| {
-                item == sku && matches!(state, Reserved | Held | Paid | WrittenOff)
-            });
-            let free = self.stock[sku] - keeping.map(|(_, quantity, _)| quantity).sum::<u64>();
+            let of_item = self.standing.values().filter(|(item, ..)| item == sku);
+            let free = self.stock[sku] - of_item.map(|(_, units, _)| units).sum::<u64>();
             promise!(free == 0, "after event {seq}, {sku} was called sold out with {free} free");
             self.seen.insert("sold_out".into());
+        }
+        Ok(())
+    }
+
+    /// The audit cannot check this, since it does not know the shoppers' levels.
+    fn check_opening(&mut self, event: &Event<'_>) -> Kept {
+        if let Event::Order(change) = event
+            && change.order.created_at < self.public_opening
+        {
+            let user = change.order.user;
+            promise!(level(user.parse().unwrap()) > 0, "{user} bought early, and is no member");
+            self.seen.insert("an early order".into());
         }
         Ok(())
     }
@@ -162,7 +178,11 @@ impl Witness {
                 let order = change.order;
                 let (id, user, state) = (order.id, order.user, order.state.name());
                 let shown = [id.to_string(), user.into(), state.into(), rfc3339(order.updated_at)];
-                self.logged.insert(Fact::Order(shown));
+                self.logged.insert(Fact::Order(
+                    shown,
+                    order.expires_at.map(rfc3339),
+                    order.refunded_quantity().into(),
+                ));
                 self.logged.extend(change.payment.map(
                     |PaymentRecord { id, accepted, refunded }| Fact::Payment {
                         order: order.id.to_string(),
@@ -171,12 +191,17 @@ impl Witness {
                         refunded,
                     },
                 ));
-                let standing = (order.sku.into(), order.quantity.into(), order.state);
+                let standing = (
+                    order.sku.into(),
+                    (order.held_units() + order.paid_units()).into(),
+                    order.state,
+                );
                 self.standing.insert(id.number, standing);
                 self.seen.insert(format!("{:?} {:?}", change.cause, order.state));
             }
             Event::SaleDefined { terms, .. } => {
                 let terms = SaleTerms::from_stored(terms).unwrap();
+                self.public_opening = terms.starts_at.ms();
                 self.stock.extend(terms.items.into_iter().map(|item| (item.sku, item.stock)));
             }
             Event::StockChanged { sku, stock, key, .. } => {

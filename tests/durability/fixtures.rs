@@ -3,8 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use serde_json::json;
+
 use crate::layout::{Segment, files_in};
-use crate::support::{Shop, from_now, sale, wait_until};
+use crate::support::{Response, Server, Shop, from_now, sale, token, wait_until};
 
 const FOLDERS: [&str; 2] = ["journal", "archive"];
 const KEY: [(&str, &str); 1] = [("Idempotency-Key", "the key")];
@@ -43,6 +45,9 @@ fn check(fixture: &Path) {
     server.get("/v1/sales").expect_error(503, "unavailable");
     server.get("/v1/sales/raffle").expect_error(410, "archived");
     server.buy("new").expect(201);
+    if expected.contains("shoes") {
+        check_shoes(&server);
+    }
     shop.succeeds(&["audit"]);
     fs::write(shop.path().join("draw"), shop.succeeds(&["export-draw", "--sale", "raffle"]))
         .unwrap();
@@ -65,11 +70,60 @@ fn check(fixture: &Path) {
     assert_eq!((shop.export(), shop.succeeds(&["audit"])), before);
 }
 
+const PART: &str = r#"{"payment_id":"p","refund_id":"r","quantity":1,"restock":true}"#;
+
+/// What format 2 adds to sales and orders.
+fn record_shoes(server: &Server) {
+    let terms = json!({
+        "starts_at": "2099-01-01T00:00:00Z", "ends_at": "2100-01-01T00:00:00Z", "per_user": 9,
+        "early_access": [{ "min_level": 0, "starts_at": "2020-01-01T00:00:00Z" }],
+        "draft": true, "currency": "EUR", "description": "Shoes", "image": "shoes.png",
+        "products": [{ "id": "court", "per_user": 2, "images": ["court.png"] }],
+        "items": [
+            { "sku": "41", "product": "court", "stock": 9, "price": 50 },
+            { "sku": "42", "product": "court", "stock": 9, "hidden": true },
+        ],
+    });
+    for sale in ["/v1/sales/shoes", "/v1/sales/unused"] {
+        server.as_admin("PUT", sale, &terms.to_string()).expect(201);
+    }
+    server.as_admin("DELETE", "/v1/sales/unused", "").expect(200);
+    server.as_admin("PUT", "/v1/sales/shoes", r#"{"draft":false}"#).expect(200);
+    let [kept, voided] = ["ann", "bo"].map(|user| buy_shoes(server, user, 2).id());
+    for (order, action, body, status) in [
+        (&kept, "extend", &*json!({ "until": from_now(3_600_000) }).to_string(), 200),
+        (&kept, "pay", r#"{"payment_id":"short","amount":99}"#, 409),
+        (&kept, "pay", r#"{"payment_id":"p","amount":100,"currency":"EUR"}"#, 200),
+        (&kept, "refund", PART, 200),
+        (&voided, "pay", r#"{"payment_id":"p"}"#, 200),
+        (&voided, "void", r#"{"reason":"bot","restock":false}"#, 200),
+    ] {
+        server.as_admin("POST", &format!("/v1/orders/{order}/{action}"), body).expect(status);
+    }
+}
+
+fn buy_shoes(server: &Server, user: &str, quantity: u32) -> Response {
+    let headers =
+        [("Authorization", &*format!("Bearer {}", token(user))), ("Idempotency-Key", &from_now(0))];
+    let body = json!({ "quantity": quantity }).to_string();
+    server.connect().request("POST", "/v1/sales/shoes/orders", &headers, &body)
+}
+
+fn check_shoes(server: &Server) {
+    let due = server.as_admin("GET", "/v1/refunds-due", "").expect(200)["orders"].clone();
+    assert_eq!([0, 1].map(|at| &due[at]["payments"][0]["reason"]), ["short_amount", "voided"]);
+    let path = format!("/v1/orders/{}/refund", due[0]["id"].as_str().unwrap());
+    assert_eq!(server.as_admin("POST", &path, PART).expect(200)["refunded_quantity"], 1);
+    assert_eq!(server.get("/v1/sales/shoes").expect(200)["items"][0]["available"], 6);
+    buy_shoes(server, "ann", 2).expect_error(409, "limit_reached");
+    server.get("/v1/sales/unused").expect_error(404, "not_found");
+}
+
 /// Writes every kind of event.
 fn record(fixture: &Path) {
     let shop = Shop::new(&sale(3, "deduct = 'order'"));
     let server = shop.serve();
-    let raffle = serde_json::json!({
+    let raffle = json!({
         "starts_at": from_now(0), "ends_at": "2100-01-01T00:00:00Z", "draw": "5m", "hold": "50ms",
         "waitlist": 1, "release_rate": 100, "items": [{ "sku": "a", "stock": 2 }],
     });
@@ -78,7 +132,7 @@ fn record(fixture: &Path) {
     for user in ["a", "b", "c", "d"] {
         server.as_shopper(user, "POST", "/v1/sales/raffle/orders", "").expect(202);
     }
-    let moved_back = serde_json::json!({ "starts_at": from_now(-300_000) }).to_string();
+    let moved_back = json!({ "starts_at": from_now(-300_000) }).to_string();
     server.as_admin("PUT", "/v1/sales/raffle", &moved_back).expect(200);
     let is_over =
         |order: &serde_json::Value| order["state"] == "expired" || order["state"] == "lost";
@@ -103,6 +157,7 @@ fn record(fixture: &Path) {
     ] {
         server.as_admin(method, path, body).expect(200);
     }
+    record_shoes(&server);
     assert!(server.terminate().success());
 
     copy_data(&shop.path().join("data"), fixture);

@@ -184,8 +184,19 @@ fn every_operation_answers_as_described() {
     let drawn = json!({
         "title": "Drawn", "starts_at": from_now(0), "ends_at": "2100-01-01T08:00:00+08:00", "draw": "1h",
         "release_rate": 1, "currency": "USD", "sign_in_url": "/in", "checkout_url": "/pay",
-        "items": [{ "sku": "a", "title": "A", "stock": 1 }],
+        "description": "Shoes", "image": "a.png",
+        "products": [{ "id": "p", "title": "P", "description": "D", "images": ["p.png"], "per_user": 1 }],
+        "items": [
+            { "sku": "a", "title": "A", "stock": 1, "product": "p" },
+            { "sku": "b", "stock": 1, "hidden": true },
+        ],
     });
+    let unused = json!({
+        "starts_at": from_now(9000), "ends_at": from_now(9999), "draft": true,
+        "early_access": [{ "min_level": 1, "starts_at": from_now(0) }],
+        "items": [{ "sku": "a", "stock": 1 }],
+    });
+    let until = json!({ "until": from_now(3_600_000) });
     for (who, request, status) in [
         ("ann", buy, 200),
         ("di", buy, 409),
@@ -194,6 +205,14 @@ fn every_operation_answers_as_described() {
         ("ann", "get /v1/sales/drop/pass", 200),
         (ADMIN, &format!(r#"post {paid}/pay {{"payment_id": "p"}}"#), 200),
         (ADMIN, &format!(r#"post {paid}/pay {{"payment_id": "q"}}"#), 409),
+        (
+            ADMIN,
+            &format!(r#"post {held}/pay {{"payment_id": "s", "amount": 1, "currency": "USD"}}"#),
+            409,
+        ),
+        (ADMIN, &format!("post {held}/extend {until}"), 200),
+        (ADMIN, &format!("post {paid}/extend {until}"), 409),
+        (ADMIN, "get /v1/orders?sale=drop&limit=1", 200),
         (ADMIN, "get /v1/refunds-due?limit=1", 200),
         (ADMIN, &format!(r#"post {paid}/refund {{"payment_id": "q", "restock": false}}"#), 200),
         ("ann", &format!("post {paid}/cancel"), 409),
@@ -210,7 +229,25 @@ fn every_operation_answers_as_described() {
         (ADMIN, r#"put /v1/sales/drop {"challenge": "5m", "challenge_url": "/prove"}"#, 200),
         ("di", buy, 403),
         (ADMIN, "put /v1/blocked/di", 200),
+        (
+            ADMIN,
+            r#"post /v1/blocked {"users": ["ed"], "void": true, "sale": "drop", "dry_run": true}"#,
+            200,
+        ),
+        (ADMIN, "get /v1/blocked", 200),
         (ADMIN, "delete /v1/blocked/di", 200),
+        (
+            ADMIN,
+            &format!(
+                r#"post {paid}/refund {{"payment_id": "p", "quantity": 1, "refund_id": "r"}}"#
+            ),
+            200,
+        ),
+        (ADMIN, &format!(r#"post {held}/void {{"reason": "a bot", "restock": true}}"#), 200),
+        (ADMIN, &format!("put /v1/sales/unused {unused}"), 201),
+        (ADMIN, "get /v1/sales/drawn/terms", 200),
+        (ADMIN, "delete /v1/sales/unused", 200),
+        (ADMIN, "delete /v1/sales/drop", 409),
         (ADMIN, "post /v1/sales/drop/pause", 200),
         (ADMIN, "post /v1/sales/drop/resume", 200),
         (ADMIN, "post /v1/sales/drop/close", 200),

@@ -165,11 +165,12 @@ fn the_manuals_example_is_valid_and_its_tables_name_every_key() {
         "[[rate_limit]]",
         "[[sale]]",
         "[[sale]]\n[[sale.item]]",
+        "[[sale]]\n[[sale.product]]",
     ] {
         let message = shop_with(format!("{table}\nunheard_of = 1")).fails(&["check"]);
         let keys: Vec<_> = message.split('`').skip(3).step_by(2).collect();
         assert!(keys.len() >= 2, "{message}");
-        for key in keys.iter().filter(|&&key| key != "items") {
+        for key in keys.iter().filter(|&&key| key != "items" && key != "products") {
             let spellings =
                 [format!("`{key}`"), format!(".{key}`"), format!("`{key}."), format!("{key}]]")];
             assert!(spellings.iter().any(|spelling| manual.contains(spelling)), "{key}");

@@ -12,7 +12,7 @@ fn draw_of(stock: u64, options: &str) -> String {
 }
 
 /// Moves the opening back, so that the window is over, and returns the settled draw.
-fn settle(server: &Server) -> Value {
+pub fn settle(server: &Server) -> Value {
     server.edit(json!({ "starts_at": from_now(-7_200_000) })).expect(200);
     wait_until("the draw settles", || server.sale()["draw"]["state"] == "settled");
     server.sale()["draw"].clone()

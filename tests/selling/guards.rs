@@ -110,7 +110,7 @@ fn low_levels_and_blocked_shoppers_are_not_eligible() {
     buy_claiming(&server, user, json!({ "level": 2 })).expect(201);
 }
 
-fn signature(pass: &Value, path: &str, time: u64, body: &str) -> String {
+pub fn signature(pass: &Value, path: &str, time: u64, body: &str) -> String {
     let mac = Hmac::<sha2::Sha256>::new_from_slice(pass["pass"].as_str().unwrap().as_bytes());
     let mac = mac.unwrap().chain_update(format!("POST\n{path}\n{time}\n{body}"));
     format!("{time}.{}", hex::encode(mac.finalize().into_bytes()))

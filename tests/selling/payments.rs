@@ -53,8 +53,11 @@ fn a_second_payment_is_due_a_refund_and_leaves_the_order_and_the_stock_alone() {
     let found = &server.as_admin("GET", &format!("{ORDERS}?user=ann"), "").expect(200)["orders"][0];
     assert_eq!([&found["state"], &found["payment_id"]], ["paid", "first"]);
     let payments = json!([
-        { "payment_id": "first", "verdict": "accepted", "refunded": false },
-        { "payment_id": "second", "verdict": "refund_due", "refunded": true },
+        { "payment_id": "first", "verdict": "accepted", "refunded": false, "refund_due": false },
+        {
+            "payment_id": "second", "verdict": "refund_due", "refunded": true, "refund_due": false,
+            "reason": "already_paid",
+        },
     ]);
     assert_eq!(found["payments"], payments);
     assert_eq!(server.counts(), [0, 0, 1]);

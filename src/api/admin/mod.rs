@@ -2,14 +2,16 @@
 
 mod access;
 mod archive;
+mod blocked;
 pub(super) mod feed;
+mod fields;
 mod orders;
 pub(super) mod reload;
 mod sales;
 pub(super) mod scrape;
+mod search;
 pub(super) mod stats;
 
-use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -17,8 +19,7 @@ use super::Lane;
 use super::exchange::{Answer, Exchange, Routed, Served};
 use super::reply::outcome::Outcome;
 use super::reply::sale_json::list_bytes;
-use super::route::{self, GET, GET_PUT_DELETE, Methods, POST, PUT, PUT_DELETE, Segments};
-use crate::auth::MAX_USER_BYTES;
+use super::route::{self, GET, GET_POST, GET_PUT_DELETE, Methods, POST, PUT, PUT_DELETE, Segments};
 use crate::cluster::Question;
 use crate::event::Control;
 use crate::http::Method;
@@ -63,6 +64,9 @@ fn answer_here(x: &mut Exchange<'_>) -> Routed {
         ["v1", "orders", id, "pay"] => route(POST, None, &|x| x.pay(id)),
         ["v1", "orders", id, "cancel"] => route(POST, None, &|x| x.any_order(id)),
         ["v1", "orders", id, "refund"] => route(POST, None, &|x| x.refund(id)),
+        ["v1", "orders", id, "extend"] => route(POST, None, &|x| x.extend(id)),
+        ["v1", "orders", id, "void"] => route(POST, None, &|x| x.void(id)),
+        ["v1", "orders"] => route(GET, Some(Reads), &|x| x.search()),
         ["v1", "refunds-due"] => route(GET, Some(Reads), &|x| x.refunds_due()),
         ["v1", "sales"] => route(GET, Some(Reads), &|x| x.all_sales()),
         ["v1", "sales", sale] if request.method == Method::Put => {
@@ -85,6 +89,10 @@ fn answer_here(x: &mut Exchange<'_>) -> Routed {
         }
         ["v1", "sales", sale, "stock"] => route(POST, Some(Edits), &|x| x.restock(sale)),
         ["v1", "sales", sale, "archive"] => route(POST, Some(Reads), &|x| x.archive(sale)),
+        ["v1", "blocked"] if request.method == Method::Post => {
+            route(POST, Some(Edits), &|x| x.block_all())
+        }
+        ["v1", "blocked"] => route(GET_POST, Some(Reads), &|x| x.blocked_users()),
         ["v1", "blocked", user] => route(PUT_DELETE, None, &|x| x.block(user)),
         ["v1", "switches"] => route(GET, None, &|x| x.send_switches()),
         ["v1", "switches", name] => route(PUT, None, &|x| x.switch(name)),
@@ -97,16 +105,6 @@ fn answer_here(x: &mut Exchange<'_>) -> Routed {
 }
 
 impl Exchange<'_> {
-    fn block(&mut self, user: &str) -> Answer {
-        let user = percent_decode_str(user).decode_utf8().ok();
-        let user = user.filter(|user| (1..=MAX_USER_BYTES).contains(&user.len()));
-        let user =
-            user.ok_or(Outcome::BadRequest.because("a user id is 1 to 128 bytes of UTF-8"))?;
-        let blocked = self.request.method == Method::Put;
-        self.role.catalog.block(&user, blocked, &mut self.context)?;
-        self.send_json(&json!({ "user": user, "blocked": blocked }))
-    }
-
     fn switch(&mut self, name: &str) -> Answer {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]

@@ -2,24 +2,18 @@
 
 use serde::Deserialize;
 
+use super::fields::{Id, MAX_PAGE, cursor, short_text};
 use crate::api::Lane;
 use crate::api::exchange::{Answer, Exchange, JSON_NO_STORE};
 use crate::api::reply::order_json::OrderWriter;
 use crate::api::reply::outcome::Outcome;
-use crate::api::reply::problem::{Detail, Problem};
+use crate::api::reply::problem::Detail;
 use crate::api::reply::streamed;
 use crate::api::route::order_id;
+use crate::event::{Money, Part};
 use crate::http::Method;
 use crate::sale::OrderView;
-
-const MAX_PAGE: usize = 10_000;
-
-fn check_payment_id(id: &str) -> Result<(), Problem> {
-    match id.len() {
-        1..=255 => Ok(()),
-        _ => Err(Outcome::BadRequest.because("payment_id must be 1 to 255 bytes")),
-    }
-}
+use crate::terms::Moment;
 
 impl Exchange<'_> {
     /// Shows the order, after cancelling it for a POST.
@@ -38,14 +32,22 @@ impl Exchange<'_> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Body {
-            payment_id: String,
+            payment_id: Id,
+            amount: Option<u64>,
+            currency: Option<String>,
         }
-        let (id, Body { payment_id }) = (order_id(id)?, self.json_body()?);
-        check_payment_id(&payment_id)?;
+        let (id, Body { payment_id, amount, currency }) = (order_id(id)?, self.json_body()?);
+        let payment_id = short_text("payment_id", &payment_id.0)?;
+        let code = |text: String| {
+            let code = <[u8; 3]>::try_from(text.to_ascii_uppercase().as_bytes()).ok();
+            let code = code.filter(|code| code.iter().all(u8::is_ascii_uppercase));
+            code.ok_or(Outcome::BadRequest.because("currency must be three letters, like USD"))
+        };
+        let money = Money { amount, currency: currency.map(code).transpose()? };
         let sale = self.role.catalog.sale_of(id)?;
-        let accepted = sale.pay(id, &payment_id, &mut self.context, |order| {
+        let accepted = sale.pay(id, payment_id, money, &mut self.context, |order| {
             let accepted =
-                order.payments().any(|payment| payment.id == payment_id && payment.accepted);
+                order.payments().iter().any(|it| &*it.id == payment_id && it.is_accepted());
             if !accepted {
                 self.body.extend_from_slice(b",\"order\":");
             }
@@ -59,21 +61,57 @@ impl Exchange<'_> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Body {
-            payment_id: String,
+            payment_id: Id,
             #[serde(default)]
             restock: bool,
+            quantity: Option<u32>,
+            refund_id: Option<Id>,
         }
-        let (id, Body { payment_id, restock }) = (order_id(id)?, self.json_body()?);
-        check_payment_id(&payment_id)?;
-        self.role.catalog.sale_of(id)?.refund(
-            id,
-            &payment_id,
-            restock,
-            &mut self.context,
-            |order| {
-                self.orders.write_with_payments(order, self.body);
-            },
-        )?;
+        let (id, Body { payment_id, restock, quantity, refund_id }) =
+            (order_id(id)?, self.json_body()?);
+        let payment_id = short_text("payment_id", &payment_id.0)?;
+        let (sale, context) = (self.role.catalog.sale_of(id)?, &mut self.context);
+        let show = |order: &OrderView<'_>| self.orders.write_with_payments(order, self.body);
+        match (quantity, &refund_id) {
+            (None, None) => sale.refund(id, payment_id, restock, context, show)?,
+            (Some(quantity @ 1..), Some(Id(refund_id))) => {
+                let refund_id = short_text("refund_id", refund_id)?;
+                let part = Part { refund_id, quantity, restock };
+                sale.refund_part(id, payment_id, part, context, show)?;
+            }
+            _ => {
+                let problem = "a partial refund needs both a quantity of 1 or more and a refund_id";
+                return Err(Outcome::BadRequest.because(problem));
+            }
+        }
+        self.send(Outcome::Ok)
+    }
+
+    pub fn extend(&mut self, id: &str) -> Answer {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Body {
+            until: Moment,
+        }
+        let (id, Body { until }) = (order_id(id)?, self.json_body()?);
+        self.role.catalog.sale_of(id)?.extend(id, until.ms(), &mut self.context, |order| {
+            self.orders.write_with_payments(order, self.body);
+        })?;
+        self.send(Outcome::Ok)
+    }
+
+    pub fn void(&mut self, id: &str) -> Answer {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Body {
+            reason: String,
+            restock: Option<bool>,
+        }
+        let (id, Body { reason, restock }) = (order_id(id)?, self.json_body()?);
+        let (reason, restock) = (short_text("reason", &reason)?, restock.unwrap_or(true));
+        self.role.catalog.sale_of(id)?.void(id, reason, restock, &mut self.context, |order| {
+            self.orders.write_with_payments(order, self.body);
+        })?;
         self.send(Outcome::Ok)
     }
 
@@ -95,8 +133,7 @@ impl Exchange<'_> {
             limit: Option<usize>,
         }
         let Query { after, limit } = self.query()?;
-        let not_an_id = |_| Outcome::BadRequest.because("after must be an order id");
-        let after = after.as_deref().map(order_id).transpose().map_err(not_an_id)?;
+        let after = cursor(&after)?;
         let (limit, mut orders) = (limit.unwrap_or(100).min(MAX_PAGE), Vec::new());
         for sale in self.role.catalog.sales() {
             let due = sale.orders_with_refunds_due(after, limit - orders.len());

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::record_json::{OrderJson, PaymentJson};
 use crate::clock::rfc3339;
-use crate::event::{Cause, Control, Event, OrderEvent, Seq};
+use crate::event::{Cause, Control, Detail, Event, OrderEvent, Part, Seq};
 use crate::sale::{Catalog, commitment};
 use crate::terms::SaleTerms;
 
@@ -54,10 +54,38 @@ enum Fields<'a> {
     /// Nearly every event is one of these, so they are spared the trip through a `Value`.
     Order {
         order: OrderJson<'a>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        payment: Option<PaymentJson<'a>>,
+        #[serde(flatten)]
+        details: Details<'a>,
     },
     Other(Value),
+}
+
+/// What an order's event shows beside the order.
+#[derive(serde::Serialize)]
+pub struct Details<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    payment: Option<PaymentJson<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    refund: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+}
+
+impl<'a> Details<'a> {
+    pub fn of(event: &OrderEvent<'a>) -> Self {
+        let mut details =
+            Self { payment: PaymentJson::in_event(event), refund: None, reason: None };
+        match event.detail {
+            Detail::Part(Part { refund_id, quantity, restock }) => {
+                details.refund = Some(
+                    json!({ "refund_id": refund_id, "quantity": quantity, "restock": restock }),
+                );
+            }
+            Detail::Void { reason } => details.reason = Some(reason),
+            Detail::None | Detail::Money { .. } => {}
+        }
+        details
+    }
 }
 
 /// Names each field that it shows, so that a secret which an event gains later stays hidden.
@@ -68,12 +96,12 @@ pub fn event_json<'a>(seq: Seq, event: &Event<'a>, catalog: &Catalog) -> Option<
     };
     let (kind, at, fields) = match *event {
         Event::Skip { .. } | Event::Gap { .. } => return None,
-        Event::Order(OrderEvent { cause, order, payment, .. }) => {
+        Event::Order(ref change @ OrderEvent { cause, order, .. }) => {
             let labelled = OrderJson::from(order).labelled(catalog.labels(order.sale).as_deref());
             return shown(
                 order_event_type(cause),
                 order.updated_at,
-                Fields::Order { order: labelled, payment: payment.map(PaymentJson::from) },
+                Fields::Order { order: labelled, details: Details::of(change) },
             );
         }
         Event::SaleDefined { at, sale, terms, draw, .. } => {
@@ -116,7 +144,7 @@ pub fn event_json<'a>(seq: Seq, event: &Event<'a>, catalog: &Catalog) -> Option<
     shown(kind, at, Fields::Other(fields))
 }
 
-fn order_event_type(cause: Cause) -> &'static str {
+pub fn order_event_type(cause: Cause) -> &'static str {
     match cause {
         Cause::Created => "order_created",
         Cause::Payment => "payment_received",
@@ -127,5 +155,7 @@ fn order_event_type(cause: Cause) -> &'static str {
         Cause::Released => "order_released",
         Cause::Drawn => "order_drawn",
         Cause::GivenUp => "order_given_up",
+        Cause::Voided => "order_voided",
+        Cause::Extended => "order_extended",
     }
 }

@@ -65,6 +65,11 @@ impl OrderWriter {
         if let Some(payment_id) = order.payment_id {
             out.extend_from_slice(b",\"payment_id\":");
             push_string(payment_id, out);
+            push(
+                out,
+                b",\"refunded_quantity\":",
+                digits.format(order.refunded_quantity()).as_bytes(),
+            );
         }
         out.push(b'}');
     }
@@ -74,7 +79,8 @@ impl OrderWriter {
         self.write(view, out);
         out.pop();
         out.extend_from_slice(b",\"payments\":");
-        push_json(&view.payments().map(PaymentJson::from).collect::<Vec<_>>(), out);
+        let payments = view.payments().iter().map(|it| PaymentJson::of(it, view.record.state));
+        push_json(&payments.collect::<Vec<_>>(), out);
         out.push(b'}');
     }
 }

@@ -59,6 +59,7 @@ outcomes! {
     AlreadyPaid "already_paid" CONFLICT,
     RefundDue "refund_due" CONFLICT,
     SaleFull "sale_full" CONFLICT,
+    NotExtendable "not_extendable" CONFLICT,
     HasOrders "has_orders" CONFLICT,
     NotReady "not_ready" CONFLICT,
     Archived "archived" GONE,

@@ -145,6 +145,19 @@ impl From<Refusal> for Problem {
             Refusal::SaleFull => O::SaleFull.into(),
             Refusal::AlreadyPaid => O::AlreadyPaid.into(),
             Refusal::UnknownPayment => O::NotFound.because("this order has no such payment"),
+            Refusal::NotExtendable => {
+                O::NotExtendable.because("only a held or pending order has a deadline to extend")
+            }
+            Refusal::TooFarAhead => O::BadRequest.because("until must be at most 30 days ahead"),
+            Refusal::NotPartlyRefundable => O::BadRequest.because(
+                "only a paid order's accepted payment can be refunded in part; leave out quantity and refund_id",
+            ),
+            Refusal::TooManyUnits => {
+                O::BadRequest.because("quantity is more than the order has left to refund")
+            }
+            Refusal::RefundIdReused => {
+                O::KeyReused.because("this refund_id was used for a different refund")
+            }
             Refusal::HasOrders => {
                 O::HasOrders.because("a sale that has had an order can only be closed and archived")
             }

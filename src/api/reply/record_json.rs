@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use crate::clock::rfc3339;
-use crate::event::{OrderRecord, PaymentRecord};
+use crate::event::{Money, OrderEvent, OrderRecord, PaymentRecord, RefundReason, State};
+use crate::sale::Payment;
 use crate::terms::Labels;
 
 /// The API's ORDER, less what only a running sale knows, such as a place in line.
@@ -29,6 +30,8 @@ pub struct OrderJson<'a> {
     product: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     currency: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    refunded_quantity: Option<u32>,
 }
 
 impl<'a> From<OrderRecord<'a>> for OrderJson<'a> {
@@ -48,6 +51,7 @@ impl<'a> From<OrderRecord<'a>> for OrderJson<'a> {
             waiting_for: order.state.waiting_for(),
             product: None,
             currency: None,
+            refunded_quantity: order.payment_id.map(|_| order.refunded_quantity()),
         }
     }
 }
@@ -65,11 +69,36 @@ pub struct PaymentJson<'a> {
     payment_id: &'a str,
     verdict: &'static str,
     refunded: bool,
+    /// Whether it is still to be refunded.
+    refund_due: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<RefundReason>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    amount: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    currency: Option<String>,
 }
 
-impl<'a> From<PaymentRecord<'a>> for PaymentJson<'a> {
-    fn from(payment: PaymentRecord<'a>) -> Self {
-        let verdict = if payment.accepted { "accepted" } else { "refund_due" };
-        Self { payment_id: payment.id, verdict, refunded: payment.refunded }
+impl<'a> PaymentJson<'a> {
+    /// `state` is its order's.
+    pub fn of(payment: &'a Payment, state: State) -> Self {
+        Self::new(payment.record(), payment.reason(state), payment.money)
+    }
+
+    /// Only the event of its arrival has its amount, and the reason for a refund.
+    pub fn in_event(event: &OrderEvent<'a>) -> Option<Self> {
+        Some(Self::new(event.payment?, event.refund_reason(), event.money()))
+    }
+
+    fn new(payment: PaymentRecord<'a>, reason: Option<RefundReason>, money: Money) -> Self {
+        Self {
+            payment_id: payment.id,
+            verdict: if payment.accepted { "accepted" } else { "refund_due" },
+            refunded: payment.refunded,
+            refund_due: reason.is_some() && !payment.refunded,
+            reason,
+            amount: money.amount,
+            currency: money.currency.map(|code| String::from_utf8_lossy(&code).into()),
+        }
     }
 }

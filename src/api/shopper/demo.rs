@@ -61,7 +61,7 @@ fn pay(exchange: &mut Exchange<'_>, id: &str) -> Answer {
     let (user, id) = (claims.shopper().user, order_id(id)?);
     let sale = role.catalog.sale_of(id)?;
     sale.order(id, Some(user), &mut exchange.context, |_| ())?;
-    sale.pay(id, &format!("demo-{id}"), &mut exchange.context, |order| {
+    sale.pay(id, &format!("demo-{id}"), Default::default(), &mut exchange.context, |order| {
         exchange.orders.write(order, exchange.body);
     })?;
     exchange.send(Outcome::Ok)

@@ -9,7 +9,7 @@ use super::rows::{Order, Rows};
 use super::{ShopperKey, Stripe};
 use crate::event::{Seq, State};
 use crate::sale::Rules;
-use crate::sale::ledger::is_live;
+use crate::sale::standing::{Standing, is_live};
 
 const FEW_ORDERS: usize = 16;
 
@@ -49,18 +49,18 @@ pub struct ShopperOrders<'a> {
 }
 
 impl Totals {
-    /// `sign` is 1 to count the order in this state, and -1 to take it off.
-    fn count(&mut self, order: &Order, state: State, sign: i64) {
+    /// `sign` is 1 to count the order, and -1 to take it off.
+    fn count(&mut self, order: Standing, sign: i64) {
         let add = |total: &mut u64, amount: u32| {
             *total = total.saturating_add_signed(sign * i64::from(amount));
         };
-        if is_live(state) {
-            add(&mut self.live_units, order.quantity);
+        if is_live(order.state) {
+            add(&mut self.live_units, order.units_left());
         } else {
             add(&mut self.dead_orders, 1);
             add(&mut self.dead_units, order.quantity);
         }
-        add(&mut self.entries, (state == State::Entered).into());
+        add(&mut self.entries, (order.state == State::Entered).into());
     }
 }
 
@@ -74,17 +74,17 @@ impl History {
 }
 
 impl OrderIndex {
-    fn note(&mut self, order: &Order, before: Option<State>, state: State, rules: &Rules) {
+    fn note(&mut self, order: &Order, before: Option<Standing>, rules: &Rules) {
         let in_product = self.by_product.entry(rules.item(order.item).product).or_default();
         for totals in [&mut self.in_sale, in_product] {
-            before.inspect(|&before| totals.count(order, before, -1));
-            totals.count(order, state, 1);
+            before.inspect(|&before| totals.count(before, -1));
+            totals.count(order.standing(), 1);
         }
         if before.is_none() && order.key_hash != 0 {
             self.by_key.insert(order.key_hash, order.number);
         }
         let goods = (order.item, order.quantity, order.number);
-        _ = if is_live(state) { self.live.insert(goods) } else { self.live.remove(&goods) };
+        _ = if is_live(order.state) { self.live.insert(goods) } else { self.live.remove(&goods) };
     }
 }
 
@@ -96,22 +96,22 @@ impl Stripe {
         ShopperOrders { latest, index, rows, rules: &self.rules }
     }
 
-    /// Call it when an order is made, with no state `before`, and when it is about to change.
+    /// Call it when an order is made, with nothing `before`, and when it has changed.
     #[inline]
-    pub fn note_state(&mut self, order: &Order, before: Option<State>, state: State, rows: &Rows) {
+    pub fn note_state(&mut self, order: &Order, before: Option<Standing>, rows: &Rows) {
         if before.is_some() || order.owner.previous_order.is_some() {
-            self.update_index(order, before, state, rows);
+            self.update_index(order, before, rows);
         }
     }
 
-    fn update_index(&mut self, order: &Order, before: Option<State>, state: State, rows: &Rows) {
+    fn update_index(&mut self, order: &Order, before: Option<Standing>, rows: &Rows) {
         let earlier = || rows.chain(order.owner.previous_order.and_then(|number| rows.get(number)));
         if let Some(index) = self.indexes.get_mut(&order.owner.name_start) {
-            index.note(order, before, state, &self.rules);
+            index.note(order, before, &self.rules);
         } else if before.is_none() && earlier().count() >= FEW_ORDERS {
             let index = self.indexes.entry(order.owner.name_start).or_default();
-            earlier().for_each(|earlier| index.note(&earlier, None, earlier.state, &self.rules));
-            index.note(order, None, state, &self.rules);
+            earlier().for_each(|earlier| index.note(&earlier, None, &self.rules));
+            index.note(order, None, &self.rules);
         }
     }
 }
@@ -139,9 +139,9 @@ impl ShopperOrders<'_> {
         }
         let mut history = History::default();
         for order in self.all() {
-            history.in_sale.count(&order, order.state, 1);
+            history.in_sale.count(order.standing(), 1);
             if self.rules.item(order.item).product == product {
-                history.in_product.count(&order, order.state, 1);
+                history.in_product.count(order.standing(), 1);
             }
         }
         history

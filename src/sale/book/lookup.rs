@@ -1,12 +1,14 @@
 //! Finding orders and showing them.
 
+use super::payments::Payment;
 use super::rows::Order;
 use super::{ShopperKey, Stripe};
 use crate::clock::Millis;
-use crate::event::{OrderRecord, PaymentRecord, State};
+use crate::event::{OrderRecord, State};
 use crate::id::OrderId;
-use crate::sale::ledger::{HeldLocks, has_place, is_live};
+use crate::sale::ledger::HeldLocks;
 use crate::sale::line::draw::entry_name;
+use crate::sale::standing::{has_place, is_live};
 use crate::sale::{Refusal, RequestContext, Rules, Sale};
 
 /// An order, borrowed from under its lock.
@@ -50,8 +52,8 @@ impl<'a> OrderView<'a> {
         view
     }
 
-    pub fn payments(&self) -> impl Iterator<Item = PaymentRecord<'a>> + use<'a> {
-        self.stripe.payments(self.order).iter().map(|payment| payment.record())
+    pub fn payments(&self) -> &'a [Payment] {
+        self.stripe.payments.of(self.order)
     }
 }
 
@@ -121,7 +123,7 @@ impl Sale {
         orders.filter(has_old_price).count() as u64
     }
 
-    fn latest_order_of(&self, user: &str) -> Option<Order> {
+    pub(super) fn latest_order_of(&self, user: &str) -> Option<Order> {
         let shopper = self.if_known(user)?;
         self.book.lock(shopper.stripe).orders_of(shopper, &self.rows).latest
     }
@@ -134,17 +136,13 @@ impl Sale {
     }
 
     /// A row's tag never changes, so reading it needs no stripe's lock.
-    fn id_of(&self, order: &Order) -> OrderId {
+    pub(in crate::sale) fn id_of(&self, order: &Order) -> OrderId {
         OrderId { sale: self.number, number: order.number, tag: order.tag }
     }
 
     /// Up to `limit` orders with a payment to refund, by id, from just past `after`.
     pub fn orders_with_refunds_due(&self, after: Option<OrderId>, limit: usize) -> Vec<OrderId> {
-        let first = match after {
-            Some(after) if after.sale > self.number => return Vec::new(),
-            Some(after) if after.sale == self.number => after.number.saturating_add(1),
-            _ => 0,
-        };
+        let Some(first) = self.first_after(after) else { return Vec::new() };
         let due = self.refunds_due.lock();
         let orders = due.by_order.range(first..).filter_map(|(&number, _)| self.rows.get(number));
         orders.take(limit).map(|order| self.id_of(&order)).collect()

@@ -7,7 +7,9 @@ pub(super) mod caps;
 pub(super) mod history;
 pub(super) mod lookup;
 pub(super) mod numbers;
+pub(super) mod payments;
 pub(super) mod rows;
+pub(super) mod search;
 pub(super) mod shoppers;
 
 use std::cell::Cell;
@@ -23,9 +25,9 @@ use parking_lot::{Mutex, MutexGuard};
 use prefetch_index::prefetch_index;
 
 use super::Rules;
-use crate::event::{PaymentRecord, State};
 use crate::stock::{Seen, Version};
 use history::OrderIndex;
+use payments::Payments;
 use rows::{Order, Owner};
 use shoppers::{Shoppers, Table};
 
@@ -82,17 +84,9 @@ pub struct Stripe {
     shoppers: Shoppers,
     /// Replaced under all the stripes' locks, so a stripe's holder sees no edit half-way.
     pub rules: Arc<Rules>,
-    payments: HashMap<u32, Vec<Payment>>,
+    pub payments: Payments,
     /// For the shoppers with many orders, by where their ids start in `names`.
     indexes: HashMap<u32, OrderIndex>,
-}
-
-pub struct Payment {
-    pub id: Box<str>,
-    pub accepted: bool,
-    pub refunded: bool,
-    /// Whether this payment made its order `paid` or `refund_due`.
-    pub decisive: bool,
 }
 
 /// A shopper's id and where it belongs in the book.
@@ -273,37 +267,5 @@ impl Stripe {
     #[inline]
     pub fn product(&self, order: &Order) -> Option<&str> {
         self.rules.terms.items[usize::from(order.item)].product.as_deref()
-    }
-
-    pub fn payments(&self, order: &Order) -> &[Payment] {
-        self.payments.get(&order.number).map_or(&[], Vec::as_slice)
-    }
-
-    #[inline]
-    pub fn decisive_payment(&self, order: &Order) -> Option<&str> {
-        use State::{Paid, RefundDue, Refunded, WrittenOff};
-        if !matches!(order.state, Paid | RefundDue | Refunded | WrittenOff) {
-            return None;
-        }
-        self.payments(order).iter().find(|payment| payment.decisive).map(|payment| &*payment.id)
-    }
-
-    /// Adds a payment, or updates a known one.
-    pub fn put_payment(&mut self, number: u32, record: PaymentRecord<'_>, decisive: bool) {
-        let payments = self.payments.entry(number).or_default();
-        let PaymentRecord { id, accepted, refunded } = record;
-        match payments.iter_mut().find(|payment| *payment.id == *id) {
-            Some(known) => known.refunded = refunded,
-            None => {
-                payments.reserve_exact(1);
-                payments.push(Payment { id: id.into(), accepted, refunded, decisive });
-            }
-        }
-    }
-}
-
-impl Payment {
-    pub fn record(&self) -> PaymentRecord<'_> {
-        PaymentRecord { id: &self.id, accepted: self.accepted, refunded: self.refunded }
     }
 }

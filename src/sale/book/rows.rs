@@ -9,8 +9,10 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::clock::{LATEST, Millis};
-use crate::event::{Seq, State};
+use crate::event::{Refunds, Seq, State};
+use crate::sale::standing::{Standing, has_place};
 use crate::stock::LowMark;
+use crate::terms::MAX_QUANTITY;
 
 const FAN: usize = 1024;
 /// How many chunks one sweep looks into.
@@ -21,6 +23,9 @@ const NO_ORDER: u32 = u32::MAX;
 /// The word with the deadline, the stripe and this bit.
 const HEAD: usize = 8;
 const WRITTEN: u64 = 1 << 56;
+const UNITS_BITS: u32 = 20;
+const UNITS_MASK: u64 = (1 << UNITS_BITS) - 1;
+const _: () = assert!(MAX_QUANTITY <= UNITS_MASK);
 
 /// One row, unpacked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,8 +44,17 @@ pub struct Order {
     pub item: u16,
     pub state: State,
     pub owner: Owner,
-    /// Its ticket in the queue it waits in, if any.
+    /// Its ticket in the queue it waits in, or else 0.
     pub turn: u32,
+    /// An order that waits has none, so they share the room of `turn` in a row.
+    pub refunds: Refunds,
+}
+
+impl Order {
+    #[inline(always)]
+    pub fn standing(&self) -> Standing {
+        Standing { state: self.state, quantity: self.quantity, refunds: self.refunds }
+    }
 }
 
 /// Where to find an order's shopper, and that shopper's other orders.
@@ -98,6 +112,9 @@ impl Rows {
         let row = &self.chunk(number)?.rows[number as usize % FAN];
         let [tag, key_hash, price, seq, created, updated, links, amounts, head] =
             row.each_ref().map(|word| word.load(Relaxed));
+        let state = State::from_code((updated >> 48) as u8)?;
+        let shared = amounts >> UNITS_BITS;
+        let (turn, refunds) = if has_place(state) { (shared, 0) } else { (0, shared) };
         (head & WRITTEN != 0).then_some(Order {
             number,
             tag,
@@ -107,16 +124,20 @@ impl Rows {
             created_at: created & TIME_MASK,
             updated_at: updated & TIME_MASK,
             expires_at: Some(head & TIME_MASK).filter(|&at| at != TIME_MASK),
-            quantity: amounts as u32,
+            quantity: (amounts & UNITS_MASK) as u32,
             item: (created >> 48) as u16,
-            state: State::from_code((updated >> 48) as u8)?,
+            state,
             owner: Owner {
                 stripe: (head >> 48) as u8,
                 name_start: links as u32,
                 name_length: (updated >> 56) as u8,
                 previous_order: Some((links >> 32) as u32).filter(|&number| number != NO_ORDER),
             },
-            turn: (amounts >> 32) as u32,
+            turn: turn as u32,
+            refunds: Refunds {
+                units: (refunds & UNITS_MASK) as u32,
+                written_off: (refunds >> UNITS_BITS) as u32,
+            },
         })
     }
 
@@ -131,6 +152,9 @@ impl Rows {
     pub fn put(&self, order: &Order) {
         let (chunk, owner) = (self.chunk_or_new(order.number), order.owner);
         let deadline = order.expires_at.map_or(TIME_MASK, |at| at.min(LATEST));
+        let Refunds { units, written_off } = order.refunds;
+        debug_assert!(if has_place(order.state) { units == 0 } else { order.turn == 0 });
+        let shared = u64::from(order.turn | units) | u64::from(written_off) << UNITS_BITS;
         let words = [
             order.tag,
             order.key_hash,
@@ -139,7 +163,7 @@ impl Rows {
             order.created_at | u64::from(order.item) << 48,
             order.updated_at | (order.state as u64) << 48 | u64::from(owner.name_length) << 56,
             u64::from(owner.name_start) | u64::from(owner.previous_order.unwrap_or(NO_ORDER)) << 32,
-            u64::from(order.quantity) | u64::from(order.turn) << 32,
+            u64::from(order.quantity) | shared << UNITS_BITS,
             deadline | u64::from(owner.stripe) << 48 | WRITTEN,
         ];
         let row = &chunk.rows[order.number as usize % FAN];

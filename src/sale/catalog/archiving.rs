@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Edits;
 use crate::clock::{Millis, rfc3339};
 use crate::event::{Event, Seq, State};
-use crate::sale::ledger::is_live;
+use crate::sale::standing::is_live;
 use crate::sale::{Catalog, DrawPhase, Refusal, RequestContext, Rules, Sale};
 use crate::terms::Labels;
 

@@ -1,20 +1,21 @@
 //! The shoppers whom the shop has barred.
 
+use std::collections::{BTreeSet, BinaryHeap};
 use std::hash::BuildHasher;
+use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{OnceLock, PoisonError};
 
 use crossbeam_utils::sync::ShardedLock;
 use foldhash::quality::RandomState;
-use hashbrown::HashSet;
 
-/// Enough that doubling one stripe of a full list takes under a millisecond.
+/// Enough that walking one stripe of a full list takes under a millisecond.
 const STRIPES: usize = 1024;
 const CAPACITY: usize = 5_000_000;
 
 /// A reader writes only to its own thread's shard of the lock.
-type Stripe = ShardedLock<HashSet<Box<str>>>;
+type Stripe = ShardedLock<BTreeSet<Box<str>>>;
 
 #[derive(Default)]
 pub struct Blocklist {
@@ -33,8 +34,26 @@ impl Blocklist {
             && self.stripe(user).read().unwrap_or_else(PoisonError::into_inner).contains(user)
     }
 
-    pub fn is_full(&self) -> bool {
-        self.length.load(Relaxed) >= CAPACITY
+    pub fn has_room_for(&self, users: usize) -> bool {
+        self.length.load(Relaxed) + users <= CAPACITY
+    }
+
+    /// The first `limit` that sort after `after`.
+    pub fn page(&self, after: &str, limit: usize) -> Vec<String> {
+        let mut lowest = BinaryHeap::<String>::new();
+        for stripe in self.stripes.get().into_iter().flatten() {
+            let stripe = stripe.read().unwrap_or_else(PoisonError::into_inner);
+            for user in stripe.range::<str, _>((Excluded(after), Unbounded)) {
+                if lowest.len() == limit && lowest.peek().is_none_or(|last| **last < **user) {
+                    break;
+                }
+                lowest.push(user.to_string());
+                if lowest.len() > limit {
+                    lowest.pop();
+                }
+            }
+        }
+        lowest.into_sorted_vec()
     }
 
     pub fn set(&self, user: &str, blocked: bool) {

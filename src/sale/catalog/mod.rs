@@ -1,6 +1,7 @@
 //! All the sales, and what applies across them.
 
 pub(super) mod archiving;
+pub(super) mod blocking;
 pub(super) mod blocklist;
 mod deleting;
 pub(super) mod edit;
@@ -230,30 +231,6 @@ impl Catalog {
             None => sale.restock(sku, delta, key, context)?,
         }
         edits.restocks.insert(key_in_sale, use_of_key);
-        Ok(())
-    }
-
-    pub fn is_blocked(&self, user: &str) -> bool {
-        self.blocked.contains(user)
-    }
-
-    pub fn block(
-        &self,
-        user: &str,
-        blocked: bool,
-        context: &mut RequestContext,
-    ) -> Result<(), Refusal> {
-        let _toggles = self.toggles.lock();
-        if self.blocked.contains(user) != blocked {
-            if blocked && self.blocked.is_full() {
-                return Err(Refusal::ListFull);
-            }
-            let RequestContext { now: at, by, .. } = *context;
-            self.log(&Event::Blocked { at, user, blocked, by: by.as_deref() }, context)?;
-            self.blocked.set(user, blocked);
-        }
-        // A repeat must not be confirmed before the first is durable.
-        context.wait_until_durable(self.journal().last_seq());
         Ok(())
     }
 

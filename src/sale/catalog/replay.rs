@@ -4,10 +4,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::event::{Cause, DrawSecret, Event, OrderEvent, Seq};
 use crate::journal::{Frame, refused};
+use crate::sale::book::payments::Payment;
 use crate::sale::book::rows::{Order, Rows};
-use crate::sale::ledger::{HeldLocks, has_units};
+use crate::sale::ledger::HeldLocks;
+use crate::sale::standing::Standing;
 use crate::sale::{Catalog, Refusal, Rules, Sale, Switch};
-use crate::terms::{MAX_STOCK, SaleTerms};
+use crate::terms::{MAX_QUANTITY, MAX_STOCK, SaleTerms};
 
 type Replayed = Result<(), String>;
 
@@ -144,6 +146,12 @@ impl Sale {
         let item =
             stripe.rules.find_item(Some(record.sku)).map_err(|_| "it names an unknown SKU")?;
         let known = self.rows.get(number);
+        let is_sound = u64::from(record.quantity) <= MAX_QUANTITY
+            && known.is_none_or(|order| order.quantity == record.quantity)
+            && (record.refunds.units == 0 || record.state.waiting_for().is_none());
+        if !is_sound {
+            return Err("its quantities make no sense".into());
+        }
         let mut order = match known {
             Some(order)
                 if event.cause != Cause::Created && order.owner.stripe == shopper.stripe =>
@@ -168,22 +176,26 @@ impl Sale {
                     state: record.state,
                     owner: stripe.add_order(shopper, latest.as_ref(), number),
                     turn: 0,
+                    refunds: record.refunds,
                 }
             }
             _ => return Err("it creates an order twice, or changes one that does not exist".into()),
         };
-        let before = known.map(|order| order.state);
-        stripe.note_state(&order, before, record.state, &self.rows);
-        (order.state, order.seq) = (record.state, seq);
+        let before = known.map(|order| order.standing());
+        (order.state, order.seq, order.refunds) = (record.state, seq, record.refunds);
         (order.updated_at, order.expires_at) = (record.updated_at, record.expires_at);
-        if let Some(payment) = event.payment {
-            self.note_payment(&mut stripe, &order, payment, record.payment_id == Some(payment.id));
+        stripe.note_state(&order, before, &self.rows);
+        if event.payment.is_some() || event.cause == Cause::Voided {
+            let arrival = Payment::arriving_in(event);
+            self.note_payments(&mut stripe, &order, arrival, event.payment, event.detail);
         }
-        let (free, units) = (&stripe.rules.item(order.item).counters.free, order.quantity.into());
-        match (before.is_some_and(has_units), has_units(order.state)) {
-            (false, true) => free.take(0, units).map_err(|_| "it sells more than the stock")?,
-            (true, false) => free.give(0, units),
-            _ => {}
+        let free = &stripe.rules.item(order.item).counters.free;
+        let (was_out, is_out) =
+            (before.map_or(0, Standing::units_out), order.standing().units_out());
+        if is_out > was_out {
+            free.take(0, is_out - was_out).map_err(|_| "it sells more than the stock")?;
+        } else if is_out < was_out {
+            free.give(0, was_out - is_out);
         }
         if line.is_none() && record.state.waiting_for().is_some() {
             return Err("it has an order wait in a sale with no line".into());
@@ -240,6 +252,7 @@ mod tests {
             updated_at: START,
             expires_at: None,
             payment_id: None,
+            refunds: Default::default(),
         };
         encoded(Event::Order(OrderEvent {
             by: None,
@@ -247,6 +260,7 @@ mod tests {
             order,
             key_hash: None,
             payment: None,
+            detail: Default::default(),
         }))
     }
 

@@ -26,7 +26,7 @@ impl Sale {
         rules: &Rules,
         cause: Cause,
         now: Millis,
-    ) -> Change<'static> {
+    ) -> Change {
         let must_wait = line.zip(rules.terms.release_rate).is_some_and(|(line, per_second)| {
             line.for_release.len() > 0 || !line.try_release(per_second, now)
         });
@@ -37,7 +37,7 @@ impl Sale {
         }
     }
 
-    pub(super) fn enqueue(rules: &Rules, cause: Cause, now: Millis) -> Change<'static> {
+    pub(super) fn enqueue(rules: &Rules, cause: Cause, now: Millis) -> Change {
         Change::to(State::Queued, cause).until(Some(now + rules.terms.waitlist_timeout.ms()))
     }
 
@@ -56,7 +56,7 @@ impl Sale {
         line: &mut Line,
         number: u32,
         context: &mut RequestContext,
-        decide: impl FnOnce(&mut Line, &Order, &str) -> Option<Change<'static>>,
+        decide: impl FnOnce(&mut Line, &Order, &str) -> Option<Change>,
     ) {
         let Some(mut stripe) = self.rows.stripe_of(number).map(|at| self.book.lock(at)) else {
             return;

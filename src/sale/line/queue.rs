@@ -185,6 +185,7 @@ mod tests {
             state: State::Queued,
             owner: Owner { stripe: 0, name_start: 0, name_length: 1, previous_order: None },
             turn: 0,
+            refunds: Default::default(),
         }
     }
 

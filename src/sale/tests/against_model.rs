@@ -6,15 +6,16 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::model::{Model, Wish};
-use super::rig::{Anyone, Rig, START, terms};
+use super::rig::{ANYONE, Level, Rig, START, terms};
 use crate::clock::rfc3339;
-use crate::event::{Control, Event};
+use crate::event::{Control, Detail, Event, Money, Part, State};
 use crate::id::OrderId;
 use crate::sale::{Bought, EditError, OrderView, Purchase};
 
 const STEPS: usize = 150;
 const USERS: [&str; 10] = ["u0", "u1", "u2", "u3", "u4", "u5", "u6", "u7", "u8", "u9"];
-const SKUS: [&str; 2] = ["a", "b"];
+const SKUS: [&str; 3] = ["a", "b", "c"];
+const PRICE: u64 = 100;
 
 struct Run {
     random: Rng,
@@ -31,10 +32,19 @@ fn random_terms(seed: u64, random: &mut Rng) -> Value {
     let mix = seed % 10;
     let has = |option: u64| mix < 8 && mix & option != 0;
     let deduct = ["hold", "order", "payment"][mix.saturating_sub(7) as usize];
+    let most_stock = if has_regular(seed) { 30 } else { 6 };
+    let item = |sku| {
+        let product = random.choice([None, Some("x"), Some("x"), Some("y")]).unwrap();
+        json!({ "sku": sku, "stock": random.u64(..most_stock), "price": PRICE, "product": product })
+    };
+    let items = SKUS.map(item);
+    let early =
+        (!has(4) && random.bool()).then(|| json!({ "min_level": 1, "starts_at": rfc3339(START) }));
     terms(
         0,
         json!({
-            "starts_at": rfc3339(START + random.u64(0..2) * 100),
+            "starts_at": rfc3339(START + if early.is_some() { 1500 } else { random.u64(0..2) * 100 }),
+            "early_access": Vec::from_iter(early),
             "ends_at": rfc3339(START + random.u64(3000..15_000)),
             "deduct": deduct,
             "waitlist": if has(1) { random.u64(1..5) } else { 0 },
@@ -45,7 +55,8 @@ fn random_terms(seed: u64, random: &mut Rng) -> Value {
             "waitlist_timeout": "1700ms",
             "max_entries": 7, "max_pending": 4, "max_orders": 30,
             "max_reorders": if has_regular(seed) { 30 } else { 1 },
-            "items": SKUS.map(|sku| json!({ "sku": sku, "stock": random.u64(0..if has_regular(seed) { 30 } else { 6 }) })),
+            "products": [{ "id": "x", "per_user": random.u64(1..most_stock / 2) }, { "id": "y" }],
+            "items": items,
         }),
     )
 }
@@ -116,15 +127,17 @@ impl Run {
             let at = self.random.usize(..keys.len() * 5 / 4);
             (user, key) = (USERS[0], keys.get(at..=at));
         }
-        let (item, quantity) = (self.pick(&[0, 0, 1]), self.pick(&[1, 1, 1, 2, 3]));
+        let (item, quantity) = (self.pick(&[0, 0, 0, 1, 2]), self.pick(&[1, 1, 1, 2, 3]));
+        let level = self.pick(&[0, 1, 2]);
         let purchase =
             Purchase { user, sku: Some(SKUS[item]), quantity, key: key.map(str::as_bytes) };
         let show = |bought, order: &OrderView<'_>| (bought, order.record.id);
-        let real = self.rig.sale().purchase(&purchase, &Anyone, &mut self.rig.context(), show);
+        let real =
+            self.rig.sale().purchase(&purchase, &Level(level), &mut self.rig.context(), show);
         if let Ok((Bought::New, id)) = real {
             self.ids.push(id);
         }
-        let wish = Wish { user, item, quantity: quantity.into(), key };
+        let wish = Wish { user, level, item, quantity: quantity.into(), key };
         let real = real.map(|(bought, id)| (bought, id.number as usize));
         assert_eq!(real, self.model.buy(wish), "{wish:?}");
     }
@@ -134,12 +147,40 @@ impl Run {
         let (id, payment, restock) =
             (self.ids[index], self.pick(&["p", "p", "q"]), self.random.bool());
         let (sale, context) = (self.rig.sale(), &mut self.rig.context());
-        match self.random.u32(0..3) {
-            0 => {
-                sale.pay(id, payment, context, |_| ()).unwrap();
-                self.model.pay(index, payment);
+        match self.random.u32(0..14) {
+            0..5 => {
+                let due = PRICE * self.model.orders[index].wish.quantity;
+                let amount = self.pick(&[None, None, Some(due), Some(due + 1), Some(due - 1)]);
+                sale.pay(id, payment, Money { amount, currency: None }, context, |_| ()).unwrap();
+                self.model.pay(index, payment, amount != Some(due - 1));
             }
-            1 => assert_eq!(self.rig.cancel(id), self.model.cancel(index)),
+            5..8 => assert_eq!(self.rig.cancel(id), self.model.cancel(index)),
+            8 => {
+                sale.void(id, "bot", restock, context, |_| ()).unwrap();
+                self.model.void(index, restock);
+            }
+            9 => {
+                let until = self.rig.now + self.random.u64(..3000);
+                assert_eq!(
+                    sale.extend(id, until, context, |_| ()),
+                    self.model.extend(index, until)
+                );
+            }
+            10..12 => {
+                // Left to chance, few orders would get past a first part.
+                let paid = self
+                    .model
+                    .orders
+                    .iter()
+                    .position(|it| it.state == State::Paid && it.wish.quantity > 1);
+                let index = paid.filter(|_| self.random.bool()).unwrap_or(index);
+                let (refund_id, quantity) = (self.pick(&["r", "s", "t"]), self.pick(&[1, 1, 2]));
+                let part = Part { refund_id, quantity, restock };
+                assert_eq!(
+                    sale.refund_part(self.ids[index], payment, part, context, |_| ()),
+                    self.model.refund_part(index, payment, part)
+                );
+            }
             _ => assert_eq!(
                 sale.refund(id, payment, restock, context, |_| ()),
                 self.model.refund(index, payment, restock)
@@ -176,7 +217,11 @@ impl Run {
 
     fn edit(&mut self) {
         let holds = self.model.terms.deduct == crate::terms::Deduct::Hold;
-        let edit = match self.random.u32(0..5) {
+        let edit = match self.random.u32(0..7) {
+            5 => {
+                json!({ "products": [{ "id": "x", "per_user": self.pick(&[None, Some(1), Some(3)]) }] })
+            }
+            6 => json!({ "items": [{ "sku": "b", "hidden": self.random.bool() }] }),
             0 if holds => json!({ "waitlist": self.random.u64(0..4) }),
             1 if holds => json!({ "release_rate": self.pick(&[None, Some(2), Some(10)]) }),
             2 => json!({ "per_user": self.random.u64(1..4) }),
@@ -198,7 +243,9 @@ impl Run {
                     "order {index}"
                 );
                 let payments = order.payments.iter().map(|p| (p.id, p.accepted, p.refunded));
-                assert!(real.payments().map(|p| (p.id, p.accepted, p.refunded)).eq(payments));
+                let real_payments = real.payments().iter();
+                assert!(real_payments.map(|p| (&*p.id, p.is_accepted(), p.refunded)).eq(payments));
+                assert_eq!(u64::from(real.record.refunded_quantity()), order.refunded_quantity());
             };
             sale.order(id, Some(order.wish.user), context, compare).unwrap();
         }
@@ -206,8 +253,9 @@ impl Run {
             let expected = [model.stock[item], model.free(item), model.paid(item)];
             assert_eq!([real.stock, real.available, real.paid], expected, "item {item}");
         }
-        let payments = model.orders.iter().flat_map(|order| &order.payments);
-        let due = payments.filter(|payment| !payment.accepted && !payment.refunded).count();
+        let payments = model.orders.iter().flat_map(|it| it.payments.iter().map(|p| (it.state, p)));
+        let due =
+            payments.filter(|(state, p)| (!p.accepted || state.is_voided()) && !p.refunded).count();
         assert_eq!(sale.refunds_due(), due as u64);
     }
 
@@ -217,7 +265,7 @@ impl Run {
         rig.pass(0);
         USERS.iter().for_each(|user| {
             let purchase = Purchase { user, sku: Some("a"), quantity: 1, key: None };
-            let _ = rig.sale().purchase(&purchase, &Anyone, &mut rig.context(), |_, _| ());
+            let _ = rig.sale().purchase(&purchase, &ANYONE, &mut rig.context(), |_, _| ());
         });
         rig.pass(5000);
         rig.audit();
@@ -254,6 +302,10 @@ fn random_operations_match_the_model_and_pass_the_audit() {
         run.rig.each_event(|_, event| {
             if let Event::Order(change) = event {
                 seen.insert(format!("{:?} {:?}", change.cause, change.order.state));
+                if let Detail::Part(_) = change.detail {
+                    seen.insert(format!("a part {:?}", change.order.state));
+                }
+                seen.extend(change.refund_reason().map(|reason| reason.to_string()));
             }
         });
     }
@@ -261,7 +313,10 @@ fn random_operations_match_the_model_and_pass_the_audit() {
         Created Pending, Payment Paid, Payment RefundDue, Payment Queued, Payment Lost, \
         Refund Refunded, Refund WrittenOff, Cancelled Cancelled, TimedOut Expired, TimedOut Lost, \
         Promoted Held, Promoted Reserved, Released Held, Drawn Held, Drawn Reserved, \
-        Drawn Queued, Drawn Lost, GivenUp Lost, an index";
+        Drawn Queued, Drawn Lost, GivenUp Lost, Voided Voided, Voided VoidedUnrestocked, \
+        Payment Voided, Refund Voided, Refund VoidedUnrestocked, Extended Held, Extended Pending, \
+        a part Paid, a part Refunded, short_amount, already_paid, no_units, not_payable, voided, \
+        an index";
     for arrow in every_arrow.split(", ") {
         assert!(seen.contains(arrow), "no run reached {arrow}");
     }

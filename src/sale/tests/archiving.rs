@@ -21,7 +21,10 @@ fn an_archived_sale_logs_nothing_more_and_is_freed_once_nobody_holds_it() {
     assert_eq!(archive(), Err(ArchiveError::Refused(Refusal::Archived)));
 
     let (tombstone, context) = (rig.catalog.last_tombstone(), &mut rig.context());
-    assert_eq!(sale.pay(cancelled, "late", context, |_| ()), Err(Refusal::Archived));
+    assert_eq!(
+        sale.pay(cancelled, "late", Default::default(), context, |_| ()),
+        Err(Refusal::Archived)
+    );
     assert_eq!(sale.refund(paid, "p", true, context, |_| ()), Err(Refusal::Archived));
     sale.control(Control::Pause, context).unwrap();
     sale.tick(context);

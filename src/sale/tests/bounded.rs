@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::rig::{Anyone, Rig, terms};
+use super::rig::{ANYONE, Rig, terms};
 use crate::event::State::{Held, Lost, Paid, Queued};
 use crate::id::OrderId;
 use crate::sale::{Purchase, Refusal};
@@ -12,7 +12,7 @@ const WAITERS: usize = 3000;
 fn buy(rig: &Rig, user: &str, quantity: u32) -> Result<OrderId, Refusal> {
     rig.commit();
     let purchase = Purchase { user, sku: None, quantity, key: None };
-    rig.sale().purchase(&purchase, &Anyone, &mut rig.context(), |_, order| order.record.id)
+    rig.sale().purchase(&purchase, &ANYONE, &mut rig.context(), |_, order| order.record.id)
 }
 
 fn events_of(rig: &Rig, act: impl FnOnce()) -> u64 {
@@ -52,7 +52,7 @@ fn nobody_passes_a_line_that_is_still_being_served_not_even_after_a_crash() {
     orders.push(buy(&rig, "late", 1).unwrap());
     assert_eq!(rig.state(orders[WAITERS + 1]), Queued);
     assert_eq!(
-        rig.sale().pay(cancelled, "p", &mut rig.context(), |_| ()),
+        rig.sale().pay(cancelled, "p", Default::default(), &mut rig.context(), |_| ()),
         Err(Refusal::Overloaded)
     );
     rig.pass(0);

@@ -10,4 +10,4 @@ mod rig;
 mod threads;
 mod timing;
 
-pub use rig::{Anyone, Rig, START, terms};
+pub use rig::{ANYONE, Level, Rig, START, terms};

@@ -4,7 +4,7 @@ use sha2::{Digest, Sha256};
 
 use crate::clock::Millis;
 use crate::event::State::{self, *};
-use crate::event::{Control, DrawSecret};
+use crate::event::{Control, DrawSecret, Part};
 use crate::sale::{Bought, Refusal};
 use crate::terms::{Deduct, SaleTerms};
 
@@ -32,11 +32,28 @@ pub struct Order {
     pub state: State,
     pub deadline: Option<Millis>,
     pub payments: Vec<Payment>,
+    parts: Vec<Part<'static>>,
+}
+
+impl Order {
+    fn left(&self) -> u64 {
+        self.wish.quantity - self.in_parts(|_| true)
+    }
+
+    fn in_parts(&self, counts: impl Fn(&&Part<'_>) -> bool) -> u64 {
+        self.parts.iter().filter(counts).map(|part| u64::from(part.quantity)).sum()
+    }
+
+    pub fn refunded_quantity(&self) -> u64 {
+        let is_whole = self.payments.iter().any(|payment| payment.decisive && payment.refunded);
+        if is_whole { self.wish.quantity } else { self.in_parts(|_| true) }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Wish {
     pub user: &'static str,
+    pub level: i64,
     pub item: usize,
     pub quantity: u64,
     pub key: Option<&'static str>,
@@ -73,7 +90,9 @@ impl Model {
     }
 
     pub fn paid(&self, item: usize) -> u64 {
-        self.units(&[Paid, WrittenOff], |wish| wish.item == item)
+        let orders = self.orders.iter().filter(|order| order.wish.item == item);
+        let written_off: u64 = orders.map(|order| order.in_parts(|part| !part.restock)).sum();
+        self.units(&[Paid, WrittenOff, VoidedUnrestocked], |wish| wish.item == item) + written_off
     }
 
     pub fn free(&self, item: usize) -> u64 {
@@ -100,19 +119,30 @@ impl Model {
         if let Some((index, order)) = earlier {
             return same(order).then_some((Bought::Repeat, index)).ok_or(Refusal::KeyReused);
         }
-        self.check_open()?;
+        if self.terms.items[wish.item].hidden {
+            return Err(Refusal::UnknownSku);
+        }
+        self.check_open_for(wish.level)?;
         let dead = || own().map(|(_, order)| order).filter(|order| !LIVE.contains(&order.state));
         let (max_reorders, dead_orders) = (self.terms.max_reorders, dead().count() as u64);
         let dead_units: u64 = dead().map(|order| order.wish.quantity).sum();
         let lost_enough =
             dead_orders > max_reorders && dead_units > max_reorders * self.terms.per_user;
-        let entered = own().any(|(_, order)| order.state == Entered);
+        let entered = own().any(|(_, order)| {
+            order.state == Entered && self.product(order.wish) == self.product(wish)
+        });
         if entered || lost_enough || !self.limit_allows(wish) {
             return Err(Refusal::LimitReached);
         }
         let state = self.first_state(wish, dead_orders > 0)?;
         let index = self.orders.len();
-        self.orders.push(Order { wish, state, deadline: None, payments: Vec::new() });
+        self.orders.push(Order {
+            wish,
+            state,
+            deadline: None,
+            payments: Vec::new(),
+            parts: Vec::new(),
+        });
         if state == Held {
             self.grant(index)
         } else {
@@ -147,7 +177,7 @@ impl Model {
         }
     }
 
-    pub fn pay(&mut self, index: usize, id: &'static str) {
+    pub fn pay(&mut self, index: usize, id: &'static str, is_enough: bool) {
         let Order { wish, state: before, ref payments, .. } = self.orders[index];
         if payments.iter().any(|payment| payment.id == id) {
             return;
@@ -156,6 +186,7 @@ impl Model {
         let has_units =
             !is_blocked && self.draw.is_none() && wish.quantity <= self.spare(wish.item);
         let state = match before {
+            unchanged if !is_enough => unchanged,
             Held => Paid,
             Pending if has_units => Paid,
             Expired | Cancelled if has_units && self.limit_allows(wish) => Paid,
@@ -185,9 +216,51 @@ impl Model {
         let payment = order.payments.iter_mut().find(|payment| payment.id == id);
         let payment = payment.ok_or(Refusal::UnknownPayment)?;
         payment.refunded = true;
-        if payment.decisive && order.state != Refunded {
+        if payment.decisive && matches!(order.state, Paid | WrittenOff | RefundDue) {
             order.state = if payment.accepted && !restock { WrittenOff } else { Refunded };
         }
+        Ok(())
+    }
+
+    pub fn refund_part(
+        &mut self,
+        index: usize,
+        id: &str,
+        part: Part<'static>,
+    ) -> Result<(), Refusal> {
+        let order = &mut self.orders[index];
+        let payment = order.payments.iter().position(|payment| payment.id == id);
+        let payment = payment.ok_or(Refusal::UnknownPayment)?;
+        let is_accepted = order.payments[payment].accepted;
+        if let Some(earlier) = order.parts.iter().find(|it| it.refund_id == part.refund_id) {
+            return (*earlier == part && is_accepted).then_some(()).ok_or(Refusal::RefundIdReused);
+        } else if order.state != Paid || !is_accepted {
+            return Err(Refusal::NotPartlyRefundable);
+        } else if order.left() < part.quantity.into() {
+            return Err(Refusal::TooManyUnits);
+        }
+        order.parts.push(part);
+        if order.left() == 0 {
+            (order.state, order.payments[payment].refunded) = (Refunded, true);
+        }
+        Ok(())
+    }
+
+    pub fn void(&mut self, index: usize, restock: bool) {
+        match self.orders[index].state {
+            Voided | VoidedUnrestocked => {}
+            Reserved | Held | Paid if !restock => self.set(index, VoidedUnrestocked),
+            WrittenOff => self.set(index, VoidedUnrestocked),
+            _ => self.set(index, Voided),
+        }
+    }
+
+    pub fn extend(&mut self, index: usize, until: Millis) -> Result<(), Refusal> {
+        let order = &mut self.orders[index];
+        order.deadline = match order.state {
+            Held | Pending => order.deadline.map(|deadline| deadline.max(until)),
+            _ => return Err(Refusal::NotExtendable),
+        };
         Ok(())
     }
 
@@ -221,7 +294,7 @@ impl Model {
             }
         }
         for index in self.waiting_in(Reserved) {
-            if self.check_open() != Err(Refusal::Paused) && self.pace_allows() {
+            if (!self.paused || self.has_ended()) && self.pace_allows() {
                 self.set(index, Held);
             }
         }
@@ -242,7 +315,7 @@ impl Model {
         for item in 0..self.stock.len() {
             for index in self.line(item) {
                 let Order { wish, deadline, .. } = self.orders[index];
-                let fits = self.check_open().is_ok() && wish.quantity <= self.free(item);
+                let fits = !self.paused && !self.has_ended() && wish.quantity <= self.free(item);
                 if fits && deadline > Some(self.now) && self.blocked != Some(wish.user) {
                     self.grant(index);
                 } else if fits || wish.quantity > self.unpaid(item) {
@@ -256,7 +329,11 @@ impl Model {
         let Some(DrawSecret { seed, salt }) = self.draw.take() else { return };
         let mut entries = self.waiting_in(Entered);
         entries.sort_by_key(|&index| {
-            let name = Sha256::digest([&salt, self.orders[index].wish.user.as_bytes()].concat());
+            let wish = self.orders[index].wish;
+            let product = self.product(wish).map(|id| [&[0xFF], id.as_bytes(), &[0xFF]].concat());
+            let name = Sha256::digest(
+                [&salt, &*product.unwrap_or_default(), wish.user.as_bytes()].concat(),
+            );
             Sha256::digest([&seed, &name[..16]].concat())
         });
         for index in entries {
@@ -310,7 +387,16 @@ impl Model {
     }
 
     fn limit_allows(&self, wish: Wish) -> bool {
+        let product = self.terms.products.iter().find(|it| Some(&it.id) == self.product(wish));
+        let is_alike =
+            |other: Wish| other.user == wish.user && self.product(other) == self.product(wish);
         self.units(LIVE, |other| other.user == wish.user) + wish.quantity <= self.terms.per_user
+            && (product.and_then(|product| product.per_user))
+                .is_none_or(|limit| self.units(LIVE, is_alike) + wish.quantity <= limit)
+    }
+
+    fn product(&self, wish: Wish) -> Option<&String> {
+        self.terms.items[wish.item].product.as_ref()
     }
 
     fn has_ended(&self) -> bool {
@@ -318,7 +404,13 @@ impl Model {
     }
 
     fn check_open(&self) -> Result<(), Refusal> {
-        match self.now < self.terms.starts_at.ms() {
+        self.check_open_for(i64::MIN)
+    }
+
+    fn check_open_for(&self, level: i64) -> Result<(), Refusal> {
+        let is_let_in = (self.terms.early_access.iter())
+            .any(|early| level >= early.min_level && self.now >= early.starts_at.ms());
+        match self.now < self.terms.starts_at.ms() && !is_let_in {
             _ if self.has_ended() => Err(Refusal::Ended),
             true => Err(Refusal::NotStarted),
             false if self.paused => Err(Refusal::Paused),
@@ -332,7 +424,7 @@ impl Model {
 
     fn units(&self, states: &[State], counts: impl Fn(Wish) -> bool) -> u64 {
         let orders = self.orders.iter().filter(|o| states.contains(&o.state) && counts(o.wish));
-        orders.map(|order| order.wish.quantity).sum()
+        orders.map(Order::left).sum()
     }
 
     fn waiting_in(&self, state: State) -> Vec<usize> {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::rig::{Anyone, Rig, START, terms};
+use super::rig::{ANYONE, Rig, START, terms};
 use crate::event::{Event, Seq, State};
 use crate::id::OrderId;
 use crate::sale::{Admission, Bought, Purchase, Refusal, RequestContext};
@@ -144,7 +144,7 @@ fn nobody_passes_a_waiter_as_the_line_forms_and_empties() {
             let (user, context) =
                 (&format!("{thread} {n}"), &mut RequestContext::new(START, thread));
             let purchase = Purchase { user, sku: None, quantity: 1, key: None };
-            let order = sale.purchase(&purchase, &Anyone, context, |_, order| order.record.id);
+            let order = sale.purchase(&purchase, &ANYONE, context, |_, order| order.record.id);
             if n % 64 == 0 {
                 rig.commit();
             }

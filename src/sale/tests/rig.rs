@@ -45,15 +45,18 @@ impl Store for Log {
     }
 }
 
-pub struct Anyone;
+/// Lets in a shopper of this level.
+pub struct Level(pub i64);
 
-impl Admission for Anyone {
+pub const ANYONE: Level = Level(0);
+
+impl Admission for Level {
     fn screen(&self, _: &SaleTerms) -> Result<(), Refusal> {
         Ok(())
     }
 
     fn level(&self) -> i64 {
-        0
+        self.0
     }
 
     fn check_room(&self) -> Result<(), Refusal> {
@@ -187,11 +190,13 @@ impl Rig {
 
     pub fn buy(&self, user: &str) -> Result<OrderId, Refusal> {
         let purchase = Purchase { user, sku: None, quantity: 1, key: None };
-        self.sale().purchase(&purchase, &Anyone, &mut self.context(), |_, order| order.record.id)
+        self.sale().purchase(&purchase, &ANYONE, &mut self.context(), |_, order| order.record.id)
     }
 
     pub fn pay(&self, order: OrderId) -> State {
-        self.sale().pay(order, "p", &mut self.context(), |order| order.record.state).unwrap()
+        self.sale()
+            .pay(order, "p", Default::default(), &mut self.context(), |order| order.record.state)
+            .unwrap()
     }
 
     pub fn cancel(&self, order: OrderId) -> Result<(), Refusal> {

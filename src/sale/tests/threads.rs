@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::json;
 
-use super::rig::{Anyone, Rig, START, terms};
+use super::rig::{ANYONE, Rig, START, terms};
 use crate::event::Control;
 use crate::sale::{OrderView, Purchase, RequestContext};
 
@@ -16,10 +16,10 @@ fn shop_at_random(rig: &Rig, clock: &AtomicU64, shard: usize) {
         let (user, quantity) = (&format!("u{}", random.u32(..300)), random.u32(1..=2));
         let purchase = Purchase { user, sku: None, quantity, key: None };
         let show = |_, order: &OrderView<'_>| order.record.id;
-        let order = sale.purchase(&purchase, &Anyone, context, show);
+        let order = sale.purchase(&purchase, &ANYONE, context, show);
         let _ = match (order, random.u32(..20)) {
             (Ok(order), 0..6) => sale.cancel(order, None, context, |_| ()),
-            (Ok(order), 6..12) => (sale.pay(order, "p", context, |_| ()))
+            (Ok(order), 6..12) => (sale.pay(order, "p", Default::default(), context, |_| ()))
                 .and_then(|()| sale.refund(order, "p", true, context, |_| ())),
             (_, 12) if step % 10 == 0 => {
                 sale.control(Control::Pause, context).and(sale.control(Control::Resume, context))

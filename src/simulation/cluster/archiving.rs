@@ -6,7 +6,7 @@ use super::world::World;
 use crate::clock::Millis;
 use crate::cluster::{MOVE_DELAY_MS, Role, View};
 use crate::event::{Control, Seq};
-use crate::sale::tests::{Anyone, terms};
+use crate::sale::tests::{ANYONE, terms};
 use crate::sale::{Purchase, Refusal, RequestContext};
 use crate::simulation::Kept;
 
@@ -63,7 +63,7 @@ fn advance_side_sale(Role { catalog, .. }: &Role, context: &mut RequestContext) 
         return;
     }
     let purchase = Purchase { user: "side", sku: None, quantity: 1, key: None };
-    let order = sale.purchase(&purchase, &Anyone, context, |_, order| order.record.id).unwrap();
-    sale.pay(order, "p", context, |_| ()).unwrap();
+    let order = sale.purchase(&purchase, &ANYONE, context, |_, order| order.record.id).unwrap();
+    sale.pay(order, "p", Default::default(), context, |_| ()).unwrap();
     sale.control(Control::Close, context).unwrap();
 }

@@ -7,11 +7,11 @@ use fastrand::Rng;
 use super::database::Database;
 use crate::audit::Auditor;
 use crate::cluster::{Destination, Question, View, route};
-use crate::event::{Cause, Event, Seq, State};
+use crate::event::{Cause, Event, Part, Seq, State};
 use crate::id::OrderId;
-use crate::sale::{Admission, Catalog, OrderView, Purchase, Refusal, RequestContext};
-use crate::simulation::Kept;
-use crate::terms::SaleTerms;
+use crate::sale::tests::Level;
+use crate::sale::{Catalog, OrderView, Purchase, Refusal, RequestContext};
+use crate::simulation::{Kept, crowd};
 
 const SALE: &str = "drop";
 const USERS: [&str; 10] = ["0", "1", "2", "3", "4", "5", "6", "7", "8", "9"];
@@ -31,8 +31,8 @@ impl Attempt {
 }
 
 fn has_ended(state: State) -> bool {
-    use State::{Cancelled, Expired, Lost, RefundDue};
-    matches!(state, Cancelled | Expired | Lost | RefundDue)
+    use State::{Cancelled, Expired, Lost, RefundDue, Refunded};
+    matches!(state, Cancelled | Expired | Lost | RefundDue | Refunded) || state.is_voided()
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -48,6 +48,9 @@ pub enum Request {
     },
     Cancel(OrderId),
     Pay(OrderId),
+    Void(OrderId),
+    Extend(OrderId),
+    RefundPart(OrderId),
     Restock {
         key: u32,
     },
@@ -80,6 +83,9 @@ impl Shoppers {
             (14..17, Some((_, &id))) => Request::Pay(id),
             (17..25, Some((attempt, &won))) => Request::LookUp { user: attempt.user, won },
             (25..35, Some((&attempt, &won))) => Request::Buy { attempt, won: Some(won) },
+            (37..39, Some((_, &id))) => Request::Void(id),
+            (39..41, Some((_, &id))) => Request::Extend(id),
+            (41..44, Some((_, &id))) => Request::RefundPart(id),
             (35..37, _) => Request::Restock { key: rng.u32(..) },
             _ => {
                 let attempt = Attempt { user, key: self.keys[user] };
@@ -113,7 +119,7 @@ impl Shoppers {
             }
             (Request::Buy { attempt, .. }, Answer::Orders(orders)) => {
                 let (id, state) = orders[0];
-                if matches!(state, State::Cancelled | State::Expired | State::Lost) {
+                if has_ended(state) {
                     self.keys[attempt.user] = self.keys[attempt.user].max(attempt.key + 1);
                 }
                 let Some(first) = self.won.insert(attempt, id) else {
@@ -124,7 +130,15 @@ impl Shoppers {
             (Request::Buy { won: Some(id), .. }, _) => {
                 return Err(format!("the winner of {id} was told {answer:?}"));
             }
-            (Request::LookUp { won: id, .. } | Request::Cancel(id) | Request::Pay(id), _) => {
+            (
+                Request::LookUp { won: id, .. }
+                | Request::Cancel(id)
+                | Request::Pay(id)
+                | Request::Void(id)
+                | Request::Extend(id)
+                | Request::RefundPart(id),
+                _,
+            ) => {
                 let is_found = match answer {
                     Answer::Orders(orders) => orders.iter().any(|order| order.0 == id),
                     _ => !matches!(answer, Answer::Refused(Refusal::NotFound)),
@@ -187,22 +201,6 @@ impl Shoppers {
     }
 }
 
-struct AdmitAll;
-
-impl Admission for AdmitAll {
-    fn screen(&self, _: &SaleTerms) -> Result<(), Refusal> {
-        Ok(())
-    }
-
-    fn level(&self) -> i64 {
-        0
-    }
-
-    fn check_room(&self) -> Result<(), Refusal> {
-        Ok(())
-    }
-}
-
 /// What the routes do with a request once they have read it. `None` if it is for the leader.
 pub fn answer(
     request: Request,
@@ -218,11 +216,11 @@ pub fn answer(
             let sku = Some(if attempt.user < 8 { "a" } else { "b" });
             let key = attempt.sends_key().then_some(&key[..]);
             let purchase = Purchase { user, sku, quantity: 1, key };
-            let question =
-                Question::Purchase { sale: SALE, purchase: &purchase, checks: &AdmitAll };
+            let level = Level(crowd::level(attempt.user));
+            let question = Question::Purchase { sale: SALE, purchase: &purchase, checks: &level };
             match route(view, catalog, question, now) {
                 Destination::Here => catalog.with_sale(SALE, |sale| {
-                    sale.purchase(&purchase, &AdmitAll, context, |_, order| show(order))
+                    sale.purchase(&purchase, &level, context, |_, order| show(order))
                 }),
                 Destination::Refused(refusal) => Err(refusal),
                 Destination::Elsewhere => return None,
@@ -235,7 +233,19 @@ pub fn answer(
             Ok(Answer::Orders(orders))
         }),
         Request::Cancel(id) => catalog.sale_of(id).and_then(|s| s.cancel(id, None, context, show)),
-        Request::Pay(id) => catalog.sale_of(id).and_then(|sale| sale.pay(id, "p", context, show)),
+        Request::Pay(id) => catalog
+            .sale_of(id)
+            .and_then(|sale| sale.pay(id, "p", Default::default(), context, show)),
+        Request::Void(id) => {
+            catalog.sale_of(id).and_then(|s| s.void(id, "bot", true, context, show))
+        }
+        Request::Extend(id) => catalog
+            .sale_of(id)
+            .and_then(|s| s.extend(id, crowd::ENDS_AT.min(now + 3000), context, show)),
+        Request::RefundPart(id) => {
+            let part = Part { refund_id: "r", quantity: 1, restock: true };
+            catalog.sale_of(id).and_then(|sale| sale.refund_part(id, "p", part, context, show))
+        }
         Request::Restock { key } => {
             let restocked = catalog.restock(SALE, "a", 1, &key.to_string(), context);
             restocked.map(|()| Answer::Restocked).map_err(|_| Refusal::Drawing)

@@ -1,0 +1,104 @@
+//! Preparing a sale: drafts, copies and deleting.
+
+use serde_json::json;
+
+use crate::products::shoes;
+use crate::steps::{ORDERS, assert_mentions, open};
+use crate::support::{from_now, sale, wait_until};
+
+#[test]
+fn the_public_listener_knows_nothing_of_a_draft() {
+    let options = "draft = true\nchallenge_url = '/secret'\nchallenge = '1m'";
+    let (shop, server) = open(&sale(5, options));
+    for (method, path) in [("GET", ""), ("GET", "/orders"), ("POST", "/orders"), ("GET", "/pass")] {
+        let ask = |sale| {
+            let reply = server.as_shopper(
+                "ann",
+                method,
+                &format!("/v1/sales/{sale}{path}"),
+                r#"{"sku":"x"}"#,
+            );
+            reply.expect_error(404, "not_found")
+        };
+        assert_eq!(ask("drop"), ask("no-such"));
+    }
+    assert_eq!(server.get("/v1/sales").expect(200), json!({ "sales": [] }));
+    assert_eq!(server.as_admin("GET", "/v1/sales", "").expect(200)["sales"][0]["state"], "draft");
+
+    server.edit(json!({ "draft": false, "challenge": null })).expect(200);
+    assert_eq!(server.sale()["state"], "open");
+    server.edit(json!({ "draft": true })).expect(200);
+    server.get("/v1/sales/drop").expect_error(404, "not_found");
+    server.edit(json!({ "draft": false })).expect(200);
+    drop(server);
+
+    let server = shop.serve();
+    server.buy("ann").expect(201);
+    assert_mentions(&server.edit(json!({ "draft": true })).text(), &["draft", "pause or close"]);
+}
+
+#[test]
+fn terms_can_be_put_back_and_put_under_another_id() {
+    let (_shop, server) = open(&shoes("description = 'Two <b>shoes</b>'"));
+    server.as_shopper("ann", "POST", ORDERS, r#"{"sku":"a"}"#).expect(201);
+    server.restock("k", 2).expect(200);
+    let terms = |sale| server.as_admin("GET", &format!("/v1/sales/{sale}/terms"), "").expect(200);
+    let saved = terms("drop");
+    assert_eq!(saved["items"][0]["stock"], 7);
+    server.edit(saved.clone()).expect(200);
+    assert_eq!(server.events("sale_defined").len(), 1);
+    server
+        .edit(json!({ "image": "a.png", "products": [{ "id": "court", "title": "T" }] }))
+        .expect(200);
+    server.edit(saved.clone()).expect(200);
+    server.as_admin("PUT", "/v1/sales/copy", &saved.to_string()).expect(201);
+    assert_eq!([terms("drop"), terms("copy")], [saved.clone(), saved]);
+    assert_eq!(server.counts(), [6, 1, 0]);
+}
+
+#[test]
+fn a_deleted_sale_stays_away_until_it_is_defined_anew() {
+    let (shop, server) = open(&sale(5, ""));
+    server.restock("k", 1).expect(200);
+    server.sale();
+    for _ in 0..2 {
+        let reply = server.as_admin("DELETE", "/v1/sales/drop", "").expect(200);
+        assert_eq!(reply, json!({ "sale": "drop", "deleted": true }));
+    }
+    server.as_admin("DELETE", "/v1/sales/no-such", "").expect_error(404, "not_found");
+    server.get("/v1/sales/drop").expect_error(404, "not_found");
+    assert_eq!(server.events("sale_deleted").len(), 1);
+    drop(server);
+
+    let server = shop.serve();
+    server.buy("ann").expect_error(404, "not_found");
+    assert_mentions(&server.log(), &["the sale drop is deleted"]);
+    shop.edit_config("stock = 5", "stock = 8");
+    server.reload().expect(200);
+    server.restock("k", 2).expect(200);
+    let order = server.buy("ann").id();
+    assert!(order.starts_with("o00000002"));
+    server.cancel("ann", &order).expect(200);
+    server.as_admin("DELETE", "/v1/sales/drop", "").expect_error(409, "has_orders");
+    drop(server);
+
+    let server = shop.serve();
+    assert_eq!(server.counts(), [10, 0, 0]);
+    server.control("close");
+    let archive = || server.as_admin("POST", "/v1/sales/drop/archive", "").expect(200);
+    wait_until("its events are moved", || archive()["moved"] == true);
+    server.as_admin("DELETE", "/v1/sales/drop", "").expect_error(410, "archived");
+    assert_eq!(shop.export().len(), 1);
+    shop.succeeds(&["audit"]);
+}
+
+#[test]
+fn a_sale_made_again_does_not_reuse_a_seed_that_was_shown() {
+    let (_shop, server) = open("");
+    let items = [json!({ "sku": "a", "stock": 1 })];
+    let terms = json!({ "starts_at": from_now(-9000), "ends_at": from_now(60_000), "draw": "1s", "items": items });
+    let first = server.edit(terms.clone()).expect(201);
+    wait_until("it settles", || server.sale()["draw"]["state"] == "settled");
+    server.as_admin("DELETE", "/v1/sales/drop", "").expect(200);
+    assert_ne!(server.edit(terms).expect(201)["draw"]["commitment"], first["draw"]["commitment"]);
+}
