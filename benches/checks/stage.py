@@ -60,9 +60,15 @@ class Client:
         return cls(*await asyncio.open_connection("127.0.0.1", port, ssl=trust))
 
     async def ask(self, line: str, token: str = "", body: str = "", key: str = "") -> tuple[int, Json]:
+        self.send(line, token, body, key)
+        return await self.receive()
+
+    def send(self, line: str, token: str = "", body: str = "", key: str = "") -> None:
         headers = f"Host: check\r\nAuthorization: Bearer {token}\r\nContent-Length: {len(body)}"
         headers += f"\r\nIdempotency-Key: {key}" if key else ""
         self.writer.write(f"{line} HTTP/1.1\r\n{headers}\r\n\r\n{body}".encode())
+
+    async def receive(self) -> tuple[int, Json]:
         head = await self.reader.readuntil(b"\r\n\r\n")
         length = int(head.split(b"Content-Length: ")[1].split(b"\r\n")[0])
         return int(head[9:12]), json.loads(await self.reader.readexactly(length))

@@ -5,6 +5,7 @@ mod archive;
 mod audit;
 mod backup;
 mod block;
+mod books;
 mod check;
 mod demo;
 mod draw;
@@ -15,6 +16,7 @@ mod init;
 mod money;
 mod move_journal;
 mod page;
+mod reconcile;
 mod serve;
 mod spreadsheet;
 mod token;
@@ -74,6 +76,8 @@ enum Command {
     Admin(admin::Command),
     /// Block every shopper in a list, and void their orders if asked
     Block(block::Options),
+    /// Hold a payment provider's CSV against the journal, and the journal against each sink
+    Reconcile(reconcile::Options),
     /// Replay the journal and check every selling rule at every step
     #[command(after_help = "Example:\n  doorbuster audit && doorbuster export > orders.csv")]
     Audit,
@@ -124,6 +128,7 @@ fn run(command: Command, path: &std::path::Path) -> anyhow::Result<()> {
         Command::Import(options) => import::run(&config()?, &options),
         Command::Export(options) => export::run(&config()?, &options),
         Command::Block(options) => block::run(&config()?, &options),
+        Command::Reconcile(options) => reconcile::run(&config()?, &options),
         Command::Audit => audit::run(&config()?),
         Command::MoveJournal => move_journal::run(&config()?),
         Command::ExportDraw(options) => draw::export(&config()?, &options),

@@ -56,8 +56,8 @@ fn refunds_due_names_each_payment_and_escapes_its_text() {
     server.pay(&order, "first").expect(200);
     server.pay(&order, "second").expect(409);
     let listed: Value = serde_json::from_str(&shop.succeeds(&["refunds-due", "--json"])).unwrap();
-    let due =
-        json!({ "order": order, "sale": "drop", "user": "\u{1b}[2J", "payment_id": "second" });
+    let due = json!({ "order": order, "sale": "drop", "user": "\u{1b}[2J", "payment_id": "second",
+"amount": 1000, "currency": null, "reason": "already_paid" });
     assert_eq!(listed, due);
     let shown = shop.succeeds(&["refunds-due"]);
     assert!(shown.contains("\"second\"") && !shown.contains('\u{1b}'), "{shown}");

@@ -3,6 +3,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod block;
 mod drop;
 mod import;
+mod morning_after;
+mod providers;
+mod reconcile;
+mod refunds;
 mod steps;
+mod till;

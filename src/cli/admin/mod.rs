@@ -1,6 +1,7 @@
 //! The commands that steer a running server.
 
 mod client;
+mod refunds;
 mod reload;
 mod show;
 
@@ -14,6 +15,7 @@ use crate::server::random;
 use crate::terms::is_name;
 pub(super) use client::{Access, Client, NotFound};
 use client::{Forbidden, InDoubt};
+pub(super) use refunds::MAX_PAYMENT_ID_BYTES;
 use show::{list, text};
 
 #[derive(clap::Subcommand)]
@@ -37,11 +39,13 @@ pub enum Command {
     #[command(after_help = "Examples:\n  doorbuster restock sneakers --sku eu-42 --delta 50\n  \
         doorbuster restock sneakers --sku eu-42 --delta -5 --key water-damage")]
     Restock(Restock),
-    /// List the payments that must be refunded
-    #[command(
-        after_help = "Examples:\n  doorbuster refunds-due\n  doorbuster refunds-due sneakers --json"
-    )]
-    RefundsDue(Target),
+    /// List the payments that must be refunded, how much and why
+    #[command(after_help = "Examples:\n  doorbuster refunds-due\n  \
+        doorbuster refunds-due sneakers --csv > refunds.csv")]
+    RefundsDue(refunds::ListOptions),
+    /// Record that the payments in a CSV from `refunds-due` have been refunded
+    #[command(after_help = "Example:\n  doorbuster record-refunds refunds.csv")]
+    RecordRefunds(refunds::RecordOptions),
     /// Have a running server read its config again, without dropping a connection
     #[command(
         after_help = "Example:\n  doorbuster reload --config /etc/doorbuster/doorbuster.toml"
@@ -87,7 +91,8 @@ pub fn run(config: &Config, command: &Command) -> anyhow::Result<()> {
         Command::Resume(target) => open(target)?.control("resume"),
         Command::Close(target) => open(target)?.control("close"),
         Command::Restock(restock) => open(&restock.target)?.restock(restock),
-        Command::RefundsDue(target) => open(target)?.refunds_due(),
+        Command::RefundsDue(options) => refunds::list_due(&open(&options.target)?, options),
+        Command::RecordRefunds(options) => refunds::record(config, options),
         Command::Reload(options) => reload::run(config, options),
     }
 }
@@ -160,38 +165,10 @@ impl Session {
         }
     }
 
-    fn refunds_due(&self) -> anyhow::Result<()> {
-        let (mut after, mut out) = (String::new(), io::stdout().lock());
-        loop {
-            let page = self.client.get(&format!("/v1/refunds-due?limit=1000{after}"))?;
-            let orders = list(&page["orders"]);
-            let Some(last) = orders.last() else { return Ok(()) };
-            after = format!("&after={}", text(&last["id"]));
-            let is_wanted =
-                |order: &&Value| self.sales.iter().any(|sale| sale["id"] == order["sale"]);
-            for refund in orders.iter().filter(is_wanted).flat_map(refunds_of) {
-                if self.json {
-                    writeln!(out, "{refund}")?
-                } else {
-                    show::refund(&mut out, &refund)?
-                }
-            }
-        }
-    }
-
     fn print_sale(&self, sale: &Value) -> anyhow::Result<()> {
         let mut out = io::stdout().lock();
         Ok(if self.json { writeln!(out, "{sale}") } else { show::sale(&mut out, sale) }?)
     }
-}
-
-fn refunds_of(order: &Value) -> impl Iterator<Item = Value> {
-    let is_due =
-        |payment: &&Value| payment["verdict"] == "refund_due" && payment["refunded"] == false;
-    list(&order["payments"]).iter().filter(is_due).map(|payment| {
-        let (id, sale, user) = (&order["id"], &order["sale"], &order["user"]);
-        json!({ "order": id, "sale": sale, "user": user, "payment_id": payment["payment_id"] })
-    })
 }
 
 fn only<'a>(choices: &'a [Value], field: &str, what: &str) -> anyhow::Result<&'a str> {

@@ -51,10 +51,3 @@ pub fn concerns(out: &mut impl Write, status: &Value) -> io::Result<()> {
     }
     Ok(())
 }
-
-/// Ids that others chose are quoted and escaped, so that they cannot drive the terminal.
-pub fn refund(out: &mut impl Write, refund: &Value) -> io::Result<()> {
-    let [order, sale, user, payment] =
-        ["order", "sale", "user", "payment_id"].map(|field| text(&refund[field]));
-    writeln!(out, "{order}  {sale}  user {user:?}  payment {payment:?}")
-}

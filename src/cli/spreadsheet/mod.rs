@@ -5,9 +5,11 @@ mod number;
 mod problems;
 mod table;
 mod text;
+mod write;
 
 pub use file::{Input, MAX_LIST_MIB, Sheet};
 pub use number::{DecimalMark, Notation};
 pub use problems::Problem;
-pub use table::{Column, Row, Table};
+pub use table::{Column, Row, Table, plain};
 pub use text::as_text;
+pub use write::write_csv;
