@@ -213,6 +213,29 @@ paths:
                 properties: { pass: { type: string }, now_ms: { type: integer, format: int64 } }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/sales/{sale}/explain:
+    parameters: [{ $ref: "#/components/parameters/Sale" }]
+    get:
+      operationId: explain
+      tags: [admin]
+      summary: One shopper's orders, each with its history, and their refused attempts
+      parameters:
+        - { name: user, in: query, required: true, schema: { type: string } }
+      responses:
+        "200":
+          description: From this node's own refusal log
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [orders, attempts, complete, gaps]
+                properties:
+                  orders: { type: array, items: { $ref: "#/components/schemas/Order" } }
+                  attempts: { type: array, items: { $ref: "#/components/schemas/Attempt" } }
+                  complete: { type: boolean, description: False if records may be missing }
+                  gaps: { type: array, items: { type: string }, description: Why they may be }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/sales/{sale}/pause:
     parameters: [{ $ref: "#/components/parameters/Sale" }]
     post:
@@ -829,6 +852,35 @@ components:
           type: array
           description: Admin listener only
           items: { $ref: "#/components/schemas/Payment" }
+        history:
+          type: array
+          description: Only in an explanation
+          items: { $ref: "#/components/schemas/Step" }
+
+    Step:
+      type: object
+      description: One event of an order, and the state that it left the order in
+      required: [seq, type, at, state]
+      properties:
+        seq: { type: integer, format: int64 }
+        type: { type: string }
+        at: { $ref: "#/components/schemas/Time" }
+        state: { type: string }
+        waiting_for: { type: string }
+        expires_at: { $ref: "#/components/schemas/Time" }
+        by: { type: string }
+        payment: { $ref: "#/components/schemas/Payment" }
+        refund: { $ref: "#/components/schemas/PartialRefund" }
+        reason: { type: string }
+
+    Attempt:
+      type: object
+      required: [at, outcome]
+      properties:
+        at: { $ref: "#/components/schemas/Time" }
+        sku: { $ref: "#/components/schemas/Name" }
+        outcome: { type: string, description: The error code that the shopper got }
+        sold_out_at: { $ref: "#/components/schemas/Time", description: When the last unit went }
 
     Payment:
       type: object

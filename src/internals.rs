@@ -11,5 +11,6 @@ pub use crate::journal::{
     Visitor, Writer,
 };
 pub use crate::net::Session;
+pub use crate::refusals::RefusalLog;
 pub use crate::sale::{Admission, Bought, Catalog, Purchase, Refusal, RequestContext, Setup};
 pub use crate::stock::Stock;

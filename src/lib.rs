@@ -27,6 +27,7 @@ mod metrics;
 mod net;
 mod outbound;
 mod page;
+mod refusals;
 mod sale;
 mod server;
 mod sha256;
@@ -35,6 +36,7 @@ mod simulation;
 mod sink;
 mod stock;
 mod terms;
+mod trail;
 mod upkeep;
 
 pub use auth::{Secret, Signer};

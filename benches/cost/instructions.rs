@@ -81,6 +81,7 @@ pub fn play(workload: &Workload) {
         for batch in reads.chunks(BATCH) {
             worker.answer(batch, workload);
             writer.commit(&journal, NOW).expect("nothing is written");
+            node.refusals.iter().for_each(|log| log.flush(NOW).expect("room for a log"));
         }
     };
     let reads = workload.reads(0..WARM_UP + REQUESTS);

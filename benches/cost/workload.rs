@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use doorbuster::internals::{Handler, Listener, Node, Peer, Session};
+use doorbuster::internals::{Handler, Listener, Node, Peer, RefusalLog, Session};
 
 use crate::fixture::{self, NOW};
 
@@ -14,8 +14,10 @@ pub struct Workload {
     pub name: &'static str,
     /// Further lines of the sale's table.
     terms: &'static str,
+    item_terms: &'static str,
     items: u64,
     is_sold_out: bool,
+    logs_refusals: bool,
     request: fn(u64) -> Vec<u8>,
     status: &'static str,
     /// The most instructions that one request may take outside SHA-256: a few percent over what it
@@ -28,8 +30,10 @@ pub struct Workload {
 const ORDER: Workload = Workload {
     name: "order",
     terms: "",
+    item_terms: "",
     items: 1,
     is_sold_out: false,
+    logs_refusals: false,
     request: fixture::purchase,
     status: "201",
     budget: 6600,
@@ -49,9 +53,29 @@ const STATUS: Workload = Workload {
     ..ORDER
 };
 
-pub const WORKLOADS: [Workload; 6] = [
+const REFUSAL: Workload =
+    Workload { name: "refusal", is_sold_out: true, status: "409", budget: 4950, ..ORDER };
+
+pub const WORKLOADS: [Workload; 8] = [
     ORDER,
-    Workload { name: "refusal", is_sold_out: true, status: "409", budget: 4950, ..ORDER },
+    REFUSAL,
+    Workload {
+        name: "logged-refusal",
+        logs_refusals: true,
+        budget: 5150,
+        must_scale: false,
+        ..REFUSAL
+    },
+    Workload {
+        name: "early-product",
+        terms: "starts_at = 2027-01-15T08:30:00Z\ncurrency = 'USD'\n\
+            early_access = [{ min_level = 0, starts_at = 2027-01-15T08:00:00Z }]\n\
+            product = [{ id = 'court', per_user = 1 }]",
+        item_terms: "product = 'court'",
+        budget: 6750,
+        must_scale: false,
+        ..ORDER
+    },
     Workload { name: "order-with-line", terms: "waitlist = 100", must_scale: false, ..ORDER },
     Workload {
         name: "draw-entry",
@@ -71,7 +95,8 @@ impl Workload {
     /// A server with room for `shoppers`, whose numbers are below that.
     pub fn open(&self, shoppers: u64, workers: usize) -> Arc<Node> {
         let stock = if self.is_sold_out { SOLD_OUT_STOCK } else { shoppers / self.items };
-        let node = fixture::node(&fixture::config_with(self.terms, self.items, stock), workers);
+        let config = fixture::config_with(self.terms, self.item_terms, self.items, stock);
+        let node = fixture::node_with(&config, workers, self.logs_refusals.then(refusal_log));
         if self.is_sold_out {
             let winners = ORDER.reads(shoppers..shoppers + stock);
             Worker::new(&node, 0).answer(&winners, &ORDER);
@@ -83,6 +108,12 @@ impl Workload {
         let read = |first: u64| (first..).take(DEPTH).flat_map(self.request).collect();
         shoppers.step_by(DEPTH).map(read).collect()
     }
+}
+
+/// In cargo's target folder, where each run takes over from the last.
+fn refusal_log() -> Arc<RefusalLog> {
+    let folder = std::env::current_exe().expect("it has a path").with_file_name("refusals");
+    Arc::new(RefusalLog::open(&folder, 16 << 20, (NOW, 0), [7; 16]).expect("room for a log"))
 }
 
 pub struct Worker {

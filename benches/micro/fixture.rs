@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use doorbuster::internals::{
     Catalog, Clock, Frame, Frames, History, Journal, JournalError, JournalId, Node, Position,
-    QueueLimits, RequestContext, Role, Setup, Store, Visitor, Writer,
+    QueueLimits, RefusalLog, RequestContext, Role, Setup, Store, Visitor, Writer,
 };
 use doorbuster::{Config, Signer};
 
@@ -15,19 +15,25 @@ pub const SECRET: &str = "a secret that only the benchmarks use";
 pub const SHOPPERS: u64 = 2_000_000;
 
 pub fn config(stock: u64) -> Config {
-    config_with("", 1, stock)
+    config_with("", "", 1, stock)
 }
 
-/// A sale that opens at [`NOW`]. `terms` are further lines of its table, and `stock` is each item's.
-pub fn config_with(terms: &str, items: u64, stock: u64) -> Config {
+/// A sale that opens at [`NOW`], unless `terms` say otherwise. They are further lines of its table,
+/// as `item_terms` are of each item's.
+pub fn config_with(terms: &str, item_terms: &str, items: u64, stock: u64) -> Config {
     let sku = |index: u64| if index == 0 { "a".into() } else { format!("size-{index}") };
-    let item =
-        |index| format!("[[sale.item]]\nsku = '{}'\nstock = {stock}\nprice = 1000\n", sku(index));
+    let item = |index| {
+        format!(
+            "[[sale.item]]\nsku = '{}'\nstock = {stock}\nprice = 1000\n{item_terms}\n",
+            sku(index)
+        )
+    };
     let items: String = (0..items).map(item).collect();
     let file = tempfile::NamedTempFile::new().expect("a temporary file");
+    let opening = if terms.contains("starts_at") { "" } else { "starts_at = 2027-01-15T08:00:00Z" };
     let text = format!(
         "admin.token = '{SECRET}'\nauth.secrets = ['{SECRET}']\n[[sale]]\nid = 'drop'\n\
-         starts_at = 2027-01-15T08:00:00Z\nends_at = 2100-01-01T00:00:00Z\n\
+         {opening}\nends_at = 2100-01-01T00:00:00Z\n\
          {terms}\n{items}"
     );
     std::fs::write(&file, text).expect("room for a config");
@@ -49,10 +55,13 @@ pub fn catalog(config: &Config) -> Catalog {
 }
 
 pub fn node(config: &Config, workers: usize) -> Arc<Node> {
+    node_with(config, workers, None)
+}
+
+pub fn node_with(config: &Config, workers: usize, log: Option<Arc<RefusalLog>>) -> Arc<Node> {
     let role = Role::sole(Arc::new(with_sale(sharded(workers), config)), Arc::new(NoHistory));
-    Arc::new(
-        Node::new(config, role, Arc::new(Clock::start()), workers).expect("the config is valid"),
-    )
+    let node = Node::new(config, role, Arc::new(Clock::start()), workers);
+    Arc::new(node.expect("the config is valid").with_refusals(log))
 }
 
 fn with_sale(catalog: Catalog, config: &Config) -> Catalog {

@@ -13,6 +13,7 @@ use crate::cluster::{Destination, Question, View, route};
 use crate::guard::Peer;
 use crate::http::{Reply, Request};
 use crate::metrics::WorkerMetrics;
+use crate::refusals::Recorder;
 use crate::sale::RequestContext;
 
 pub const JSON_NO_STORE: &[u8] = b"Content-Type: application/json\r\nCache-Control: no-store\r\n";
@@ -50,6 +51,7 @@ pub struct Exchange<'a> {
     pub context: RequestContext,
     pub metrics: &'a WorkerMetrics,
     pub orders: &'a mut OrderWriter,
+    pub refusals: &'a mut Option<Recorder>,
     /// The reply's body, empty at first.
     pub body: &'a mut Vec<u8>,
     pub reply: Reply<'a>,

@@ -21,6 +21,7 @@ use crate::guard::Peer;
 use crate::http::{Fault, HttpDate, Method, Reply, ReplyOptions, Request};
 use crate::journal::Journal;
 use crate::metrics::WorkerMetrics;
+use crate::refusals::Recorder;
 use crate::sale::RequestContext;
 
 const PUBLIC_BODY_BYTES: usize = 16 << 10;
@@ -65,6 +66,7 @@ pub struct Handler {
     date: HttpDate,
     token: TokenScratch,
     orders: OrderWriter,
+    refusals: Option<Recorder>,
     body: Vec<u8>,
     budget: TurnBudget,
 }
@@ -78,7 +80,9 @@ impl Handler {
         };
         let (date, token, orders, body, budget) = Default::default();
         let (current, settings) = (CurrentRole::new(&node.role), node.settings());
+        let log = node.refusals.as_ref().filter(|_| listener != Listener::Admin);
         Self {
+            refusals: log.map(|log| log.recorder()),
             node,
             settings,
             current,
@@ -200,6 +204,7 @@ impl Handler {
             context: RequestContext::new(self.now, shard),
             metrics: &self.metrics,
             orders: &mut self.orders,
+            refusals: &mut self.refusals,
             body: &mut self.body,
             reply: Reply {
                 out,

@@ -19,6 +19,7 @@ use crate::config::Config;
 use crate::guard::{ConnectionCap, Peer, client_address};
 use crate::http::Request;
 use crate::metrics::Metrics;
+use crate::refusals::RefusalLog;
 
 const WARNING_INTERVAL_MS: u64 = 60_000;
 const LOGGED_BYTES: usize = 64;
@@ -31,6 +32,7 @@ pub struct Node {
     pub connection_cap: Arc<ConnectionCap>,
     /// Padded, so that a flood of slow work does not disturb what each turn reads.
     pub backlogs: CachePadded<Backlogs>,
+    pub refusals: Option<Arc<RefusalLog>>,
     pub reloader: OnceLock<Arc<dyn Reload>>,
     settings: ArcSwap<Settings>,
     /// That of `settings`, so that a worker can see with one read that it has the latest.
@@ -56,6 +58,7 @@ impl Node {
             link_health: Arc::default(),
             connection_cap: ConnectionCap::new(),
             backlogs: CachePadded::default(),
+            refusals: None,
             reloader: OnceLock::new(),
             settings: ArcSwap::from_pointee(Settings::new(config, None)?),
             generation: 0.into(),
@@ -65,6 +68,10 @@ impl Node {
             statuses: StatusCache::default(),
             demo_shop: DemoShop::new(config),
         })
+    }
+
+    pub fn with_refusals(self, refusals: Option<Arc<RefusalLog>>) -> Self {
+        Self { refusals, ..self }
     }
 
     pub fn settings(&self) -> Arc<Settings> {

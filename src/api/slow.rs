@@ -19,17 +19,20 @@ pub enum Lane {
     Reload,
     /// Checking the signatures of an identity provider's tokens.
     Tokens,
+    /// Explanations, each of which reads a whole sale from the journal.
+    Explain,
 }
 
 impl Lane {
     /// Each with its thread's name.
-    pub const ALL: [(Self, &str); 6] = [
+    pub const ALL: [(Self, &str); 7] = [
         (Self::Public, "public-reads"),
         (Self::Reads, "admin-reads"),
         (Self::Edits, "edits"),
         (Self::Feed, "feed"),
         (Self::Reload, "reload"),
         (Self::Tokens, "tokens"),
+        (Self::Explain, "explain"),
     ];
 }
 

@@ -9,6 +9,7 @@ mod books;
 mod check;
 mod demo;
 mod draw;
+mod explain;
 mod export;
 mod history;
 mod import;
@@ -17,6 +18,7 @@ mod money;
 mod move_journal;
 mod page;
 mod reconcile;
+mod report;
 mod serve;
 mod spreadsheet;
 mod token;
@@ -78,6 +80,10 @@ enum Command {
     Block(block::Options),
     /// Hold a payment provider's CSV against the journal, and the journal against each sink
     Reconcile(reconcile::Options),
+    /// Tell what one shopper asked for in a sale, and what came of it
+    Explain(explain::Options),
+    /// Sum up a sale: what sold, how fast, and how many shoppers went without
+    Report(report::Options),
     /// Replay the journal and check every selling rule at every step
     #[command(after_help = "Example:\n  doorbuster audit && doorbuster export > orders.csv")]
     Audit,
@@ -129,6 +135,8 @@ fn run(command: Command, path: &std::path::Path) -> anyhow::Result<()> {
         Command::Export(options) => export::run(&config()?, &options),
         Command::Block(options) => block::run(&config()?, &options),
         Command::Reconcile(options) => reconcile::run(&config()?, &options),
+        Command::Explain(options) => explain::run(&config()?, &options),
+        Command::Report(options) => report::run(&config()?, &options),
         Command::Audit => audit::run(&config()?),
         Command::MoveJournal => move_journal::run(&config()?),
         Command::ExportDraw(options) => draw::export(&config()?, &options),

@@ -87,6 +87,11 @@ impl Config {
                 &self.rate_limit_capacity,
                 new.rate_limit_capacity,
             ),
+            refusal_log_bytes: c.keep(
+                "refusal_log_bytes",
+                &self.refusal_log_bytes,
+                new.refusal_log_bytes,
+            ),
             rate_limits: c.take("rate_limit", &self.rate_limits, new.rate_limits),
             sinks: c.take("sink", &self.sinks, new.sinks),
             journal: self.journal.reloaded(new.journal, &mut c),

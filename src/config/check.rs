@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 
 use super::{ADMIN_TOKEN_VAR, AUTH_SECRETS_VAR, Config, origin};
 use crate::auth::Secret;
+use crate::refusals::RefusalLog;
 use crate::terms::{InvalidValue, is_name};
 
 /// Each admin call is compared with them all.
@@ -23,6 +24,11 @@ impl Config {
         InvalidValue::unless_within(1..=1024, "workers", self.workers)?;
         InvalidValue::unless_within(1..=10_000_000, "max_connections", self.max_connections)?;
         InvalidValue::unless_within(1..=100_000_000, "max_purchase_rate", self.max_purchase_rate)?;
+        InvalidValue::unless(
+            !(1..RefusalLog::MIN_BYTES).contains(&self.refusal_log_bytes),
+            "refusal_log_bytes",
+            "counts bytes; use 4096 or more, or 0 to turn the log off",
+        )?;
         InvalidValue::unless_within(
             1..=100_000_000,
             "rate_limit_capacity",

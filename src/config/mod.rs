@@ -51,6 +51,7 @@ pub struct Config {
     pub(crate) page_dir: Option<PathBuf>,
     pub(crate) max_purchase_rate: Option<u64>,
     pub(crate) rate_limit_capacity: u64,
+    pub(crate) refusal_log_bytes: u64,
     #[serde(rename = "rate_limit")]
     pub(crate) rate_limits: Vec<RateRule>,
     #[serde(rename = "sink")]
@@ -139,6 +140,7 @@ impl Default for Config {
             page_dir: None,
             max_purchase_rate: None,
             rate_limit_capacity: 250_000,
+            refusal_log_bytes: 256 << 20,
             rate_limits: Vec::new(),
             sinks: Vec::new(),
             journal: JournalConfig::default(),

@@ -47,6 +47,7 @@ impl Setup {
 
 pub struct Sale {
     pub(super) number: u32,
+    first_seq: Seq,
     pub(super) setup: Arc<Setup>,
     /// Steady while the line's lock or any stripe's is held.
     pub(super) rules: ArcSwap<Rules>,
@@ -128,6 +129,7 @@ impl Sale {
         let tag_seed = xxhash_rust::xxh3::xxh3_64(&setup.derive(&format!("tags {number}")));
         Self {
             number,
+            first_seq: rules.seq,
             caps: Caps::new(&rules, setup.shards),
             setup,
             book: Book::new(&rules),
@@ -143,6 +145,11 @@ impl Sale {
             resumed_at: 0.into(),
             grace_ends_at: 0.into(),
         }
+    }
+
+    /// The event that created it.
+    pub fn first_seq(&self) -> Seq {
+        self.first_seq
     }
 
     pub fn rules(&self) -> Arc<Rules> {

@@ -9,6 +9,7 @@ mod dry_run;
 mod file_sales;
 mod housekeeper;
 mod local;
+mod refusals;
 mod reload;
 mod sinks;
 mod systemd;
@@ -62,7 +63,7 @@ impl Server {
         threads::exit_on_panic();
         let (worker_count, cores) = (cores::worker_count(config), cores::for_workers(config)?);
         let clock = Arc::new(Clock::start());
-        let tls = TlsSettings::read(config)?;
+        let (started_at, tls) = (clock.now(), TlsSettings::read(config)?);
         let warn = |warning| tracing::warn!("{warning}");
         tls.warnings(clock.now()).chain(config.warnings()).for_each(warn);
         let bind = || workers::bind(config, &tls, worker_count);
@@ -81,7 +82,8 @@ impl Server {
             }
         };
         file_sales::warnings(config, &role.catalog, clock.now()).for_each(warn);
-        let node = Arc::new(Node::new(config, role, clock, worker_count)?);
+        let refusals = refusals::open(config, (started_at, role.catalog.journal().durable()))?;
+        let node = Arc::new(Node::new(config, role, clock, worker_count)?.with_refusals(refusals));
         let addresses = listeners.addresses.clone();
         let unstarted = workers::prepare(config, &tls, &node, listeners)?;
         replayed();
@@ -97,7 +99,8 @@ impl Server {
                 (Some(driver), thread)
             }
         };
-        let mut background = vec![journal, housekeeper::start(node.clone())?];
+        let mut background = Vec::from_iter(refusals::start(&node)?);
+        background.extend([journal, housekeeper::start(node.clone())?]);
         let sinks = sinks::start(config, &node)?;
         let running = Running { config: config.clone(), tls, sinks, cluster: cluster.clone() };
         let reloader = Reloader::install(&node, running);

@@ -267,6 +267,9 @@ fn every_operation_answers_as_described() {
         call("ann", &format!("get {path}"), 200);
         call(ADMIN, &format!("get {path}"), 200);
     }
+    for user in ["ann", "bo", "di"] {
+        call(ADMIN, &format!("get /v1/sales/drop/explain?user={user}"), 200);
+    }
     call(ADMIN, "get /v1/events?after=0", 200);
     let stats = call(ADMIN, "get /v1/stats", 200);
 

@@ -3,6 +3,7 @@
 mod access;
 mod archive;
 mod blocked;
+mod explain;
 pub(super) mod feed;
 mod fields;
 mod orders;
@@ -35,7 +36,10 @@ pub fn answer(x: &mut Exchange<'_>) -> Routed {
     if is_about_sales && has_routes && x.is_for_elsewhere(Question::Orders) {
         // A list too long for the link is shown from a follower's own copy.
         let is_long_list = path == "/v1/sales" && list_bytes(&x.role.catalog).is_none();
-        if !is_long_list || x.is_for_elsewhere(Question::Status { sale: None }) {
+        // So is an explanation, since each node has a refusal log of its own.
+        let explained = path.strip_prefix("/v1/sales/").and_then(|it| it.strip_suffix("/explain"));
+        let is_local = is_long_list || explained.is_some();
+        if !is_local || x.is_for_elsewhere(Question::Status { sale: explained }) {
             return Ok(Served::Elsewhere);
         }
     }
@@ -78,6 +82,7 @@ fn answer_here(x: &mut Exchange<'_>) -> Routed {
         ["v1", "sales", sale] => route(GET_PUT_DELETE, Some(Reads), &|x| x.send_sale(sale)),
         ["v1", "sales", sale, "terms"] => route(GET, Some(Reads), &|x| x.send_terms(sale)),
         ["v1", "sales", sale, "orders"] => route(GET, Some(Reads), &|x| x.orders_of_user(sale)),
+        ["v1", "sales", sale, "explain"] => route(GET, Some(Lane::Explain), &|x| x.explain(sale)),
         ["v1", "sales", sale, "pause"] => {
             route(POST, Some(Edits), &|x| x.control(sale, Control::Pause))
         }

@@ -71,6 +71,13 @@ impl Exchange<'_> {
         let help = "Times a trusted proxy's header held something that is not an address.";
         let unreadable = self.node.unreadable_addresses.load(Relaxed);
         page.counter("unreadable_client_addresses_total", help, &[], unreadable);
+        let dropped = self.node.refusals.as_ref().map_or(0, |log| log.dropped());
+        page.counter(
+            "refusal_log_dropped_total",
+            "Refusals that the log could not keep.",
+            &[],
+            dropped,
+        );
         let evictions = metrics.total(|worker| &worker.limiter_evictions);
         page.counter(
             "limiter_evictions_total",

@@ -2,6 +2,7 @@
 
 use crate::http::Status;
 use crate::metrics::OUTCOME_SLOTS;
+use crate::refusals::Reason;
 
 macro_rules! outcomes {
     ($($variant:ident $name:literal $status:ident,)*) => {
@@ -72,3 +73,28 @@ outcomes! {
 }
 
 const _: () = assert!(Outcome::ALL.len() <= OUTCOME_SLOTS);
+
+impl Outcome {
+    /// How the refusal log has it. A request for no known sale, or from nobody known, is not logged.
+    #[inline]
+    pub fn reason(self) -> Option<Reason> {
+        Some(match self {
+            Self::SoldOut => Reason::SoldOut,
+            Self::InsufficientStock => Reason::InsufficientStock,
+            Self::SaleFull => Reason::SaleFull,
+            Self::LimitReached => Reason::LimitReached,
+            Self::NotStarted => Reason::NotStarted,
+            Self::Paused => Reason::Paused,
+            Self::Ended => Reason::Ended,
+            Self::NotEligible => Reason::NotEligible,
+            Self::BadSignature => Reason::BadSignature,
+            Self::ChallengeRequired => Reason::ChallengeRequired,
+            Self::RateLimited => Reason::RateLimited,
+            Self::Overloaded => Reason::Overloaded,
+            Self::Unavailable => Reason::Unavailable,
+            Self::KeyReused => Reason::KeyReused,
+            Self::BadRequest => Reason::BadRequest,
+            _ => return None,
+        })
+    }
+}

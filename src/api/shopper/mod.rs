@@ -4,12 +4,10 @@ pub(super) mod checks;
 pub(super) mod cors;
 pub(super) mod demo;
 pub(super) mod prepare;
+mod purchase;
 pub(super) mod status_cache;
 mod tokens;
 
-use std::borrow::Cow;
-
-use serde::Deserialize;
 use serde_json::json;
 
 use super::Lane;
@@ -23,9 +21,7 @@ use super::route::{self, GET, GET_POST, Methods, POST, Segments, order_id};
 use crate::cluster::{self, Destination, Question};
 use crate::guard::LimitedRoute;
 use crate::http::{Method, Status};
-use crate::sale::{Bought, OrderView, Purchase, Refusal, Switch};
-use crate::terms::MAX_QUANTITY;
-use checks::PurchaseChecks;
+use crate::sale::{OrderView, Switch};
 use cors::PREFLIGHT_HEADERS;
 use status_cache::Source;
 
@@ -121,67 +117,7 @@ pub fn answer(exchange: &mut Exchange<'_>, route: Option<(Route<'_>, Methods)>) 
     }
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, default)]
-struct PurchaseBody<'a> {
-    #[serde(borrow)]
-    sku: Option<Text<'a>>,
-    quantity: f64,
-}
-
-/// Serde borrows a `Cow` only where it is a field's whole type.
-#[derive(Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
-
-impl Default for PurchaseBody<'_> {
-    fn default() -> Self {
-        Self { sku: None, quantity: 1.0 }
-    }
-}
-
 impl Exchange<'_> {
-    fn purchase(&mut self, sale: &str) -> Routed {
-        let shopper = self.identify(LimitedRoute::Purchase, Some(sale))?;
-        let is_empty = self.request.body.trim_ascii().is_empty();
-        let body = if is_empty { PurchaseBody::default() } else { self.json_body()? };
-        let quantity = body.quantity as u32;
-        if f64::from(quantity) != body.quantity || !(1..=MAX_QUANTITY).contains(&quantity.into()) {
-            let problem = "quantity must be a whole number from 1 to 1,000,000";
-            return Err(Outcome::BadRequest.because(problem));
-        }
-        let sku = body.sku.as_ref().map(|sku| &*sku.0);
-        let purchase = Purchase { user: shopper.user, sku, quantity, key: self.idempotency_key()? };
-        let (catalog, now) = (&*self.role.catalog, self.context.now);
-        let (settings, request) = (self.settings, self.request);
-        let checks = PurchaseChecks { settings, catalog, request, shopper, now };
-        let question = Question::Purchase { sale, purchase: &purchase, checks: &checks };
-        match cluster::route(self.view, catalog, question, now) {
-            Destination::Here => {}
-            Destination::Refused(refusal) => return Err(refusal.into()),
-            Destination::Elsewhere => return Ok(Served::Elsewhere),
-        }
-        let bought = catalog.with_sale(sale, |sale| {
-            sale.purchase(&purchase, &checks, &mut self.context, |bought, order| {
-                self.orders.write(order, self.body);
-                if let (Some(cap), Bought::New) = (&settings.purchase_cap, bought) {
-                    cap.count(now);
-                }
-                match (bought, order.record.state.waiting_for()) {
-                    (Bought::Repeat, _) => Outcome::Repeat,
-                    (Bought::New, Some(_)) => Outcome::Waiting,
-                    (Bought::New, None) => Outcome::Created,
-                }
-            })
-        });
-        match bought {
-            Ok(outcome) => self.send(outcome).map(Served::Here),
-            Err(refusal @ Refusal::ChallengeRequired) => {
-                Err(self.challenge(sale).unwrap_or(refusal.into()))
-            }
-            Err(refusal) => Err(refusal.into()),
-        }
-    }
-
     fn own_orders(&mut self, sale: &str) -> Routed {
         self.require(Switch::Lookups)?;
         let (catalog, is_for_elsewhere) =

@@ -1,0 +1,18 @@
+//! The refusal log: who was turned away, when and why. docs/refusals.md describes it.
+//!
+//! It is not the journal. Nothing waits for it, nothing is synced, and what it cannot keep up with
+//! is dropped. It does keep track of its own gaps, so that a reader knows when it has everything.
+
+mod files;
+mod log;
+mod read;
+mod record;
+#[cfg(test)]
+mod tests;
+
+pub use log::{Recorder, RefusalLog};
+pub use read::{Gap, Reader};
+pub use record::{Reason, Refused, name_hash};
+
+/// In the data directory.
+pub const FOLDER: &str = "refusals";

@@ -1,0 +1,105 @@
+//! The refusal log, and explanations.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::steps::{ITEM_B, assert_mentions, ms, open};
+use crate::support::{Server, Shop, sale};
+
+const LOSER: &str = "a loser & co";
+
+fn explain(server: &Server, user: &str) -> Value {
+    let query = serde_urlencoded::to_string([("user", user)]).unwrap();
+    server.as_admin("GET", &format!("/v1/sales/drop/explain?{query}"), "").expect(200)
+}
+
+fn each(list: &Value, field: &str) -> Value {
+    list.as_array().unwrap().iter().map(|element| element[field].clone()).collect()
+}
+
+#[test]
+fn a_loser_is_told_when_they_asked_and_when_the_last_unit_went() {
+    let (shop, server) = open(&(sale(1, "") + ITEM_B));
+    let buy = |user, sku| server.buy_with(user, &[], &json!({ "sku": sku }).to_string());
+    let winner = buy("winner", "a").expect(201);
+    buy(LOSER, "a").expect_error(409, "sold_out");
+    buy(LOSER, "nothing").expect(400);
+    let order = buy(LOSER, "b").id();
+    server.pay(&order, "p").expect(200);
+    server.amend(&order, "void", json!({ "reason": "line\nbreak" })).expect(200);
+    server.control("pause");
+    buy(LOSER, "b").expect_error(409, "paused");
+    assert!(server.terminate().success());
+
+    let server = shop.serve();
+    let told = explain(&server, LOSER);
+    assert_eq!((&told["complete"], &told["gaps"]), (&json!(true), &json!([])));
+    let (attempts, history) = (&told["attempts"], &told["orders"][0]["history"]);
+    assert_eq!(each(attempts, "outcome"), json!(["sold_out", "bad_request", "paused"]));
+    assert_eq!(each(attempts, "sku"), json!(["a", null, "b"]));
+    assert_eq!(attempts[0]["sold_out_at"], winner["created_at"]);
+    assert!(ms(&attempts[0]["at"]) >= ms(&winner["created_at"]));
+    assert_eq!(each(history, "state"), json!(["held", "paid", "voided"]));
+    assert_eq!(explain(&server, "winner")["attempts"], json!([]));
+
+    let url = format!("http://{}", server.admin);
+    let text = shop.succeeds(&["explain", "drop", "--user", LOSER, "--url", &url]);
+    let went = format!(
+        "Asked for a, but the last unit went at {}",
+        winner["created_at"].as_str().unwrap()
+    );
+    assert_mentions(&text, &[&went, "Ordered 1 of b", r#""p" was accepted"#, r#""line\nbreak""#]);
+    assert_eq!(text.lines().count(), 6);
+    assert_mentions(
+        &shop.fails(&["explain", "no", "--user", "u", "--url", &url]),
+        &["no sale \"no\""],
+    );
+    for file in fs::read_dir(shop.path().join("data/refusals")).unwrap() {
+        assert_eq!(memchr::memmem::find(&fs::read(file.unwrap().path()).unwrap(), b"loser"), None);
+    }
+}
+
+#[test]
+fn an_answer_says_when_records_may_be_missing() {
+    let gaps = |server: &Server| {
+        let told = explain(server, "ann");
+        assert_eq!(told["complete"], false);
+        told["gaps"].to_string()
+    };
+    let (shop, server) = open(&sale(0, ""));
+    drop(server);
+    assert_mentions(&gaps(&shop.serve()), &["was killed"]);
+
+    let (shop, server) = open(&format!("refusal_log_bytes = 0\n{}", sale(0, "")));
+    assert_mentions(&gaps(&server), &["is off"]);
+    assert!(server.terminate().success() && !shop.path().join("data/refusals").exists());
+    shop.edit_config("refusal_log_bytes = 0", "");
+    assert_mentions(&gaps(&shop.serve()), &["nothing before"]);
+
+    let (_shop, server) = open(&format!("refusal_log_bytes = 4096\n{}", sale(0, "")));
+    (0..200).for_each(|_| drop(server.buy("ann").expect(409)));
+    assert_mentions(&gaps(&server), &["nothing before"]);
+    let tiny = Shop::new(&format!("refusal_log_bytes = 256\n{}", sale(0, "")));
+    assert_mentions(&tiny.fails(&["check"]), &["refusal_log_bytes", "4096 or more"]);
+}
+
+#[test]
+fn a_log_that_cannot_be_opened_does_not_stop_the_sale() {
+    let shop = Shop::new(&sale(1, ""));
+    fs::create_dir(shop.path().join("data")).unwrap();
+    fs::write(shop.path().join("data/refusals"), "in the way").unwrap();
+    let server = shop.serve();
+    server.buy("ann").expect(201);
+    assert_mentions(&server.log(), &["without a refusal log"]);
+    assert_eq!(explain(&server, "ann")["complete"], false);
+}
+
+#[test]
+fn a_rate_limited_attempt_is_on_record() {
+    let limit = "[[rate_limit]]\nby = 'ip'\nrequests = 1\nper = '1h'\n";
+    let (_shop, server) = open(&(sale(9, "") + limit));
+    server.buy("ann").expect(201);
+    server.buy("bo").expect(429);
+    assert_eq!(each(&explain(&server, "bo")["attempts"], "outcome"), json!(["rate_limited"]));
+}
