@@ -20,7 +20,7 @@ fn a_list_reads_the_same_however_it_was_saved() {
     let files: [(Vec<u8>, &[&str]); 6] = [
         ("007\nidp|b1\n安娜".into(), &[]),
         ("\u{feff}# Friday's bots, by hand\r\n 007 \r\n\r\nidp|b1,\r\n安娜\r\n007\r\n".into(), &[]),
-        ("Friday's bots\r\rUser\r'007\r\"idp|b1\"\r安娜".into(), &[]),
+        ("Bots\r\rUser\r'007\r\"idp|b1\"\r安娜".into(), &[]),
         ("Bots;\nscore;User ID\n9;007\n8;idp|b1\n7;安娜\n".into(), &[]),
         (utf16("why\tCustomer\r\nfast\t007\r\n\tidp|b1\r\n\t安娜\r\n"), &["--column", "customer"]),
         (encoding_rs::GBK.encode("007\nidp|b1\n安娜").0.into(), &["--encoding", "gbk"]),
@@ -52,6 +52,7 @@ fn a_list_that_could_be_misread_blocks_nobody() {
     for (file, cause) in [
         ("ann\n1.23457E+15".into(), "line 2, column 1 (user): \"1.23457E+15\" is a long number"),
         (format!("ann\n{}", "b".repeat(129)), "longer than 128 bytes"),
+        ("a\0n\0n\0".into(), "control character"),
         ("id,score\nann,9".into(), "--column"),
         ("ann\nuser\nbo".into(), "line 2 may be the header or a shopper"),
         ("\n".into(), "lists no shopper"),

@@ -90,6 +90,14 @@ fn a_payment_is_followed_to_the_orders_that_it_was_reported_for() {
 }
 
 #[test]
+fn a_payment_under_another_id_is_not_applied_as_a_second_one() {
+    let (shop, server) = open();
+    let file = format!("{HEADER}ch_1,{},10", server.sell_paid("pi_1"));
+    let found = json!({ "unreported": ["ch_1"], "uncaptured": ["pi_1"] });
+    assert_eq!(shop.findings(file, &["--apply"]), found);
+}
+
+#[test]
 fn shipping_and_other_trade_are_findings_unless_allowed() {
     let (shop, server) = open();
     let (silent, told) = (server.sell_paid("silent"), server.sell("ann", 1));

@@ -170,8 +170,14 @@ impl Comparison<'_> {
         if self.books.is_archived(order.sale) {
             return Some("its sale is archived, so it can only be refunded".into());
         }
-        let (other, _) = self.missing.get(&*charge.payment_id)?.first()?;
-        Some(format!("it was accepted for another order, {}", other.id))
+        let missing = |id: &str| self.missing.get(id).and_then(|orders| orders.first());
+        if let Some((other, _)) = missing(&charge.payment_id) {
+            return Some(format!("it was accepted for another order, {}", other.id));
+        }
+        // With the wrong column for ids, every paid order would seem paid twice and be refunded.
+        let payments = self.books.payments_of(order.id).iter();
+        let kept = payments.filter(|it| it.is_accepted()).find(|it| missing(&it.id).is_some())?;
+        Some(format!("it may be the order's payment {:?}, which the file lacks", kept.id))
     }
 
     /// The amount that was expected, and what is wrong.

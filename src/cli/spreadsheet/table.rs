@@ -217,6 +217,7 @@ impl<'a> Row<'a> {
         let problem = match id {
             "" => "must be filled in".into(),
             _ if id.len() > max_bytes => format!("is longer than {max_bytes} bytes"),
+            _ if id.contains(char::is_control) => "has a line break or a control character".into(),
             _ if is_mangled_number(id) => String::from(
                 "is a long number that a spreadsheet has rounded; go back to the original, and \
                  format the column as text",
