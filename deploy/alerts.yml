@@ -89,6 +89,20 @@ groups:
         annotations:
           summary: "{{ $labels.sink }} may hold orders that a restore took out of the journal"
 
+      - alert: DoorbusterWebhookFailing
+        expr: doorbuster_webhook_up == 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.webhook }} is not taking events"
+
+      - alert: DoorbusterWebhookBehind
+        expr: doorbuster_webhook_lag_events > 1000
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.webhook }} has been far behind for five minutes"
+
       - alert: DoorbusterReloadFailed
         expr: doorbuster_reload_failed == 1
         for: 1m

@@ -964,3 +964,12 @@ components:
               lag: { type: integer, format: int64 }
               delivered: { type: integer, format: int64, description: The last event that its database is known to have }
               connected: { type: boolean }
+        webhooks:
+          type: array
+          items:
+            type: object
+            properties:
+              name: { type: string }
+              lag: { type: integer, format: int64 }
+              delivered: { type: integer, format: int64, description: The last event that was taken or not wanted }
+              connected: { type: boolean, description: False while the last try failed }

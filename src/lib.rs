@@ -12,6 +12,7 @@ mod clock;
 mod cluster;
 mod config;
 mod database;
+mod delivery;
 mod event;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
@@ -33,7 +34,6 @@ mod server;
 mod sha256;
 #[cfg(test)]
 mod simulation;
-mod sink;
 mod stock;
 mod terms;
 mod trail;

@@ -20,7 +20,7 @@ pub struct Metrics {
     pub unreported: Arc<CachePadded<WorkerMetrics>>,
     pub sync_time_us: Mutex<Histogram>,
     pub batch_events: Mutex<Histogram>,
-    pub sinks: Mutex<Vec<Arc<SinkMetrics>>>,
+    pub deliveries: Mutex<Vec<Arc<DeliveryMetrics>>>,
     pub reloads: ReloadMetrics,
 }
 
@@ -63,17 +63,33 @@ impl TurnedAway {
     ];
 }
 
-pub struct SinkMetrics {
-    /// Holds no password.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DeliveryKind {
+    Sink,
+    Webhook,
+}
+
+impl std::fmt::Display for DeliveryKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Sink => "sink",
+            Self::Webhook => "webhook",
+        })
+    }
+}
+
+pub struct DeliveryMetrics {
+    pub kind: DeliveryKind,
+    /// Holds no secret.
     pub name: String,
-    /// The last event that the database has committed.
+    /// The last event that is done with.
     pub cursor: AtomicU64,
     pub connected: AtomicBool,
-    /// How often it found that a restore had undone events which it had delivered.
+    /// How often a sink found that a restore had undone events which it had delivered.
     pub rewinds: AtomicU64,
 }
 
-impl SinkMetrics {
+impl DeliveryMetrics {
     pub fn lag(&self, durable: u64) -> u64 {
         durable.saturating_sub(self.cursor.load(Relaxed))
     }
@@ -146,9 +162,13 @@ impl Metrics {
             unreported: Arc::default(),
             sync_time_us: Mutex::default(),
             batch_events: Mutex::default(),
-            sinks: Mutex::default(),
+            deliveries: Mutex::default(),
             reloads: ReloadMetrics::default(),
         }
+    }
+
+    pub fn deliveries_to(&self, kind: DeliveryKind) -> Vec<Arc<DeliveryMetrics>> {
+        self.deliveries.lock().iter().filter(|it| it.kind == kind).cloned().collect()
     }
 
     pub fn outcome_count(&self, slot: usize) -> u64 {

@@ -1,4 +1,4 @@
-"""A shop's side of a Doorbuster sale: sign-in, checkout and the payment webhook.
+"""A shop's side of a Doorbuster sale: sign-in, checkout, payments, and news for waiters.
 
 docs/integration.md walks through it. Run it with `flask --app shop run`.
 """
@@ -17,6 +17,7 @@ import jwt
 from flask import Flask, abort, redirect, render_template_string, request, session, url_for
 from flask.typing import ResponseReturnValue
 
+import notices
 import provider
 
 with open(os.environ.get("DOORBUSTER_CONFIG", "doorbuster.toml"), "rb") as file:
@@ -104,3 +105,19 @@ def payment_captured() -> ResponseReturnValue:
         app.logger.warning("payment %s is not settled: %s", event["payment_id"], reply["error"])
         abort(503)
     return "ok"
+
+
+@app.post("/events")
+def doorbuster_event() -> ResponseReturnValue:
+    """Doorbuster sends each event until it gets a 2xx, and only then the next."""
+    secrets_in_use = [webhook["secret"] for webhook in CONFIG.get("webhook", [])]
+    if not any(notices.is_genuine(request, secret) for secret in secrets_in_use):
+        abort(401)
+    event = request.get_json()
+    # In a paced sale, a promoted order goes on waiting until it is released.
+    if event["type"] in ("order_promoted", "order_released") and event["order"]["state"] == "held":
+        order = event["order"]
+        link = url_for("checkout", order=order["id"], _external=True)
+        text = f"It is your turn. Pay by {order['expires_at']} at {link}"
+        notices.send_once(request.headers["webhook-id"], order["user"], text)
+    return "", 204

@@ -14,7 +14,6 @@ pub use crate::cluster::Role;
 pub use admin::reload::{Reload, Reloaded};
 pub use handler::{Handled, Handler, Listener, PassedOn};
 pub use node::Node;
-#[allow(unused_imports)]
 pub use reply::event_json::{EVENT_TYPES, event_json};
 pub use reply::record_json::OrderJson;
 pub use reply::streamed::Streamed;

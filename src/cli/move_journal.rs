@@ -5,6 +5,7 @@ use std::io::Write;
 use anyhow::{Context, ensure};
 
 use crate::config::Config;
+use crate::delivery::move_webhook_cursors;
 use crate::journal::files::FileHistory;
 use crate::journal::postgres::{self, Database};
 use crate::journal::{History, Position};
@@ -28,6 +29,7 @@ pub fn run(config: &Config) -> anyhow::Result<()> {
     );
     // First, so that whatever happens next, the files and the database never both sell.
     mark_moved(&config.data_dir, false)?;
+    move_webhook_cursors(config, files.id())?;
     let mut out = std::io::stdout();
     if found.is_some() {
         let (mut frames, mut end) = (files.frames_after(0)?, Position::default());

@@ -94,6 +94,7 @@ impl Config {
             ),
             rate_limits: c.take("rate_limit", &self.rate_limits, new.rate_limits),
             sinks: c.take("sink", &self.sinks, new.sinks),
+            webhooks: c.take("webhook", &self.webhooks, new.webhooks),
             journal: self.journal.reloaded(new.journal, &mut c),
             is_demo: self.is_demo,
             path: new.path,

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::net::SocketAddr;
 
-use super::{ADMIN_TOKEN_VAR, AUTH_SECRETS_VAR, Config, origin};
+use super::{ADMIN_TOKEN_VAR, AUTH_SECRETS_VAR, Config, origin, webhook};
 use crate::auth::Secret;
 use crate::refusals::RefusalLog;
 use crate::terms::{InvalidValue, is_name};
@@ -49,6 +49,7 @@ impl Config {
             let key = format!("sink[{index}].url");
             InvalidValue::unless(known, &key, "must start with mysql:// or postgres://")?;
         }
+        webhook::check_all(&self.webhooks)?;
         for (index, text) in self.cors_origins.iter().enumerate() {
             InvalidValue::unless(
                 origin::as_sent(text).is_some() || origin::has_the_form(text),
@@ -79,6 +80,10 @@ impl Config {
             if origin::as_sent(text).is_none() {
                 warnings.push(format!("cors_origins[{index}]: no page has the origin {text}"));
             }
+        }
+        for (index, _) in self.webhooks.iter().enumerate().filter(|(_, it)| it.is_exposed()) {
+            warnings
+                .push(format!("webhook[{index}].url: without https, others can read the events"));
         }
         for sale in &self.sales {
             for (key, moment) in [("starts_at", sale.starts_at), ("ends_at", sale.ends_at)] {

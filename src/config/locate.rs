@@ -67,7 +67,8 @@ fn is_digit_grouping(bytes: &[u8]) -> bool {
 
 /// Serde quotes the offending value and speaks of Rust types. Neither suits every key.
 fn plain_words(key: &str, message: &str) -> String {
-    let is_secret = ["admin", "auth", "sink", "journal"].iter().any(|table| key.starts_with(table));
+    let is_secret =
+        ["admin", "auth", "sink", "webhook", "journal"].iter().any(|table| key.starts_with(table));
     if key.starts_with("auth.secrets") {
         return "must be a list of text in quotes, like secrets = [\"...\"]".into();
     }

@@ -5,6 +5,7 @@ mod check;
 mod listeners;
 mod locate;
 mod origin;
+mod webhook;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -18,6 +19,7 @@ use crate::terms::{Period, SaleTerms};
 pub use changes::Changes;
 pub use listeners::Endpoint;
 use listeners::{AdminTls, LinkTls, PublicTls};
+pub use webhook::WebhookConfig;
 
 const ADMIN_TOKEN_VAR: &str = "DOORBUSTER_ADMIN_TOKEN";
 const AUTH_SECRETS_VAR: &str = "DOORBUSTER_AUTH_SECRETS";
@@ -56,6 +58,8 @@ pub struct Config {
     pub(crate) rate_limits: Vec<RateRule>,
     #[serde(rename = "sink")]
     pub(crate) sinks: Vec<SinkConfig>,
+    #[serde(rename = "webhook")]
+    pub(crate) webhooks: Vec<WebhookConfig>,
     pub(crate) journal: JournalConfig,
     /// Set by the `demo` command alone.
     #[serde(skip)]
@@ -143,6 +147,7 @@ impl Default for Config {
             refusal_log_bytes: 256 << 20,
             rate_limits: Vec::new(),
             sinks: Vec::new(),
+            webhooks: Vec::new(),
             journal: JournalConfig::default(),
             is_demo: false,
             path: None,
@@ -198,6 +203,8 @@ impl Config {
         config.page_dir = config.page_dir.map(|page_dir| folder.join(page_dir));
         config.listener_paths().into_iter().for_each(|path| *path = folder.join(&*path));
         config.auth.issuer.iter_mut().for_each(|issuer| issuer.resolve_paths(folder));
+        let authorities = config.webhooks.iter_mut().filter_map(|webhook| webhook.ca.as_mut());
+        authorities.for_each(|path| *path = folder.join(&*path));
         Ok(config)
     }
 

@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 use rustix::fs::Access;
 
 use super::{
-    TlsSettings, cluster, cores, file_sales, journal_folder, new_catalog, refuse_if_moved,
+    TlsSettings, cluster, cores, deliveries, file_sales, journal_folder, new_catalog,
+    refuse_if_moved,
 };
 use crate::auth::Secret;
 use crate::clock::Millis;
@@ -34,6 +35,7 @@ pub struct DryRun {
 pub fn dry_run(config: &Config, now: Millis) -> anyhow::Result<DryRun> {
     cores::for_workers(config)?;
     let tls = TlsSettings::read(config)?;
+    deliveries::check(config)?;
     let (catalog, mut unchecked) = (new_catalog(config, 1, 0, [0; 32]), Vec::new());
     match &config.journal.url {
         None => try_files(config, &catalog, now, &mut unchecked)?,

@@ -5,13 +5,13 @@ mod archiver;
 mod cluster;
 mod commit;
 mod cores;
+mod deliveries;
 mod dry_run;
 mod file_sales;
 mod housekeeper;
 mod local;
 mod refusals;
 mod reload;
-mod sinks;
 mod systemd;
 mod threads;
 mod tls;
@@ -36,9 +36,9 @@ use workers::{Addresses, Workers};
 use crate::api::{Node, Reload};
 use crate::clock::Clock;
 use crate::config::Config;
+use crate::delivery::Followers;
 use crate::journal::{Journal, QueueLimits};
 use crate::sale::{Catalog, RequestContext, Setup};
-use crate::sink::Sinks;
 
 pub struct Server {
     pub addresses: Addresses,
@@ -64,6 +64,7 @@ impl Server {
         let (worker_count, cores) = (cores::worker_count(config), cores::for_workers(config)?);
         let clock = Arc::new(Clock::start());
         let (started_at, tls) = (clock.now(), TlsSettings::read(config)?);
+        deliveries::check(config)?;
         let warn = |warning| tracing::warn!("{warning}");
         tls.warnings(clock.now()).chain(config.warnings()).for_each(warn);
         let bind = || workers::bind(config, &tls, worker_count);
@@ -86,6 +87,9 @@ impl Server {
         let node = Arc::new(Node::new(config, role, clock, worker_count)?.with_refusals(refusals));
         let addresses = listeners.addresses.clone();
         let unstarted = workers::prepare(config, &tls, &node, listeners)?;
+        // Before anything is written, so that a new webhook hears of the config's new sales.
+        let mut followers = deliveries::followers_of(&node);
+        let waiting = followers.prepare(config)?;
         replayed();
         let place = match &opened {
             Opened::Files(files) => files.place(config),
@@ -101,10 +105,10 @@ impl Server {
         };
         let mut background = Vec::from_iter(refusals::start(&node)?);
         background.extend([journal, housekeeper::start(node.clone())?]);
-        let sinks = sinks::start(config, &node)?;
-        let running = Running { config: config.clone(), tls, sinks, cluster: cluster.clone() };
+        followers.switch_to(waiting, &node.metrics);
+        let running = Running { config: config.clone(), tls, followers, cluster: cluster.clone() };
         let reloader = Reloader::install(&node, running);
-        // After the sinks, which it must wait for. A database rolls back a move that is cut off.
+        // After the followers, which it must wait for. A database rolls back a move that is cut off.
         let archiver = archiver::start(node.clone(), place)?;
         background.extend(cluster.is_none().then_some(archiver));
         let workers = unstarted.start(cores)?;
@@ -132,10 +136,10 @@ impl Server {
         // Before the wait for the workers, which one slow client can draw out.
         self.cluster.iter().for_each(|driver| driver.hand_over());
         // While the journal is open, so that a reload under way is stored whole.
-        let sinks = self.reloader.stop();
+        let followers = self.reloader.stop();
         self.workers.join();
         self.background.into_iter().rev().try_for_each(Background::stop)?;
-        sinks.into_iter().for_each(Sinks::finish);
+        followers.into_iter().for_each(Followers::finish);
         Ok(())
     }
 }

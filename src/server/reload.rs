@@ -8,12 +8,12 @@ use anyhow::Context;
 use parking_lot::Mutex;
 
 use super::cluster::Driver;
-use super::{TlsSettings, file_sales, systemd};
+use super::{TlsSettings, deliveries, file_sales, systemd};
 use crate::api::{Node, Reload, Reloaded, Settings};
 use crate::config::{Changes, Config};
 use crate::database::check_url;
+use crate::delivery::Followers;
 use crate::sale::RequestContext;
-use crate::sink::Sinks;
 
 /// For a cluster's leader to create the sales, and for a reload to end when the server stops.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -27,7 +27,7 @@ pub struct Running {
     /// With the first value of each key that needs a restart.
     pub config: Config,
     pub tls: TlsSettings,
-    pub sinks: Sinks,
+    pub followers: Followers,
     pub cluster: Option<Arc<Driver>>,
 }
 
@@ -39,8 +39,8 @@ impl Reloader {
     }
 
     /// Refuses reloads from now on. `None` if one is stuck behind the disk.
-    pub fn stop(&self) -> Option<Sinks> {
-        Some(self.0.try_lock_for(PATIENCE)?.take()?.sinks)
+    pub fn stop(&self) -> Option<Followers> {
+        Some(self.0.try_lock_for(PATIENCE)?.take()?.followers)
     }
 }
 
@@ -83,7 +83,8 @@ impl Running {
         let old_settings = node.settings();
         let settings = Settings::new(&config, Some(&old_settings))?;
         let mut warnings = self.check_new_sinks(&config)?;
-        let sinks = self.sinks.prepare(&config)?;
+        deliveries::check(&config)?;
+        let followers = self.followers.prepare(&config)?;
         let catalog = node.role.load().catalog.clone();
         context.now = node.clock.now();
         let sales_changed = if self.cluster.is_some() {
@@ -98,7 +99,7 @@ impl Running {
         changed.extend(sales_changed.then_some("sale"));
         node.replace_settings(settings);
         changed.extend(self.tls.renew(tls));
-        self.sinks.switch_to(sinks, &node.metrics);
+        self.followers.switch_to(followers, &node.metrics);
         if let Some(driver) = &self.cluster {
             driver.set_sales(config.sales.clone());
             warnings.extend(self.await_cluster_sales(node, &config));

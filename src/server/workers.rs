@@ -148,7 +148,7 @@ fn connection_caps(config: &Config, workers: u64) -> anyhow::Result<(u64, u64)> 
     let for_journal = if config.journal.url.is_some() { DATABASE_DESCRIPTORS } else { 0 };
     let reserved = RESERVED_DESCRIPTORS
         + for_journal
-        + DESCRIPTORS_PER_WORKER * (workers + config.sinks.len() as u64);
+        + DESCRIPTORS_PER_WORKER * (workers + (config.sinks.len() + config.webhooks.len()) as u64);
     let spare = limit.saturating_sub(reserved);
     let admin = (spare / 16).clamp(2, MAX_ADMIN_CONNECTIONS);
     let public = spare.saturating_sub(admin).min(config.max_connections.unwrap_or(u64::MAX));

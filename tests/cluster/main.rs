@@ -15,3 +15,4 @@ mod replacing;
 mod selling;
 #[path = "../support/mod.rs"]
 mod support;
+mod webhooks;

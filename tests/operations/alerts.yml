@@ -37,6 +37,10 @@ tests:
       - { series: 'doorbuster_sink_up{instance="ill"}', values: 0+0x100 }
       - { series: 'doorbuster_sink_lag_events{instance="well"}', values: 0+0x90 50000+0x9 }
       - { series: 'doorbuster_sink_lag_events{instance="ill"}', values: 50000+0x100 }
+      - { series: 'doorbuster_webhook_up{instance="well"}', values: 1+0x94 0+0x5 }
+      - { series: 'doorbuster_webhook_up{instance="ill"}', values: 0+0x100 }
+      - { series: 'doorbuster_webhook_lag_events{instance="well"}', values: 0+0x90 5000+0x9 }
+      - { series: 'doorbuster_webhook_lag_events{instance="ill"}', values: 5000+0x100 }
       - { series: 'doorbuster_sale_state{sale="well", state="open"}', values: 1+0x100 }
       - { series: 'doorbuster_sale_state{sale="ill", state="full"}', values: 1+0x100 }
       - { series: 'doorbuster_reload_failed{instance="well"}', values: 0+0x94 1+0x5 }
@@ -59,6 +63,8 @@ tests:
           - { labels: '{alertname="DoorbusterSinkFailing", instance="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterSinkRewound", instance="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterSinkBehind", instance="ill"}', value: 1 }
+          - { labels: '{alertname="DoorbusterWebhookFailing", instance="ill"}', value: 1 }
+          - { labels: '{alertname="DoorbusterWebhookBehind", instance="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterReloadFailed", instance="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterRefundsDue", sale="ill"}', value: 1 }
           - { labels: '{alertname="DoorbusterSaleFull", sale="ill"}', value: 1 }

@@ -1,15 +1,17 @@
 //! examples/shop, driven as a browser would.
 
+use std::fs::{self, File};
 use std::net::SocketAddr;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 
-use crate::support::{Client, Response, Server, Shop, free_port, sale, shipped, wait_until};
+use crate::support::{
+    Client, Response, Server, Shop, WEBHOOK_SECRET, free_port, now_ms, sale, shipped, wait_until,
+};
 
 struct Example(Child, SocketAddr);
 
 impl Example {
-    fn start(shop: &Shop, server: &Server) -> Self {
-        let port = free_port();
+    fn start(shop: &Shop, server: &Server, port: u16) -> Self {
         // Debian's Python, which is the one that sees Debian's packages.
         let process = Command::new("/usr/bin/python3")
             .args(["-B", "-m", "flask", "--app", "shop", "run", "--port", &port.to_string()])
@@ -18,7 +20,7 @@ impl Example {
             .env("SALE_PAGE", "https://drop.example/")
             .env("ADMIN_API", format!("http://{}", server.admin))
             .env("no_proxy", "*")
-            .stdout(Stdio::null())
+            .stdout(File::create(shop.path().join("example.out")).unwrap())
             .spawn();
         let mut example = Self(process.unwrap(), ([127, 0, 0, 1], port).into());
         wait_until("the example shop listens", || {
@@ -60,7 +62,7 @@ impl Drop for Example {
 fn the_example_shop_sells_one_unit_and_refunds_a_second_payment() {
     let shop = Shop::new(&sale(1, ""));
     let server = shop.serve();
-    let example = Example::start(&shop, &server);
+    let example = Example::start(&shop, &server, free_port());
     let (cookie, token) = example.sign_in("%E5%BC%A0");
     let bearer = [("Authorization", &*format!("Bearer {token}"))];
     let order = server.connect().request("POST", "/v1/sales/drop/orders", &bearer, "").id();
@@ -98,4 +100,34 @@ fn the_example_shop_sells_one_unit_and_refunds_a_second_payment() {
     assert_eq!(refunded, [false, true]);
     assert_eq!(server.counts(), [0, 0, 1]);
     assert_eq!(next(visit("GET", &checkout, &cookie)), back);
+}
+
+#[test]
+#[ignore = "needs python3-flask and python3-jwt"]
+fn the_example_shop_tells_a_waiter_once_that_their_turn_has_come() {
+    let port = free_port();
+    let webhook = format!(
+        "[[webhook]]\nurl = 'http://127.0.0.1:{port}/events'\nsecret = '{WEBHOOK_SECRET}'\n"
+    );
+    let shop = Shop::new(&(sale(1, "waitlist = 1") + &webhook));
+    let server = shop.serve();
+    let example = Example::start(&shop, &server, port);
+    let (held, waiting) = (server.buy("ann").id(), server.buy("bo").id());
+    server.cancel("ann", &held).expect(200);
+    wait_until("bo holds the unit", || server.order(&waiting)["state"] == "held");
+    server.await_webhooks();
+
+    let now = (now_ms() / 1000).to_string();
+    let forged =
+        [("webhook-id", "1"), ("webhook-timestamp", &*now), ("webhook-signature", "v1,AA==")];
+    for headers in [&forged[..], &[]] {
+        assert_eq!(
+            Client::connect(example.1).request("POST", "/events", headers, "{}").status,
+            401
+        );
+    }
+    let printed = fs::read_to_string(shop.path().join("example.out")).unwrap();
+    let notices = Vec::from_iter(printed.lines().filter(|line| line.starts_with("To ")));
+    assert_eq!(notices.len(), 1, "{printed}");
+    assert!(notices[0].starts_with("To 'bo': ") && notices[0].ends_with(&waiting), "{printed}");
 }

@@ -16,3 +16,4 @@ mod openapi;
 mod reload;
 mod sinks;
 mod systemd;
+mod webhooks;

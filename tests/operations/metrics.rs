@@ -2,7 +2,9 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::process::Command;
 
-use crate::support::{IssuerKey, Server, Shop, free_port, run, sale, shipped, wait_until};
+use crate::support::{
+    IssuerKey, Server, Shop, WebServer, free_port, run, sale, shipped, wait_until,
+};
 
 fn scrape(server: &Server) -> String {
     let reply = server.as_admin("GET", "/metrics", "");
@@ -13,7 +15,7 @@ fn scrape(server: &Server) -> String {
 /// One unit paid twice, one held and one shopper refused, with a sink whose database is down.
 fn eventful_sale() -> (Shop, Server) {
     let sink = format!("[[sink]]\nurl = 'mysql://shop:hunter@127.0.0.1:{}/shop'\n", free_port());
-    let shop = Shop::new(&(sale(2, "") + &sink));
+    let shop = Shop::new(&(sale(2, "") + &sink + &WebServer::start(None).webhook("")));
     shop.trust(&[&IssuerKey::eddsa("k")]);
     let server = shop.serve();
     let order = server.buy("ann").id();

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::support::{
-    ADMIN_TOKEN, Client, IssuerKey, Response, Server, Shop, free_port, from_now, sale, shipped,
-    token, wait_until,
+    ADMIN_TOKEN, Client, IssuerKey, Response, Server, Shop, WebServer, free_port, from_now, sale,
+    shipped, token, wait_until,
 };
 
 const LISTENERS: [&str; 2] = ["public", "admin"];
@@ -171,7 +171,7 @@ fn each_listener_has_just_the_operations_and_the_tokens_described() {
 #[test]
 fn every_operation_answers_as_described() {
     let sink = format!("[[sink]]\nurl = 'mysql://127.0.0.1:{}/down'\n", free_port());
-    let shop = Shop::new(&(sale(2, "waitlist = 1") + &sink));
+    let shop = Shop::new(&(sale(2, "waitlist = 1") + &sink + &WebServer::start(None).webhook("")));
     let key = IssuerKey::eddsa("k");
     shop.trust(&[&key]);
     let mut witness = Witness::new(shop.serve());

@@ -22,7 +22,7 @@ pub use response::Response;
 pub use shop::{ADMIN_TOKEN, SECRET, Server, Shop, admin_key, running, sale, token, token_with};
 pub use tls::{Authority, TLS};
 pub use tools::{run, server_program, shipped};
-pub use web_server::{Call, WebServer};
+pub use web_server::{Call, WEBHOOK_SECRET, WebServer};
 
 /// Generous, because it only runs out when a test fails.
 pub const PATIENCE: Duration = Duration::from_secs(60);

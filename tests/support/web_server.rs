@@ -8,8 +8,11 @@ use std::time::Instant;
 
 use rustls::pki_types::PrivateKeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
+use serde_json::Value;
 
-use super::Authority;
+use super::{Authority, Server, wait_until};
+
+pub const WEBHOOK_SECRET: &str = "whsec_YSB0ZXN0IGtleSBmb3IgdGhlIHdlYmhvb2tzISEhIQ==";
 
 #[derive(Clone, Debug)]
 pub struct Call {
@@ -79,8 +82,33 @@ impl WebServer {
         self.respond(move |_| (status.clone(), String::new()));
     }
 
+    /// A table that sends events here. `options` are further lines of it.
+    pub fn webhook(&self, options: &str) -> String {
+        format!("[[webhook]]\nurl = '{}/hook'\nsecret = '{WEBHOOK_SECRET}'\n{options}\n", self.url)
+    }
+
+    /// The body of each call.
+    pub fn events(&self) -> Vec<Value> {
+        self.calls().iter().map(|call| call.body.parse().unwrap()).collect()
+    }
+
+    /// The shopper of each event about an order.
+    pub fn shoppers(&self) -> Vec<String> {
+        self.events()
+            .iter()
+            .filter_map(|it| it["order"]["user"].as_str().map(String::from))
+            .collect()
+    }
+
     pub fn calls(&self) -> Vec<Call> {
         self.state.calls.lock().unwrap().clone()
+    }
+}
+
+impl Server {
+    #[track_caller]
+    pub fn await_webhooks(&self) {
+        wait_until("the webhooks catch up", || self.metric("webhook_lag_events") == 0.0);
     }
 }
 

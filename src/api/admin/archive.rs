@@ -9,17 +9,17 @@ use crate::api::Node;
 use crate::api::exchange::{Answer, Exchange};
 use crate::api::reply::outcome::Outcome;
 use crate::event::Seq;
-use crate::metrics::SinkMetrics;
+use crate::metrics::DeliveryMetrics;
 use crate::sale::{ArchiveError, Delivery, Refusal};
 
 impl Node {
-    /// How far each sink has been seen to get.
+    /// How far each sink and webhook has been seen to get.
     pub fn deliveries(&self) -> Vec<Delivery> {
-        let of = |sink: &SinkMetrics| Delivery {
-            reader: format!("the sink {}", sink.name),
-            cursor: sink.cursor.load(Relaxed),
+        let of = |it: &DeliveryMetrics| Delivery {
+            reader: format!("the {} {}", it.kind, it.name),
+            cursor: it.cursor.load(Relaxed),
         };
-        self.metrics.sinks.lock().iter().map(|sink| of(sink)).collect()
+        self.metrics.deliveries.lock().iter().map(|it| of(it)).collect()
     }
 
     /// Frees the sales that have been archived, which may take a while. Returns whether there were any.

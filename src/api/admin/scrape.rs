@@ -13,7 +13,7 @@ use crate::api::exchange::{Answer, Exchange};
 use crate::api::reply::outcome::Outcome;
 use crate::api::reply::streamed::Source;
 use crate::issuer::Issuer;
-use crate::metrics::{Histogram, TurnedAway};
+use crate::metrics::{DeliveryKind, Histogram, TurnedAway};
 use crate::sale::{ItemCounts, RequestContext, Sale};
 
 const HEADERS: &[u8] =
@@ -26,6 +26,7 @@ impl Exchange<'_> {
         let mut page = Page::default();
         self.describe_traffic(&mut page);
         self.describe_journal(&mut page);
+        self.describe_deliveries(&mut page);
         self.describe_reloads(&mut page);
         self.describe_issuer(&mut page);
         self.describe_sales(&mut page);
@@ -120,7 +121,22 @@ impl Exchange<'_> {
             &BATCH_BOUNDS,
             1.0,
         );
-        for sink in metrics.sinks.lock().iter() {
+    }
+
+    fn describe_deliveries(&self, page: &mut Page) {
+        let (metrics, durable) = (&self.node.metrics, self.role.catalog.journal().durable());
+        for webhook in metrics.deliveries_to(DeliveryKind::Webhook) {
+            let (labels, is_up) = (&[("webhook", &*webhook.name)], webhook.connected.load(Relaxed));
+            let help = "Durable events that are yet to be sent or passed over.";
+            page.gauge("webhook_lag_events", help, labels, webhook.lag(durable));
+            page.gauge(
+                "webhook_up",
+                "0 while the webhook's last try failed.",
+                labels,
+                is_up.into(),
+            );
+        }
+        for sink in metrics.deliveries_to(DeliveryKind::Sink) {
             let labels = &[("sink", &*sink.name)];
             page.gauge(
                 "sink_lag_events",

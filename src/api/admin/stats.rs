@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use crate::api::exchange::{Answer, Exchange};
 use crate::api::reply::outcome::Outcome;
+use crate::metrics::DeliveryKind;
 
 pub const LATENCY_BOUNDS_US: [u64; 16] = [
     50, 100, 250, 500, 1000, 2500, 5000, 10_000, 25_000, 50_000, 100_000, 250_000, 500_000,
@@ -32,16 +33,16 @@ impl Exchange<'_> {
             json!({ "le_us": bound, "count": up_to - std::mem::replace(&mut below, up_to) })
         });
         let durable = catalog.journal().durable();
-        let sinks: Vec<Value> = (metrics.sinks.lock().iter())
-            .map(|sink| {
+        let deliveries = |kind| {
+            Value::from_iter(metrics.deliveries_to(kind).iter().map(|it| {
                 json!({
-                    "name": sink.name,
-                    "lag": sink.lag(durable),
-                    "delivered": sink.cursor.load(Relaxed),
-                    "connected": sink.connected.load(Relaxed),
+                    "name": it.name,
+                    "lag": it.lag(durable),
+                    "delivered": it.cursor.load(Relaxed),
+                    "connected": it.connected.load(Relaxed),
                 })
-            })
-            .collect();
+            }))
+        };
         let (now, sales) = (self.context.now, catalog.sales());
         let summaries = sales.iter().map(|sale| {
             let terms = &sale.rules().terms;
@@ -56,7 +57,8 @@ impl Exchange<'_> {
             "outcomes": outcomes,
             "latency": buckets.collect::<Value>(),
             "refunds_due": sales.iter().map(|sale| sale.refunds_due()).sum::<u64>(),
-            "sinks": sinks,
+            "sinks": deliveries(DeliveryKind::Sink),
+            "webhooks": deliveries(DeliveryKind::Webhook),
             "sales": summaries.collect::<Value>(),
         }))
     }

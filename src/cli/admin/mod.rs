@@ -20,7 +20,7 @@ use show::{list, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Show a running server's sales, stock, refunds due and sinks
+    /// Show a running server's sales, stock, refunds due, sinks and webhooks
     #[command(after_help = "Examples:\n  doorbuster status\n  doorbuster status sneakers --json")]
     Status(Target),
     /// Show a draft to shoppers. It still opens at its own time
@@ -130,6 +130,7 @@ impl Session {
             "switches": self.client.get("/v1/switches")?["switches"],
             "refunds_due": stats["refunds_due"],
             "sinks": stats["sinks"],
+            "webhooks": stats["webhooks"],
         });
         if self.json {
             return Ok(writeln!(out, "{status}")?);

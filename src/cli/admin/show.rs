@@ -45,9 +45,11 @@ pub fn concerns(out: &mut impl Write, status: &Value) -> io::Result<()> {
     {
         writeln!(out, "switched off: {name}")?;
     }
-    for sink in list(&status["sinks"]) {
-        let health = if sink["connected"] == true { "delivering" } else { "FAILING" };
-        writeln!(out, "sink {}: {health}, {} events behind", text(&sink["name"]), sink["lag"])?;
+    for kind in ["sink", "webhook"] {
+        for it in list(&status[format!("{kind}s")]) {
+            let health = if it["connected"] == true { "delivering" } else { "FAILING" };
+            writeln!(out, "{kind} {}: {health}, {} events behind", text(&it["name"]), it["lag"])?;
+        }
     }
     Ok(())
 }

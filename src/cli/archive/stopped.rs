@@ -12,14 +12,13 @@ use crate::auth::Secret;
 use crate::clock::wall_ms;
 use crate::cluster::SILENCE_MS;
 use crate::config::Config;
-use crate::database::display_name;
+use crate::delivery::stored_deliveries;
 use crate::event::{Event, Seq};
 use crate::journal::files::{self, Disk, FileHistory};
 use crate::journal::postgres::{Database, PostgresHistory, Sealer, WriterId};
 use crate::journal::{History, JournalError, JournalId, Position, Writer};
 use crate::sale::{ArchiveError, Catalog, Delivery, Refusal, RequestContext};
 use crate::server::{ARCHIVE_FOLDER, create_folder, move_in_database, new_catalog, random};
-use crate::sink::delivered_up_to;
 use crate::upkeep::Archive;
 
 /// The sales whose tombstones are queued or stored, and whose events may now be moved.
@@ -125,12 +124,13 @@ impl Plan {
                 Ok(_) => {}
             }
         }
-        let mut deliveries = sink_deliveries(config, id)?;
+        let mut deliveries =
+            stored_deliveries(config, id).context("cannot tell what is delivered")?;
         for unmoved in half_done {
             if unmoved.is_delivered(&deliveries) {
                 plan.sales.push((unmoved.sale, None));
             } else {
-                let why = "a sink is behind, so its events stay until the server has caught it up";
+                let why = "a sink or a webhook is behind, so its events stay until that catches up";
                 plan.refusals.push(format!("{}: {why}", unmoved.sale));
             }
         }
@@ -169,12 +169,4 @@ impl Plan {
         }
         Ok(self.refusals)
     }
-}
-
-fn sink_deliveries(config: &Config, id: JournalId) -> anyhow::Result<Vec<Delivery>> {
-    let sinks = config.sinks.iter().map(|sink| {
-        let cursor = delivered_up_to(&sink.url, id).context("cannot tell what is delivered")?;
-        Ok(Delivery { reader: format!("the sink {}", display_name(&sink.url)), cursor })
-    });
-    sinks.collect()
 }

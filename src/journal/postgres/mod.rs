@@ -9,6 +9,7 @@ mod schema;
 mod sealed;
 mod standbys;
 mod store;
+mod webhooks;
 
 pub use archive::PostgresRewrite;
 pub use connection::Database;

@@ -11,7 +11,7 @@ const FIRST_FORMAT: u32 = 1;
 /// Unlogged, since a report is of no use after a few seconds.
 const FOLLOWERS_TABLE: &str = include_str!("followers.sql");
 /// Without it, nodes that start together would collide in the system catalogs.
-const TAKE_TURNS: &str = "SELECT pg_advisory_xact_lock(hashtext('doorbuster_cluster'));";
+pub(super) const TAKE_TURNS: &str = "SELECT pg_advisory_xact_lock(hashtext('doorbuster_cluster'));";
 
 /// `has_table_privilege` is satisfied by any one of a list, so each is asked for alone.
 const RIGHTS: &str = "

@@ -76,7 +76,7 @@ fn settings(
     shards: usize,
     Identity { id, link_secret }: Identity,
 ) -> anyhow::Result<Settings> {
-    // For the feed and the sinks.
+    // For the feed, the sinks and the webhooks.
     let reader = Arc::new(Mutex::new(Database::new(url)?));
     let (own_config, mut seed) = (config.clone(), random::<32>()?);
     let empty_role = Box::new(move || {

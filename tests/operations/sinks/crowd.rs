@@ -68,13 +68,15 @@ fn visit((public, admin): (SocketAddr, SocketAddr), shopper: u64) -> io::Result<
         return Err(io::ErrorKind::ResourceBusy.into());
     };
     let (pay, again) = (r#"{"payment_id": "p"}"#, r#"{"payment_id": "q"}"#);
-    let steps: &[(&str, &str)] = match shopper % 7 {
+    let steps: &[(&str, &str)] = match shopper % 11 {
         0 => &[("pay", pay)],
         1 => &[("cancel", "")],
         2 => &[("cancel", ""), ("pay", pay)],
         3 => &[("pay", pay), ("pay", again)],
         4 => &[("pay", pay), ("refund", pay)],
         5 => &[("pay", pay), ("refund", r#"{"payment_id": "p", "restock": true}"#)],
+        6 => &[("pay", pay), ("void", r#"{"reason": "bot", "restock": false}"#)],
+        7 => &[("void", r#"{"reason": "bot"}"#)],
         _ => &[],
     };
     let (mut client, bearer) = (Client::try_connect(admin)?, format!("Bearer {ADMIN_TOKEN}"));

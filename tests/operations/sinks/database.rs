@@ -81,13 +81,14 @@ impl Database {
         let ids = ["user_id", "payment_id"].map(id).join(", ");
         let times = ["created_at", "updated_at", "expires_at"].map(time).join(", ");
         let query = format!(
-            "SELECT id, sale, sku, state, quantity, price, {ids}, {times} FROM doorbuster_orders ORDER BY id"
+            "SELECT id, sale, sku, state, quantity, price, {ids}, {times},
+                product, currency, refunded_quantity FROM doorbuster_orders ORDER BY id"
         );
-        let fields =
-            "id sale sku state quantity price user payment_id created_at updated_at expires_at";
+        let fields = "id sale sku state quantity price user payment_id created_at updated_at expires_at \
+            product currency refunded_quantity";
         let field = |(name, cell): (&str, Option<String>)| {
             let value = match name {
-                "quantity" | "price" => cell?.parse::<u64>().unwrap().into(),
+                "quantity" | "price" | "refunded_quantity" => cell?.parse::<u64>().unwrap().into(),
                 "user" | "payment_id" => {
                     String::from_utf8(hex::decode(cell?).unwrap()).unwrap().into()
                 }

@@ -2,6 +2,7 @@ mod crowd;
 mod database;
 mod growth;
 mod mariadb;
+mod migration;
 mod stalls;
 mod tls;
 mod urls;
@@ -9,13 +10,17 @@ mod urls;
 use std::fs;
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::admin::restock;
 use crate::support::{Server, Shop, run, sale, wait_until};
 use crowd::Crowd;
 use database::Database;
 use growth::a_batch_reads_only_its_own_rows_of_a_table_that_was_analysed_while_small;
+use migration::{
+    an_account_that_may_not_alter_the_released_tables_goes_on_without_the_new_columns,
+    the_released_tables_gain_their_columns_and_keep_their_rows,
+};
 use stalls::silence_is_noticed_and_holds_nothing_up;
 use urls::urls_as_others_print_them_deliver;
 
@@ -46,6 +51,9 @@ on_both_databases! {
     a_batch_reads_only_its_own_rows_of_a_table_that_was_analysed_while_small,
     urls_as_others_print_them_deliver,
     a_reload_adds_replaces_and_removes_a_sink,
+    the_released_tables_gain_their_columns_and_keep_their_rows,
+    an_account_that_may_not_alter_the_released_tables_goes_on_without_the_new_columns,
+    the_stock_follows_partial_refunds_voids_and_deleted_sales,
 }
 
 fn sink(url: &str) -> String {
@@ -74,6 +82,57 @@ fn a_reload_adds_replaces_and_removes_a_sink(database: Database) {
     assert_eq!(reload(""), r#"["sink"]"#);
     wait_until("the sinks' threads end", || threads() == 0);
     assert!(!server.as_admin("GET", "/metrics", "").text().contains("sink_up"));
+}
+
+#[track_caller]
+fn refund_part(server: &Server, order: &str, refund_id: &str, restock: bool) {
+    let part =
+        json!({ "payment_id": "p", "quantity": 1, "refund_id": refund_id, "restock": restock });
+    server.as_admin("POST", &format!("/v1/orders/{order}/refund"), &part.to_string()).expect(200);
+}
+
+fn the_stock_follows_partial_refunds_voids_and_deleted_sales(database: Database) {
+    let terms = sale(20, "per_user = 5\ncurrency = 'USD'\n[[sale.product]]\nid = 'court'");
+    let shop = Shop::new(&(terms + "product = 'court'\n" + &sink(&database.url())));
+    let server = shop.serve();
+    for (user, restock) in [("ann", true), ("bo", false)] {
+        let order = server.buy_with(user, &[], r#"{"quantity": 5}"#).id();
+        server.pay(&order, "p").expect(200);
+        // Each step is a batch of its own, which starts from what the last one stored.
+        for (refund_id, restock) in [("first", true), ("second", false), ("third", true)] {
+            refund_part(&server, &order, refund_id, restock);
+            assert_in_step(&database, &shop, &server);
+        }
+        let void = json!({ "reason": "bot", "restock": restock }).to_string();
+        server.as_admin("POST", &format!("/v1/orders/{order}/void"), &void).expect(200);
+        assert_in_step(&database, &shop, &server);
+    }
+    let row = &database.orders()[0];
+    let shown = ["state", "product", "currency", "refunded_quantity"].map(|field| &row[field]);
+    assert_eq!(json!(shown), json!(["voided", "court", "USD", 3]));
+
+    let create = |id: &str, sku: &str, stock: u64| {
+        let terms = json!({
+            "starts_at": "2100-01-01T00:00:00Z", "ends_at": "2101-01-01T00:00:00Z",
+            "items": [{ "sku": sku, "stock": stock }],
+        });
+        server.as_admin("PUT", &format!("/v1/sales/{id}"), &terms.to_string()).expect(201);
+    };
+    let delete = |id| server.as_admin("DELETE", &format!("/v1/sales/{id}"), "").expect(200);
+    create("gone", "a", 1);
+    create("reused", "a", 2);
+    wait_until("the sink catches up", || is_caught_up(&server));
+    let mut blocker = database.session();
+    blocker.run("BEGIN");
+    blocker.run("SELECT seq FROM doorbuster_cursor FOR UPDATE");
+    delete("gone");
+    for (sku, stock) in [("b", 3), ("a", 4)] {
+        delete("reused");
+        create("reused", sku, stock);
+    }
+    drop(blocker);
+    wait_until("the sink catches up", || is_caught_up(&server));
+    assert_eq!(database.stock(), ["drop a 20 16 0 4", "reused a 4 4 0 0"]);
 }
 
 fn is_caught_up(server: &Server) -> bool {
@@ -132,7 +191,7 @@ fn the_tables_match_the_journal_after_both_sides_are_killed_in_mid_sale(mut data
 
     assert_in_step(&database, &shop, &server);
     let rows = database.orders();
-    for state in ["held", "paid", "cancelled", "expired", "refunded"] {
+    for state in ["held", "paid", "cancelled", "expired", "refunded", "voided"] {
         assert!(rows.iter().any(|row| row["state"] == state), "no order is {state}");
     }
 }

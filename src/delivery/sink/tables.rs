@@ -2,23 +2,38 @@
 
 use anyhow::ensure;
 
-use super::batch::{OrderRow, StockChange};
+use super::batch::{Counted, OrderRow, StockChange};
 use crate::event::Seq;
 use crate::journal::JournalId;
 
-pub const LOCK_CURSOR: &str = "SELECT journal, seq, last_order, last_order_seq FROM doorbuster_cursor WHERE id = 1 FOR UPDATE";
+pub const READ_CURSOR: &str =
+    "SELECT journal, seq, last_order, last_order_seq FROM doorbuster_cursor WHERE id = 1";
 pub const NO_CURSOR: &str = "doorbuster_cursor has lost its row";
 
+/// What `doorbuster_orders` has gained since version 0.2.0, in a form that both dialects take.
+pub const ADD_LATER_COLUMNS: &str = "ALTER TABLE doorbuster_orders ADD product VARCHAR(64), \
+    ADD currency VARCHAR(3), ADD refunded_quantity INTEGER, ADD counted_quantity INTEGER";
+pub const LATER_COLUMNS: [&str; 4] =
+    ["product", "currency", "refunded_quantity", "counted_quantity"];
+/// The columns that every version has, and that an order's later events can change.
+pub const CHANGING_COLUMNS: [&str; 5] =
+    ["state", "payment_id", "updated_at", "expires_at", "counted_as"];
+
 /// One connection. After an error it is dropped, which rolls back what it had begun.
-pub trait Tables {
+pub trait Tables: Send {
+    /// False for a table that version 0.2.0 made, if this account may not alter it.
+    fn has_later_columns(&self) -> bool;
+
     /// Begins a transaction. The lock keeps other nodes out until it ends.
     fn lock_cursor(&mut self) -> anyhow::Result<Cursor>;
 
-    /// `id` and `counted_as` for each order. They are found by the primary key, whatever the
+    /// How each order is counted, if it is. They are found by the primary key, whatever the
     /// statistics say: those may date from when the table was all but empty.
-    fn counted_as(&mut self, ids: &[String]) -> anyhow::Result<Vec<(String, Option<String>)>>;
+    fn counted_as(&mut self, ids: &[String]) -> anyhow::Result<Vec<(String, Counted)>>;
 
     fn write_orders(&mut self, orders: &[OrderRow]) -> anyhow::Result<()>;
+
+    fn delete_stock(&mut self, sale: &str) -> anyhow::Result<()>;
 
     fn change_stock(&mut self, sale: &str, sku: &str, change: &StockChange) -> anyhow::Result<()>;
 

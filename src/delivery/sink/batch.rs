@@ -1,16 +1,18 @@
 //! A run of events, boiled down to each order's last state and each item's net change.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::clock::Millis;
-use crate::event::{Cause, Event, OrderRecord, State};
+use crate::event::{Cause, Event, OrderRecord};
 use crate::id::OrderId;
+use crate::sale::Catalog;
 use crate::terms::SaleTerms;
 
 #[derive(Default)]
 pub struct Batch {
     /// With whether the order was created in this batch.
     orders: BTreeMap<OrderId, (OrderRow, bool)>,
+    deleted_sales: BTreeSet<String>,
     stock: StockChanges,
     unreadable_terms: Option<serde_json::Error>,
 }
@@ -18,6 +20,8 @@ pub struct Batch {
 pub struct Writes {
     /// By id, which is the order in which the primary key takes them fastest.
     pub orders: Vec<OrderRow>,
+    /// Their stock goes before `stock` is changed, since an id can be used again.
+    pub deleted_sales: BTreeSet<String>,
     pub stock: StockChanges,
 }
 
@@ -36,6 +40,18 @@ pub struct OrderRow {
     /// The column of `doorbuster_stock` that counts this order's units. Storing it lets a later
     /// batch, on any node and after any restart, take them out of that column again.
     pub counted_as: Option<&'static str>,
+    /// Fewer than `quantity` once some have been refunded and restocked.
+    pub counted_quantity: Option<i64>,
+    pub refunded_quantity: Option<i64>,
+    pub product: Option<String>,
+    pub currency: Option<String>,
+}
+
+/// How `doorbuster_stock` counts an order that an earlier batch wrote.
+pub struct Counted {
+    pub column: String,
+    /// `None` means all its units.
+    pub quantity: Option<i64>,
 }
 
 /// By sale and SKU.
@@ -69,6 +85,10 @@ impl Batch {
             Event::StockChanged { sale, sku, stock, .. } => {
                 item_change(&mut self.stock, sale, sku).new_stock = Some(stock as i64);
             }
+            Event::SaleDeleted { sale, .. } => {
+                self.stock.retain(|(of, _), _| of != sale);
+                self.deleted_sales.insert(sale.into());
+            }
             _ => {}
         }
     }
@@ -80,17 +100,28 @@ impl Batch {
     }
 
     /// `earlier` says how the database counts each of the older orders.
-    pub fn into_writes(mut self, earlier: HashMap<String, String>) -> serde_json::Result<Writes> {
+    pub fn into_writes(
+        mut self,
+        earlier: HashMap<String, Counted>,
+        catalog: &Catalog,
+    ) -> serde_json::Result<Writes> {
         self.unreadable_terms.map_or(Ok(()), Err)?;
-        let orders: Vec<OrderRow> = self.orders.into_values().map(|(row, _)| row).collect();
-        for run in orders.chunk_by(|a, b| a.sku == b.sku && a.sale == b.sale) {
+        let mut orders: Vec<OrderRow> = self.orders.into_values().map(|(row, _)| row).collect();
+        for run in orders.chunk_by_mut(|a, b| a.sku == b.sku && a.sale == b.sale) {
             let change = item_change(&mut self.stock, &run[0].sale, &run[0].sku);
+            let labels = catalog.labels(&run[0].sale);
             for row in run {
-                change.count(earlier.get(&row.id).map(String::as_str), -row.quantity);
-                change.count(row.counted_as, row.quantity);
+                if let Some(Counted { column, quantity }) = earlier.get(&row.id) {
+                    change.count(Some(column), -quantity.unwrap_or(row.quantity));
+                }
+                change.count(row.counted_as, row.counted_quantity.unwrap_or(0));
+                if let Some(labels) = &labels {
+                    row.product = labels.product(&row.sku).map(String::from);
+                    row.currency = labels.currency().map(String::from);
+                }
             }
         }
-        Ok(Writes { orders, stock: self.stock })
+        Ok(Writes { orders, deleted_sales: self.deleted_sales, stock: self.stock })
     }
 }
 
@@ -110,6 +141,8 @@ impl StockChange {
 
 impl OrderRow {
     fn of(order: &OrderRecord<'_>) -> Self {
+        let shares = [("held", order.held_units()), ("paid", order.paid_units())];
+        let counted = shares.into_iter().find(|&(_, units)| units > 0);
         Self {
             id: order.id.to_string(),
             sale: order.sale.into(),
@@ -122,11 +155,11 @@ impl OrderRow {
             created_at: order.created_at,
             updated_at: order.updated_at,
             expires_at: order.expires_at,
-            counted_as: match order.state {
-                State::Reserved | State::Held => Some("held"),
-                State::Paid | State::WrittenOff => Some("paid"),
-                _ => None,
-            },
+            counted_as: counted.map(|(column, _)| column),
+            counted_quantity: counted.map(|(_, units)| units.into()),
+            refunded_quantity: order.payment_id.map(|_| order.refunded_quantity().into()),
+            product: None,
+            currency: None,
         }
     }
 }

@@ -1,26 +1,25 @@
 //! One transaction: lock the cursor, write the events that follow it, and move it.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 
-use super::Source;
-use super::batch::Batch;
-use super::tables::{Cursor, Tables};
+use super::batch::{Batch, OrderRow};
+use super::tables::{ADD_LATER_COLUMNS, Cursor, Tables};
+use crate::delivery::source::{Bookmark, Source};
 use crate::event::{Event, Seq};
 use crate::id::OrderId;
 use crate::journal::Tail;
-use crate::sale::Refusal;
+use crate::sale::{Catalog, Refusal};
 
 const BATCH_EVENTS: usize = 8192;
 const REWOUND: &str = "its tables hold events that this journal does not, as when older files are \
     copied back by hand. Save what you need from them, then drop the three doorbuster_ tables to have them filled afresh";
 
-pub struct Delivery {
+pub struct Connection {
     tables: Box<dyn Tables>,
     in_cluster: bool,
-    /// Where the last batch ended, and the source whose history it reads.
-    reader: Option<(Tail, Weak<dyn Source>)>,
+    bookmark: Bookmark,
 }
 
 pub struct Progress {
@@ -30,9 +29,16 @@ pub struct Progress {
     pub rewound_to: Option<Seq>,
 }
 
-impl Delivery {
+impl Connection {
     pub fn new(tables: Box<dyn Tables>, in_cluster: bool) -> Self {
-        Self { tables, in_cluster, reader: None }
+        if !tables.has_later_columns() {
+            tracing::warn!(
+                statement = ADD_LATER_COLUMNS,
+                "a sink's account may not add columns, so it does without; have the tables' owner \
+                 run the statement"
+            );
+        }
+        Self { tables, in_cluster, bookmark: Bookmark::default() }
     }
 
     pub fn next_batch(&mut self, source: &Arc<dyn Source>) -> anyhow::Result<Progress> {
@@ -43,11 +49,9 @@ impl Delivery {
         ensure!(seq <= durable || self.in_cluster, REWOUND);
         let mut rewound_to = None;
         if seq < durable {
-            let mut tail = match self.reader.take() {
-                Some((tail, of)) if tail.cursor() == seq && of.ptr_eq(&Arc::downgrade(source)) => {
-                    tail
-                }
-                _ => match restore_past(&**source, seq, durable)? {
+            let mut tail = match self.bookmark.take(source, seq) {
+                Some(tail) => tail,
+                None => match restore_past(&**source, seq, durable)? {
                     Some((kept, tail)) => {
                         rewound_to = Some(kept);
                         (cursor.last_order_seq, cursor.last_order) = (tail.cursor(), None);
@@ -75,19 +79,26 @@ impl Delivery {
             if let Some((seq, id)) = last_order {
                 (cursor.last_order_seq, cursor.last_order) = (seq, Some(id.to_string()));
             }
-            self.write(batch)?;
+            self.write(batch, source.catalog())?;
             self.tables.move_cursor(&cursor)?;
-            self.reader = Some((tail, Arc::downgrade(source)));
+            self.bookmark.keep(source, tail);
         }
         self.tables.commit()?;
         Ok(Progress { cursor: cursor.seq, caught_up: cursor.seq >= durable, rewound_to })
     }
 
-    fn write(&mut self, batch: Batch) -> anyhow::Result<()> {
+    fn write(&mut self, batch: Batch, catalog: &Catalog) -> anyhow::Result<()> {
         let earlier = self.tables.counted_as(&batch.older_orders())?;
-        let counted = earlier.into_iter().filter_map(|(id, column)| Some((id, column?)));
-        let writes = batch.into_writes(counted.collect())?;
+        let writes = batch.into_writes(earlier.into_iter().collect(), catalog)?;
+        let counts_whole = |row: &OrderRow| row.counted_quantity.is_none_or(|n| n == row.quantity);
+        ensure!(
+            self.tables.has_later_columns() || writes.orders.iter().all(counts_whole),
+            "it cannot count a partial refund until the tables' owner runs: {ADD_LATER_COLUMNS}"
+        );
         self.tables.write_orders(&writes.orders)?;
+        for sale in &writes.deleted_sales {
+            self.tables.delete_stock(sale).context("cannot delete from doorbuster_stock")?;
+        }
         let mut changes = writes.stock.iter();
         changes.try_for_each(|((sale, sku), change)| self.tables.change_stock(sale, sku, change))
     }

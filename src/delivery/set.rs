@@ -1,0 +1,182 @@
+//! The threads of all the configured sinks and webhooks.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use anyhow::Context;
+
+use super::CurrentSource;
+use super::follower::{Destination, Follower};
+use super::sink::Sink;
+use super::webhook::Webhook;
+use crate::auth::Secret;
+use crate::clock::Clock;
+use crate::config::Config;
+use crate::database::display_name;
+use crate::event::Seq;
+use crate::metrics::{DeliveryKind, DeliveryMetrics, Metrics};
+
+/// What is not delivered by then is delivered after the next start.
+const STOP_PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Followers {
+    source: CurrentSource,
+    clock: Arc<Clock>,
+    running: Vec<Running>,
+    /// Each thread holds a clone, so `finished` disconnects when the last is done.
+    alive: Sender<()>,
+    finished: Receiver<()>,
+}
+
+#[derive(Clone)]
+struct Running {
+    /// With the kind, it tells whether another config means the same destination.
+    identity: Secret,
+    follower: Arc<Follower>,
+    thread: Thread,
+}
+
+/// The followers of a config. The new ones wait, and end if this is dropped.
+#[derive(Default)]
+pub struct Prepared {
+    followers: Vec<Running>,
+    starters: Vec<Sender<()>>,
+    replacements: Vec<(Running, Box<dyn Destination>)>,
+}
+
+/// A destination that has no thread yet.
+struct Newcomer {
+    kind: DeliveryKind,
+    /// Its place in the config, which tells it from others of the same name.
+    index: usize,
+    identity: Secret,
+    name: String,
+    cursor: Seq,
+    destination: Box<dyn Destination>,
+}
+
+impl Followers {
+    pub fn new(source: CurrentSource, clock: Arc<Clock>) -> Self {
+        let (alive, finished) = mpsc::channel();
+        Self { source, clock, running: Vec::new(), alive, finished }
+    }
+
+    /// A destination that is already followed keeps its thread. None of them is called here.
+    pub fn prepare(&self, config: &Config) -> anyhow::Result<Prepared> {
+        let (mut next, mut newcomers) = (Prepared::default(), Vec::new());
+        let mut unclaimed = self.running.clone();
+        let mut claim = |kind, identity: &Secret| {
+            let is_it = |it: &Running| it.follower.metrics.kind == kind && it.identity == *identity;
+            unclaimed.iter().position(is_it).map(|place| unclaimed.remove(place))
+        };
+        for (index, sink) in config.sinks.iter().enumerate() {
+            let (kind, identity) = (DeliveryKind::Sink, sink.url.clone());
+            if let Some(running) = claim(kind, &identity) {
+                next.followers.push(running);
+                continue;
+            }
+            let destination = Box::new(Sink::new(&sink.url, config.journal.url.is_some()));
+            let name = display_name(&sink.url);
+            newcomers.push(Newcomer { kind, index, identity, name, cursor: 0, destination });
+        }
+        let source = (self.source)();
+        for (index, table) in config.webhooks.iter().enumerate() {
+            let (kind, identity) = (DeliveryKind::Webhook, table.cursor_name().into());
+            let key = || format!("webhook[{index}]");
+            let webhook = Webhook::new(config, table, source.history().id()).with_context(key)?;
+            let mut destination = Box::new(webhook);
+            if let Some(running) = claim(kind, &identity) {
+                next.followers.push(running.clone());
+                next.replacements.push((running, destination));
+                continue;
+            }
+            let cursor = destination.enrol(source.catalog().journal().durable());
+            let (name, cursor) = (table.display_name(), cursor.with_context(key)?);
+            newcomers.push(Newcomer { kind, index, identity, name, cursor, destination });
+        }
+        newcomers.into_iter().try_for_each(|newcomer| self.spawn(newcomer, &mut next))?;
+        Ok(next)
+    }
+
+    fn spawn(&self, newcomer: Newcomer, next: &mut Prepared) -> anyhow::Result<()> {
+        let Newcomer { kind, index, identity, name, cursor, destination } = newcomer;
+        let follower = Arc::new(Follower {
+            source: self.source.clone(),
+            clock: self.clock.clone(),
+            metrics: Arc::new(DeliveryMetrics {
+                kind,
+                name: next.unused_name(name, index),
+                cursor: cursor.into(),
+                connected: false.into(),
+                rewinds: 0.into(),
+            }),
+            stopping: false.into(),
+            is_removed: false.into(),
+            replacement: None.into(),
+        });
+        let (own, alive, (starter, start)) =
+            (follower.clone(), self.alive.clone(), mpsc::channel());
+        let thread = thread::Builder::new().name(kind.to_string()).spawn(move || {
+            if start.recv().is_ok() {
+                own.run(destination);
+            }
+            drop(alive);
+        });
+        let thread = thread.with_context(|| format!("cannot start a {kind}'s thread"))?;
+        next.followers.push(Running { identity, follower, thread: thread.thread().clone() });
+        next.starters.push(starter);
+        Ok(())
+    }
+
+    /// An old sink and its successor may overlap, since each transaction locks the cursor.
+    pub fn switch_to(&mut self, next: Prepared, metrics: &Metrics) {
+        for old in std::mem::replace(&mut self.running, next.followers) {
+            if !self.running.iter().any(|kept| Arc::ptr_eq(&kept.follower, &old.follower)) {
+                old.follower.is_removed.store(true, Relaxed);
+                old.stop();
+            }
+        }
+        for (running, destination) in next.replacements {
+            *running.follower.replacement.lock() = Some(destination);
+            running.thread.unpark();
+        }
+        *metrics.deliveries.lock() =
+            self.running.iter().map(|running| running.follower.metrics.clone()).collect();
+        for starter in next.starters {
+            starter.send(()).expect("a new follower's thread waits for this");
+        }
+    }
+
+    /// Gives them a moment to deliver the rest. One that is stuck is left to end with the
+    /// process, and a sink's database rolls the open transaction back.
+    pub fn finish(self) {
+        self.running.iter().for_each(Running::stop);
+        drop(self.alive);
+        if self.finished.recv_timeout(STOP_PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout) {
+            // A thread that has ended has let go of its follower.
+            for stuck in self.running.iter().filter(|it| Arc::strong_count(&it.follower) > 1) {
+                let DeliveryMetrics { kind, name, .. } = &*stuck.follower.metrics;
+                tracing::warn!(name, "a {kind} is behind, and will catch up after the next start");
+            }
+        }
+    }
+}
+
+impl Running {
+    fn stop(&self) {
+        self.follower.stopping.store(true, Relaxed);
+        self.thread.unpark();
+    }
+}
+
+impl Prepared {
+    fn unused_name(&self, plain: String, index: usize) -> String {
+        let is_unused =
+            |name: &String| self.followers.iter().all(|it| it.follower.metrics.name != *name);
+        let numbered = (index..).map(|number| format!("{plain}#{number}"));
+        [plain.clone()].into_iter().chain(numbered).find(is_unused).expect("numbers do not run out")
+    }
+}

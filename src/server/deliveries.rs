@@ -1,0 +1,40 @@
+//! Gives the sinks and the webhooks a node's journal to follow.
+
+use std::sync::Arc;
+
+use crate::api::{EVENT_TYPES, Node, event_json};
+use crate::clock::Millis;
+use crate::cluster::{Role, View};
+use crate::config::Config;
+use crate::delivery::{Followers, Source, check_webhooks};
+use crate::event::{Event, Seq};
+use crate::journal::History;
+use crate::sale::Catalog;
+
+pub fn check(config: &Config) -> anyhow::Result<()> {
+    check_webhooks(config, EVENT_TYPES)
+}
+
+pub fn followers_of(node: &Arc<Node>) -> Followers {
+    let followed = node.clone();
+    Followers::new(Arc::new(move || followed.role.load_full()), node.clock.clone())
+}
+
+impl Source for Role {
+    fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    fn history(&self) -> &dyn History {
+        &*self.history
+    }
+
+    fn decides(&self, now: Millis) -> bool {
+        self.view(now) == View::Own
+    }
+
+    fn show(&self, seq: Seq, event: &Event<'_>, wants: &dyn Fn(&str) -> bool) -> Option<String> {
+        let shown = event_json(seq, event, &self.catalog).filter(|shown| wants(shown.kind))?;
+        Some(serde_json::to_string(&shown).expect("an event's keys are all text"))
+    }
+}
