@@ -51,8 +51,8 @@ import { shopperOf } from "./shopper.js";
  * An identity provider's token.
  * @typedef {object} Login
  * @property {string} token
- * @property {number} expiresAt
- * @property {number | null} dueAt When to exchange it next. Null until that is planned.
+ * @property {number} lifeMs
+ * @property {number | null} dueAt When to exchange it. Null until planned, Infinity once answered.
  */
 
 /**
@@ -144,7 +144,7 @@ export function learnToken(known, token) {
   learnShopper(known, shopper);
   if (token !== null && !shopper) known.tokenFault = "malformed token";
   known.login = shopper?.isForeign
-    ? { token: shopper.token, expiresAt: shopper.expiresAt, dueAt: null }
+    ? { token: shopper.token, lifeMs: shopper.lifeMs, dueAt: null }
     : null;
 }
 

@@ -9,6 +9,7 @@ import {
   isAllHeld,
   isEntry,
   isOver,
+  isRenewalDue,
   liveUnits,
   mayOrderMore,
   opensAt,
@@ -182,6 +183,7 @@ function saleNews(known, sale, phase, now) {
   const { trouble } = known.saleReading;
   if (trouble === "offline" || trouble === "outage") return { name: trouble };
   if (!known.shopper) return { name: "signed_out" };
+  if (isRenewalDue(known, sale, now)) return { name: "token_expiring" };
   if (dueChallenge(known, sale, now)) return { name: "challenge" };
   if (phase === "scheduled" && sale.draw) return { name: "draw_scheduled" };
   if (SHUT.includes(phase)) return { name: phase };
@@ -244,6 +246,8 @@ function actionOf(known, sale, phase, now) {
   // A rate limit can put a challenge before look-ups too.
   const isBarred = known.challengeUrl && known.ordersReading.trouble;
   if (!isBarred && (isOver(phase) || !mayOrderMore(sale, orders))) return null;
+  const { sign_in_url: link } = sale;
+  if (link && isRenewalDue(known, sale, now)) return { name: "sign_in_again", link };
   const challenge = dueChallenge(known, sale, now);
   if (challenge) return { name: "verify", link: challenge };
   const { group, item, most } = chosen(known, sale);

@@ -16,6 +16,7 @@ previewed.shopper = {
   level: -Infinity,
   isForeign: false,
   expiresAt: Infinity,
+  lifeMs: Infinity,
   challengedAt: Infinity,
 };
 

@@ -73,7 +73,7 @@ export async function sendAttempt(visit, attempt, isInDoubt) {
     const reply = await sendPurchase(visit, token, attempt);
     if (known.attempt !== attempt) return;
     attempt.trouble = troubleOf(reply);
-    // The token was renewed while this try was on its way.
+    // A new token came while this try was on its way.
     if (reply.status === 401 && token !== known.shopper?.token) attempt.trouble ||= "sending";
     // A refused token says nothing about the earlier tries.
     if (reply.status === 401 && !attempt.trouble && isInDoubt) {

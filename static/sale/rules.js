@@ -108,13 +108,25 @@ export function chosen({ choice, orders }, sale) {
  * @param {number} now
  * @returns {string}
  */
-export function signInReason({ shopper, login, tokenFault }, now) {
-  const hasExpired = shopper && now > shopper.expiresAt + CLOCK_SKEW_MS;
-  // A device that slept has missed the time to renew its token.
-  if (login && login.dueAt !== Infinity && (shopper?.isForeign || hasExpired)) return "signing_in";
+export function signInReason({ shopper, tokenFault }, now) {
   if (tokenFault !== null) return /^expired/.test(tokenFault) ? "token_expired" : "token_refused";
   if (!shopper) return "signed_out";
-  return hasExpired ? "token_expired" : "";
+  if (shopper.isForeign) return "signing_in";
+  return now > shopper.expiresAt + CLOCK_SKEW_MS ? "token_expired" : "";
+}
+
+/**
+ * Whether to send the shopper for a new token now, because their provider's expires before the
+ * opening. That waits until a new one would outlast the opening by half its life.
+ * @param {Known} known
+ * @param {Sale} sale
+ * @param {number} now
+ * @returns {boolean}
+ */
+export function isRenewalDue({ shopper, login }, sale, now) {
+  if (!shopper || !login) return false;
+  const opening = opensAt(sale, shopper);
+  return shopper.expiresAt < opening && now < opening && opening - now <= login.lifeMs / 2;
 }
 
 /**

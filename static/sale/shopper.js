@@ -8,6 +8,7 @@
  * @property {number} level
  * @property {boolean} isForeign The token is an identity provider's, and has yet to be exchanged.
  * @property {number} expiresAt
+ * @property {number} lifeMs NaN unless the token says when it was issued.
  * @property {number} challengedAt
  */
 
@@ -37,6 +38,7 @@ export function shopperOf(token) {
       level: isForeign ? -Infinity : (claims.level ?? 0),
       isForeign,
       expiresAt: 1000 * claims.exp,
+      lifeMs: 1000 * (claims.exp - claims.iat),
       challengedAt: 1000 * (claims.challenged_at ?? 0),
     };
   } catch {

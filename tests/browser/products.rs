@@ -4,13 +4,13 @@ use serde_json::{Value, json};
 
 use crate::chromium::PLAIN_HOST;
 use crate::sale_page::{define_sale, only_order, page_for};
-use crate::support::{Shop, from_now, now_ms, token_with};
+use crate::support::{IssuerKey, Shop, from_now, now_ms, token_with};
 use crate::tab::Tab;
 
 const MARKUP: &str = "<img src=x onerror=alert(1)> $& {}";
 
 /// Two products in two sizes, of which one has gone, and an item that has no product.
-pub fn two_shoes() -> Value {
+fn two_shoes() -> Value {
     let size = |product: &str, size: u32, stock: u32| {
         let (sku, title) = (format!("{product}-{size}"), format!("EU {size}"));
         json!({ "sku": sku, "product": product, "title": title, "stock": stock })
@@ -97,6 +97,33 @@ fn a_member_counts_down_to_their_own_opening_of_a_signed_sale() {
     tab.sees("#countdown-label", "OPENS IN");
     tab.sees("#buy", "Not open yet");
     assert!(tab.text("#access").starts_with("Early access for eligible accounts"));
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_phone_exchanges_a_providers_token_in_the_countdown_and_buys_early() {
+    let (shop, key, mut tab) = (Shop::new(""), IssuerKey::es256("k"), Tab::new());
+    shop.trust(&[&key]);
+    let server = shop.serve();
+    tab.use_phone(375, 667);
+    let mut terms = two_shoes();
+    terms["early_access"] = json!([{ "min_level": 2, "starts_at": from_now(8000) }]);
+    define_sale(&server, 1_800_000, &terms);
+    let page = |token| format!("http://{}/#access_token=opaque&id_token={token}", server.public);
+    tab.go(&page(key.token(json!({ "name": "Ann", "level": "2" }))));
+    tab.sees("#countdown-label", "OPENS FOR YOU IN");
+    tab.reload();
+    tab.sees("#shopper", "Ann");
+    tab.click("[value=low-42]");
+    tab.click("#buy");
+    tab.sees(".goods", "Low\nEU 42 × 1");
+    only_order(&server, "ann");
+    assert_eq!(tab.requests("POST", "/v1/tokens").len(), 1);
+    assert_eq!(tab.eval("location.hash"), "");
+
+    tab.go(&page(key.token(json!({ "aud": "another" }))));
+    tab.sees_outcome("token_refused");
+    assert!(tab.text("#status small").contains("wrong audience"));
 }
 
 #[test]

@@ -4,15 +4,14 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { buy } from "../../static/sale/purchase.js";
-import { providerToken, tokenFor } from "./server.js";
+import { jwt, providerToken, tokenFor } from "./server.js";
 import { MINUTE, SECOND, World } from "./world.js";
 
 const { equal, deepEqual } = assert;
 const exchanges = ({ sent }) => sent.filter(({ kind }) => kind === "exchange").map(({ at }) => at);
 
-function arriving(terms, seed = 1, tokenLife = Infinity) {
+function arriving(terms, seed = 1) {
   const world = new World(terms, Math.imul(seed, 0x9e3779b1));
-  world.server.tokenLife = tokenLife;
   return Object.assign(world, { token: providerToken(1) });
 }
 
@@ -51,26 +50,32 @@ test("a refused exchange is tried again, no sooner than asked", async () => {
   }
 });
 
-test("a short-lived token is renewed in time, and not in the rush", async () => {
-  for (let seed = 1; seed <= 60; seed++) {
-    const world = arriving({ opensIn: 3 * MINUTE + seed * 3 * SECOND }, seed, 2 * MINUTE);
-    await (await world.load()).pass(6 * SECOND);
-    world.afterEachEvent = () => assert(world.visit.known.shopper.expiresAt > world.now);
-    await world.pass(10 * MINUTE);
-    const fromOpening = exchanges(world).map((at) => (at - world.server.startsAt) / SECOND);
-    assert(!fromOpening.some((s) => s > -9 && s < 30), `seed ${seed}: ${fromOpening}`);
-    assert(fromOpening.length <= 13 && world.count("lookup") === 1, `seed ${seed}: ${fromOpening}`);
-  }
+test("a sign-in that would not last until the opening is renewed ahead of it", async () => {
+  const world = new World({ opensIn: 6 * MINUTE });
+  const fresh = () =>
+    jwt("RS256", { sub: "me", iat: world.now / 1000, exp: world.now / 1000 + 300 });
+  await Object.assign(world, { token: fresh() }).load();
+  await world.pass(3 * MINUTE);
+  equal(world.headline, "scheduled");
+  await world.pass(40 * SECOND);
+  deepEqual([world.headline, world.outlook.action.link], ["token_expiring", "/in"]);
+  await Object.assign(world, { token: fresh() }).load();
+  await world.pass(6 * SECOND);
+  equal(world.headline, "scheduled");
+  await world.pass(140 * SECOND);
+  await world.pressBuy();
+  deepEqual([world.headline, world.count("exchange")], ["held", 2]);
 });
 
 test("a token that cannot be exchanged leads back to the sign-in, with the cause", async () => {
-  for (const [token, tokenLife, headline] of [
-    [providerToken(1, 4e12, "x"), MINUTE, { name: "token_refused", cause: "bad signature" }],
-    [providerToken(1, 0), MINUTE, { name: "token_expired" }],
-    [providerToken(1), null, { name: "token_refused", cause: "not_found" }],
+  for (const [token, hasIssuer, headline] of [
+    [providerToken(1, 4e12, "x"), true, { name: "token_refused", cause: "bad signature" }],
+    [providerToken(1, 0), true, { name: "token_expired" }],
+    [providerToken(1), false, { name: "token_refused", cause: "not_found" }],
   ]) {
-    const world = await Object.assign(arriving({}, 1, tokenLife), { token }).load();
-    await world.pass(MINUTE);
+    const world = Object.assign(new World(), { token });
+    world.server.hasIssuer = hasIssuer;
+    await (await world.load()).pass(MINUTE);
     const { outlook } = world;
     deepEqual(
       [outlook.headline, outlook.action.link, world.count("exchange")],
@@ -89,7 +94,8 @@ test("a purchase in doubt outlives a new sign-in", async () => {
 });
 
 test("a purchase that goes out with an expired token, just before a new one comes, is sent again", async () => {
-  const world = await arriving({}, 1, MINUTE).load();
+  const world = new World();
+  await Object.assign(world, { token: providerToken(1, world.now + MINUTE) }).load();
   // The device sleeps, and no timer runs.
   world.now += 5 * MINUTE;
   buy(world.visit);

@@ -184,7 +184,6 @@ async function play(seed) {
   const world = new World({}, Math.imul(seed, 0x9e3779b1));
   const pick = (choices) => choices[Math.floor(world.random() * choices.length)];
   world.server = new ModelServer(() => world.now, termsFor(pick));
-  world.server.tokenLife = pick([Infinity, 2 * MINUTE]);
   world.level = pick([0, 1, 2]);
   world.token = world.goodToken = pick([memberToken, providerToken])(world.level);
   const [witness, events] = [new Witness(world), eventsFor(world, pick)];

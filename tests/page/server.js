@@ -26,8 +26,7 @@ export class ModelServer {
   /** Stands in for the state of an open sale, and refuses purchases with `refusal` if that is set. */
   override = null;
   hidden = new Set();
-  /** How long an exchanged token lasts at most. Null where there is no provider. */
-  tokenLife = Infinity;
+  hasIssuer = true;
 
   /** `limits` has each product's `per_user`, and `early` each level's head start. */
   constructor(now, options = {}) {
@@ -206,10 +205,9 @@ export class ModelServer {
     order.expires_at = iso(until);
   }
 
-  exchange({ sub, exp, tier }) {
-    if (this.tokenLife === null) return refusal(404, "not_found");
-    const until = Math.min(exp, (this.now() + this.tokenLife) / 1000);
-    return answer(200, { token: jwt("HS256", { sub, exp: until, level: tier }) });
+  exchange({ sub, name, exp, tier }) {
+    if (!this.hasIssuer) return refusal(404, "not_found");
+    return answer(200, { token: jwt("HS256", { sub, name, exp, level: tier }) });
   }
 
   route(path, { method, token, body, headers } = {}) {
