@@ -18,6 +18,7 @@ macro_rules! sale_page_with {
                 "sale/rules.js",
                 "sale/known.js",
                 "sale/fate.js",
+                "sale/offer.js",
                 "sale/outlook.js",
                 "sale/words.js",
                 "sale/language.js",

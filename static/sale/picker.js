@@ -7,7 +7,8 @@ import { say, words } from "./language.js";
 import { showPictures } from "./pictures.js";
 import { groupsOf, hasProducts } from "./products.js";
 /** @import { Sale } from "../shared/types.js" */
-/** @import { Form, Outlook, Shelf } from "./outlook.js" */
+/** @import { Form, Shelf } from "./offer.js" */
+/** @import { Outlook } from "./outlook.js" */
 
 /** A name of this length, such as a size, fits a narrow tile. */
 const SHORT_NAME = 8;

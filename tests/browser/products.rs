@@ -128,6 +128,35 @@ fn a_phone_exchanges_a_providers_token_in_the_countdown_and_buys_early() {
 
 #[test]
 #[ignore = "needs chromium"]
+fn an_extension_a_part_refund_and_a_void_each_show_on_the_order() {
+    let (shop, mut tab) = (Shop::new(""), Tab::new());
+    let server = shop.serve();
+    define_sale(&server, -1000, &two_shoes());
+    let order = server.buy_with("alice", &[], r#"{"sku": "high-41", "quantity": 2}"#).id();
+    let admin = |verb: &str, body: Value| {
+        server
+            .as_admin("POST", &format!("/v1/orders/{order}/{verb}"), &body.to_string())
+            .expect(200)
+    };
+    tab.go(&page_for(&server, "alice"));
+    tab.sees_outcome("held");
+    admin("extend", json!({ "until": from_now(9_000_000) }));
+    tab.wait_for("document.querySelector('.figure b').innerText.startsWith('2:2')", true);
+
+    server.pay(&order, "p").expect(200);
+    admin("refund", json!({ "payment_id": "p", "refund_id": "r", "quantity": 1 }));
+    tab.sees(".refunded", "1 of 2 refunded");
+    // The refunded unit no longer counts against the product's limit.
+    for control in ["[value=high]", "[value=high-42]", "#buy"] {
+        tab.click(control);
+    }
+    tab.sees(".goods", "High\nEU 42 × 1");
+    admin("void", json!({ "reason": "bot" }));
+    tab.sees(&format!("[data-key={order}] .outcome b"), "The shop cancelled this order");
+}
+
+#[test]
+#[ignore = "needs chromium"]
 fn pictures_load_from_another_host_a_broken_one_leaves_no_gap_and_text_stays_text() {
     let pictures = concat!(env!("CARGO_MANIFEST_DIR"), "/static");
     let (cdn, shop) = (Shop::new(&format!("page_dir = '{pictures}'")), Shop::new(""));

@@ -72,6 +72,9 @@ class Witness {
     if (["at_limit", "entered"].includes(action?.name)) {
       assert(!hasRoom(form.items[0].item) && shelf.limit, "it refuses what the limits allow");
     }
+    if (!form && !["ended", "sold_out"].includes(phase)) {
+      assert(!this.sale.items.some(hasRoom), "it offers nothing, though the limits allow more");
+    }
     if (!action?.enabled || action.name === "retry") return;
     assert(this.world.now >= server.opensFor(level), "it opens early");
     assert(hasRoom(form.items.find(({ isChosen }) => isChosen).item), "it offers past a limit");
