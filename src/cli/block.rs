@@ -103,7 +103,9 @@ fn usual_column(sheet: &Sheet) -> anyhow::Result<(Table<'_>, Column)> {
         return Ok((list, column));
     };
     // A title has spaces in it, or an empty line under it.
-    let is_like_an_id = |line: &str| line.trim_matches(['"', ',', ';']).split_whitespace().count() == 1 && !line.contains("sep=");
+    let is_like_an_id = |line: &str| {
+        line.trim_matches(['"', ',', ';']).split_whitespace().count() == 1 && !line.contains("sep=")
+    };
     if table.width() == 1 && table.lines_above().next_back().is_some_and(is_like_an_id) {
         bail!(
             "{}: line {} may be the header or a shopper; pass --column if it is the header, or \

@@ -4,6 +4,7 @@
 mod support;
 
 mod block;
+mod databases;
 mod drop;
 mod import;
 mod morning_after;

@@ -24,7 +24,10 @@ pub struct Books {
     labels: BTreeMap<u32, Labels>,
     /// The numbers of the sales that were not chosen.
     others: HashSet<u32>,
+    /// The ids of the sales that were read, and of those that are archived.
+    read: HashSet<String>,
     archived: HashSet<String>,
+    is_of_all_sales: bool,
     /// The last event that was read.
     pub seq: Seq,
 }
@@ -41,7 +44,7 @@ impl Books {
         sales: &[String],
         mut visit: impl FnMut(&mut Self, &OrderEvent<'_>),
     ) -> anyhow::Result<Self> {
-        let (mut books, mut found) = (Self::default(), HashSet::new());
+        let mut books = Self { is_of_all_sales: sales.is_empty(), ..Self::default() };
         let is_chosen = |sale: &str| sales.is_empty() || sales.iter().any(|it| it == sale);
         // The replay asks about each archived sale, and then keeps its tombstone to itself.
         let archived = RefCell::new(HashSet::new());
@@ -59,7 +62,7 @@ impl Books {
                 Event::SaleDefined { sale, number, terms, .. } if is_chosen(sale) => {
                     let terms = SaleTerms::from_stored(terms).map_err(|error| error.to_string())?;
                     books.labels.insert(number, Labels::of(&terms));
-                    found.insert(terms.id);
+                    books.read.insert(terms.id);
                 }
                 Event::SaleDefined { sale, number, .. }
                 | Event::SaleArchived { sale, number, .. }
@@ -71,7 +74,7 @@ impl Books {
             }
             Ok(())
         })?;
-        if let Some(sale) = sales.iter().find(|&sale| !found.contains(sale)) {
+        if let Some(sale) = sales.iter().find(|&sale| !books.read.contains(sale)) {
             bail!("the journal has no sale \"{sale}\"");
         }
         Ok(Self { archived: archived.into_inner(), ..books })
@@ -121,6 +124,11 @@ impl Books {
 
     pub fn is_of_another_sale(&self, order: OrderId) -> bool {
         self.others.contains(&order.sale)
+    }
+
+    /// Whether the sale was not chosen, or its archive is gone.
+    pub fn leaves_out(&self, sale: &str) -> bool {
+        !self.read.contains(sale) && (!self.is_of_all_sales || self.is_archived(sale))
     }
 
     pub fn is_archived(&self, sale: &str) -> bool {

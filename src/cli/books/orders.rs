@@ -49,7 +49,15 @@ impl LatestOrders {
         group[(id.number % GROUP) as usize].as_ref()?.order().filter(|(order, _)| order.id == id)
     }
 
+    pub fn last_change(&self) -> Seq {
+        self.entries().map(|entry| entry.seq).max().unwrap_or(0)
+    }
+
     pub fn by_id(&self) -> impl Iterator<Item = (OrderRecord<'_>, Seq)> {
-        self.groups.values().flat_map(|group| group.iter().flatten()).filter_map(Entry::order)
+        self.entries().filter_map(Entry::order)
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.groups.values().flat_map(|group| group.iter().flatten())
     }
 }

@@ -1,20 +1,134 @@
 //! Where a sink's rows and the journal disagree.
 
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use hashbrown::HashSet;
+use serde::Serialize;
+
+use crate::auth::Secret;
 use crate::cli::books::Books;
+use crate::cli::history;
 use crate::config::Config;
 use crate::database::display_name;
+use crate::delivery::{SinkOrder, SinkOrders};
+use crate::event::{OrderRecord, Seq};
+use crate::id::OrderId;
+use crate::journal::JournalId;
 
-pub type SinkDifference = String;
+/// A healthy sink needs a moment for what has just happened, such as `--apply`.
+const PATIENCE: Duration = Duration::from_secs(3);
+const LOOK_EVERY: Duration = Duration::from_millis(200);
 
-/// Sinks cannot be read back yet, so none counts as agreeing.
+#[derive(Serialize)]
+pub struct SinkDifference {
+    sink: String,
+    problem: Problem,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    order_id: Option<String>,
+    note: String,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Problem {
+    Missing,
+    Extra,
+    Differs,
+    Behind,
+    Unreadable,
+}
+
+/// `read_again` gives the journal as it is by then.
 pub fn compare(
     config: &Config,
-    _: &Books,
-    _: impl Fn() -> anyhow::Result<Books>,
+    books: &Books,
+    read_again: impl Fn() -> anyhow::Result<Books>,
 ) -> anyhow::Result<Vec<SinkDifference>> {
-    Ok(config
-        .sinks
-        .iter()
-        .map(|sink| format!("{} was not read", display_name(&sink.url)))
-        .collect())
+    let (mut differences, mut furthest) = (Vec::new(), 0);
+    for sink in &config.sinks {
+        let (name, journal) = (display_name(&sink.url), history::open(config)?.id());
+        let mut add = |problem, order_id, note| {
+            differences.push(SinkDifference { sink: name.clone(), problem, order_id, note });
+        };
+        let compared = open_caught_up(&sink.url, journal, books).and_then(|rows| {
+            furthest = furthest.max(rows.cursor);
+            compare_rows(rows, books, &mut add)
+        });
+        compared.unwrap_or_else(|error| add(Problem::Unreadable, None, format!("{error:#}")));
+    }
+    // Beside a live server, a sink may have changes that came after the journal was read.
+    if furthest > books.seq && differences.iter().any(|it| it.order_id.is_some()) {
+        let later = read_again()?;
+        let last_change = |id: &str| later.orders.get(OrderId::parse(id)?).map(|(_, seq)| seq);
+        differences.retain(|it| {
+            it.order_id.as_deref().and_then(last_change).is_none_or(|seq| seq <= books.seq)
+        });
+    }
+    Ok(differences)
+}
+
+fn open_caught_up(url: &Secret, journal: JournalId, books: &Books) -> anyhow::Result<SinkOrders> {
+    let (started, needed) = (Instant::now(), books.orders.last_change());
+    loop {
+        let rows = SinkOrders::open(url, journal)?;
+        if rows.cursor >= needed || started.elapsed() > PATIENCE {
+            return Ok(rows);
+        }
+        std::thread::sleep(LOOK_EVERY);
+    }
+}
+
+fn compare_rows(
+    mut rows: SinkOrders,
+    books: &Books,
+    add: &mut impl FnMut(Problem, Option<String>, String),
+) -> anyhow::Result<()> {
+    let (cursor, mut seen): (Seq, _) = (rows.cursor, HashSet::new());
+    while let Some(page) = rows.next_page()? {
+        for row in page {
+            match OrderId::parse(&row.id).and_then(|id| books.orders.get(id)) {
+                Some((order, seq)) => {
+                    seen.insert(order.id);
+                    if let Some(note) = difference(&row, &order).filter(|_| seq <= cursor) {
+                        add(Problem::Differs, Some(row.id), note);
+                    }
+                }
+                None if books.leaves_out(&row.sale) => {}
+                None => add(Problem::Extra, Some(row.id), "the journal has no such order".into()),
+            }
+        }
+    }
+    let mut behind = 0;
+    for (order, seq) in books.orders.by_id() {
+        if seq > cursor {
+            behind += 1;
+        // A sink that was added after a sale was archived never gets its orders.
+        } else if !seen.contains(&order.id) && !books.is_archived(order.sale) {
+            add(Problem::Missing, Some(order.id.to_string()), "the sink has no row for it".into());
+        }
+    }
+    if behind > 0 {
+        let note = format!("it is behind, at event {cursor}; orders not compared: {behind}");
+        add(Problem::Behind, None, note);
+    }
+    Ok(())
+}
+
+fn difference(row: &SinkOrder, order: &OrderRecord<'_>) -> Option<String> {
+    let theirs = (&*row.sale, &*row.state, row.quantity, row.payment_id.as_deref());
+    let ours = (order.sale, order.state.name(), i64::from(order.quantity), order.payment_id);
+    let shown = |(sale, state, quantity, payment): (&str, &str, i64, Option<&str>)| {
+        let payment = payment.map(|id| format!(" with payment {id:?}")).unwrap_or_default();
+        format!("{quantity} of {sale:?}, {state:?}{payment}")
+    };
+    (theirs != ours).then(|| format!("the sink has {}; the journal {}", shown(theirs), shown(ours)))
+}
+
+impl fmt::Display for SinkDifference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.sink)?;
+        self.order_id.as_ref().map_or(Ok(()), |id| write!(f, ", order {id:?}"))?;
+        write!(f, ": {}", self.note)
+    }
 }
