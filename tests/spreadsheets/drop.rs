@@ -36,8 +36,9 @@ fn prepare(shop: &Shop) -> Server {
     }
     let config = fs::read_to_string(shop.config_path()).unwrap();
     let config = config.split_once("[[sale]]").unwrap().0.replace(":8080", ":0");
-    // The provider is only checked, so that the server does not go looking for its keys.
+    // The provider is only parsed, so that the server does not go looking for its keys.
     shop.write("with-provider.toml", config.clone() + &blocks(PAGE, "toml")[0]);
+    doorbuster::Config::load(&shop.path().join("with-provider.toml")).unwrap();
     shop.write("doorbuster.toml", config.replace(":8081", ":0"));
     let server = shop.serve();
     shop.write("doorbuster.toml", config.replace("127.0.0.1:8081", &server.admin.to_string()));
