@@ -28,6 +28,9 @@ pub fn open(config: &Config, start: (Millis, Seq)) -> anyhow::Result<Option<Arc<
 /// Stop it after the journal's writer.
 pub fn start(node: &Arc<Node>) -> anyhow::Result<Option<Background>> {
     let (Some(log), node) = (node.refusals.clone(), node.clone()) else { return Ok(None) };
+    // Before any request, so that the log knows of this run however soon it is killed.
+    // The thread meets any error again, and reports it.
+    let _ = log.flush(node.clock.now());
     let thread = Background::start("refusals", move |stopping| {
         let mut was_failing = false;
         let mut warn_once = |written: std::io::Result<()>| {

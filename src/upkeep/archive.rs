@@ -31,7 +31,9 @@ impl Archive {
         let mut rewrite = FileRewrite::begin(&**journal, &*self.disk, self.id)?;
         let mut frames = FileHistory::open(journal.clone())?.frames_after(0)?;
         let check = |sale: &str, events| self.check_replaceable(sale, events);
-        move_events((self.id, &mut *frames), rewrite.end, sales, &mut rewrite, pace, check)
+        move_events((self.id, &mut *frames), rewrite.end, sales, &mut rewrite, pace, check)?;
+        // They may have been moved by an earlier try, which failed between its rename and its sync.
+        journal.sync().map_err(journal.failed("sync", ""))
     }
 
     /// An interrupted move leaves a file that may be replaced. One with more events than the

@@ -40,7 +40,7 @@ fn the_feed_tells_each_change_once_in_order_from_any_cursor() {
         payment_refunded stock_changed sale_paused";
     assert_eq!(types.join(" "), expected);
     assert!(events.is_sorted_by(|a, b| a["seq"].as_u64() < b["seq"].as_u64()));
-    let accepted = json!({ "payment_id": "p1", "verdict": "accepted", "refunded": false });
+    let accepted = json!({ "payment_id": "p1", "verdict": "accepted", "refunded": false, "refund_due": false });
     assert_eq!(events[3]["payment"], accepted);
     assert_eq!([&events[5]["order"], &events[4]["order"]], [&shop.export()[0], &shop.export()[1]]);
     assert_eq!((&events[6]["delta"], &events[6]["stock"]), (&json!(3), &json!(5)));

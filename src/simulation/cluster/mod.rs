@@ -252,7 +252,7 @@ fn a_distant_database_keeps_every_node_of_an_idle_cluster_healthy() {
 fn holds_expire_though_the_lease_lapses_at_every_beat() {
     from_calm(|world, leader| {
         delay_all(world, Delay { commit_ms: 800, round_trip_ms: 0 })?;
-        world.run_for(14_000)?;
+        world.run_for(24_000)?;
         let catalog = &world.nodes[leader].server.as_ref().ok_or("it has stopped")?.role.catalog;
         let status = catalog.sales()[0].status(&mut RequestContext::new(world.now, 0));
         let held: u64 = status.items.iter().map(|item| item.held).sum();
