@@ -4,9 +4,7 @@
 The rules that `doorbuster init` writes must add under 10%. The IP rule exempts nobody here.
 """
 
-import os
 import statistics
-from pathlib import Path
 
 from crowd import counts, load, sale
 from stage import parser, require, staged
@@ -19,17 +17,12 @@ RULES = """rate_limit = [
 """
 
 
-def cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-
 def microseconds_a_request(rules: str, shoppers: int) -> float:
     with staged(options.bin, f"workers = 1\n{rules}{sale(shoppers // 100)}") as stage:
-        before = cpu_seconds(stage.process.pid)
+        before = stage.cpu_seconds()
         outcomes = counts(load(stage, f"--requests {shoppers} --cores 1"))
         require(outcomes.keys() == {"created", "sold_out"}, f"the replies were {outcomes}")
-        return (cpu_seconds(stage.process.pid) - before) * 1e6 / shoppers
+        return (stage.cpu_seconds() - before) * 1e6 / shoppers
 
 
 flags = parser(__doc__)

@@ -139,6 +139,11 @@ class Stage:
         samples = (line for line in lines if line.startswith(f"doorbuster_{start}"))
         return next((float(sample.split()[-1]) for sample in samples), None)
 
+    def cpu_seconds(self) -> float:
+        """Of the threads that are running now."""
+        threads = Path(f"/proc/{self.process.pid}/task").iterdir()
+        return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+
     def resident_kib(self) -> int:
         rollup = Path(f"/proc/{self.process.pid}/smaps_rollup").read_text()
         return int(rollup.split("Rss:")[1].split()[0])
