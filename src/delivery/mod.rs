@@ -13,7 +13,6 @@ use crate::database::display_name;
 use crate::journal::JournalId;
 use crate::sale::Delivery;
 pub use set::Followers;
-#[allow(unused_imports)]
 pub use sink::{SinkOrder, SinkOrders};
 pub use source::{CurrentSource, Source};
 pub use webhook::{check_webhooks, move_webhook_cursors};

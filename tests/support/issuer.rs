@@ -14,10 +14,12 @@ use super::{Client, Response, Shop};
 
 pub const ISSUER_URL: &str = "https://login.shop.example/";
 
+type Sign = dyn Fn(&[u8]) -> Vec<u8>;
+
 pub struct IssuerKey {
     algorithm: &'static str,
     pub jwk: Value,
-    sign: Box<dyn Fn(&[u8]) -> Vec<u8>>,
+    sign: Box<Sign>,
 }
 
 fn encode(bytes: impl AsRef<[u8]>) -> String {
