@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::nodes::{Node, put_leader_first, start_together, surely};
-use crate::support::{ADMIN_TOKEN, Postgres, from_now, sale, wait_until};
+use crate::support::{ADMIN_TOKEN, Postgres, from_now, sale, token_with, wait_until};
 
 #[test]
 #[ignore = "needs PostgreSQL"]
@@ -118,4 +118,38 @@ fn a_followers_admin_calls_leave_the_leaders_public_workers_alone() {
     });
     let due = surely(|| follower.as_admin("GET", "/v1/refunds-due", "")).expect(200);
     assert_eq!(due["orders"][0]["id"], order);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_follower_lets_members_in_early_and_explains_its_own_refusals() {
+    let database = Postgres::start();
+    let nodes = start_together(2, &[&database], &sale(2, "draft = true"));
+    let [leader, follower] = [0, 1].map(|index| &nodes[index].server);
+    surely(|| follower.buy("ann")).expect_error(404, "not_found");
+    let early_access = [json!({ "min_level": 1, "starts_at": from_now(0) })];
+    let edit =
+        json!({ "draft": false, "starts_at": from_now(3_600_000), "early_access": early_access });
+    surely(|| follower.as_admin("PUT", "/v1/sales/drop", &edit.to_string())).expect(200);
+    surely(|| follower.get("/v1/sales/drop")).expect(200);
+    wait_until("the follower refuses by itself", || {
+        surely(|| follower.buy("ann")).expect_error(409, "not_started");
+        nodes[1].count_of("not_started") > 0
+    });
+    let member = token_with(&json!({ "sub": "bo", "level": 1, "exp": 4_000_000_000_u64 }));
+    let headers = [("Authorization", &*format!("Bearer {member}"))];
+    surely(|| follower.connect().request("POST", "/v1/sales/drop/orders", &headers, "")).id();
+
+    for (node, server) in nodes.iter().zip([leader, follower]) {
+        let explain = |user| {
+            let path = format!("/v1/sales/drop/explain?user={user}");
+            surely(|| server.as_admin("GET", &path, "")).expect(200)
+        };
+        wait_until("it has the order", || {
+            explain("bo")["orders"][0]["history"][0]["state"] == "held"
+        });
+        let told = explain("ann");
+        assert_eq!(told["attempts"].as_array().unwrap().len() as u64, node.count_of("not_started"));
+        assert!(told["complete"] == false && told["gaps"].to_string().contains("each node"));
+    }
 }
