@@ -23,6 +23,13 @@ export const timeText = (time) =>
     hourCycle: "h23",
   });
 
+/** @type {(time: string) => string} */
+export const dayText = (time) => new Date(time).toLocaleDateString("en", { dateStyle: "medium" });
+
+/** @type {(time: string) => string} */
+export const instantText = (time) =>
+  `${clockText(Date.parse(time))}.${new Date(time).toISOString().slice(-4, -1)}`;
+
 /**
  * @param {number} us
  * @returns {string}

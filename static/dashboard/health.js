@@ -2,10 +2,11 @@
 
 import { fill, find, setText, syncRows } from "../shared/dom.js";
 import { clockText, countText } from "./format.js";
+import { orderPoll } from "./orders/order.js";
+import { refundsPoll } from "./orders/refunds.js";
+import { searchPoll } from "./orders/search.js";
 import { freshStats, statsPoll } from "./polling.js";
-import { refundsPoll } from "./refunds.js";
 import { salePoll } from "./sale.js";
-import { searchPoll } from "./search.js";
 import { sinkConcerns } from "./sinks.js";
 import { switchesPoll } from "./switches.js";
 /** @import { Poll } from "./polling.js" */
@@ -16,6 +17,7 @@ const DASHBOARD_TITLE = document.title;
 const POLL_OF_CARD = {
   "#sale": salePoll,
   "#search": searchPoll,
+  "#order": orderPoll,
   "#owed": refundsPoll,
   "#shedding": switchesPoll,
   "#delivery": statsPoll,

@@ -5,6 +5,8 @@ import { takeToken } from "../shared/session.js";
 import { adminToken, useToken } from "./admin.js";
 import { showHealth } from "./health.js";
 import "./manage.js";
+import "./orders/actions.js";
+import "./orders/explain.js";
 import { POLL_MS, polls, statsPoll } from "./polling.js";
 import "./restock.js";
 import { showSinks } from "./sinks.js";

@@ -73,6 +73,8 @@ function groupItems(products, items) {
 }
 
 function showStock() {
+  // A thousand rows that nobody sees would make typing stutter.
+  if (!find("#editor").hidden) return;
   const { items = [], products = [] } = salePoll.value?.sale ?? {};
   if (items.length <= FEW_ITEMS) itemFilter.value = "";
   const hasHeadings = items.some(({ product }) => product);

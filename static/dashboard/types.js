@@ -1,6 +1,6 @@
 // The replies that only the dashboard reads. This file holds no code.
 
-/** @import { Sale } from "../shared/types.js" */
+/** @import { Order, Payment, Sale } from "../shared/types.js" */
 
 /** @typedef {Sale & { draw_entries: number, pending_orders: number, draft: boolean }} AdminSale */
 
@@ -17,7 +17,27 @@
  * @property {{ le_us: number | null, count: number }[]} latency
  * @property {number} refunds_due
  * @property {Sink[]} sinks
- * @property {{ id: string, state: string, currency: string | null }[]} sales
+ * @property {Sink[]} webhooks
+ * @property {{ id: string, state: string }[]} sales
  */
+
+/**
+ * @typedef {object} OrderEvent
+ * @property {string} type
+ * @property {string} at
+ * @property {string} state
+ * @property {string} [waiting_for]
+ * @property {string} [expires_at]
+ * @property {string} [by]
+ * @property {Payment} [payment]
+ * @property {{ refund_id: string, quantity: number }} [refund]
+ * @property {string} [reason]
+ */
+
+/** @typedef {Order & { history: OrderEvent[] }} ToldOrder */
+
+/** @typedef {{ at: string, sku?: string, outcome: string, sold_out_at?: string }} Attempt */
+
+/** @typedef {{ orders: ToldOrder[], attempts: Attempt[], complete: boolean, gaps: string[] }} Story */
 
 export {};

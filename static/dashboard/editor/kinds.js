@@ -33,7 +33,14 @@ export const CODE = { ...TEXT, attributes: { autocapitalize: "off", spellcheck: 
 export const CHOICE = { ...TEXT, tag: "select" };
 
 /** @type {Kind} */
-export const CURRENCY = { ...CODE, read: (text) => text.toUpperCase() };
+export const CURRENCY = {
+  ...CODE,
+  read(text) {
+    // The preview cannot show a price in any other.
+    if (/^[a-z]{3}$/i.test(text)) return text.toUpperCase();
+    throw new RangeError("Use the currency’s code of three letters.");
+  },
+};
 
 /** @type {Kind} */
 export const FLAG = { ...TEXT, attributes: { type: "checkbox" }, read: () => true };

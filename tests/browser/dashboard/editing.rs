@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{add_sale, address, choose, resize, sees_part, type_in, unlocked};
+use super::{add_sale, address, choose, pick, resize, sees_part, type_in, unlocked};
 use crate::support::{Server, Shop, admin_key, sale};
 use crate::tab::Tab;
 
@@ -13,17 +13,6 @@ fn terms(server: &Server, id: &str) -> Value {
 fn last_put(tab: &mut Tab) -> Value {
     let sent = tab.requests("PUT", "/v1/sales/").pop().unwrap();
     serde_json::from_str(sent["request"]["postData"].as_str().unwrap()).unwrap()
-}
-
-/// For the controls that are not typed in.
-#[track_caller]
-fn pick(tab: &mut Tab, selector: &str, value: &str) {
-    let script = format!(
-        "(e => (e.value = [...e.options ?? []].find(o => o.text === {value:?})?.value ?? {value:?},
-                e.dispatchEvent(new Event('input', {{ bubbles: true }})), e.value !== ''))
-         (document.querySelector({selector:?}))"
-    );
-    tab.wait_for(&script, true);
 }
 
 fn item(number: usize, key: &str) -> String {
@@ -205,6 +194,8 @@ fn a_copy_is_a_whole_draft_that_replaces_no_sale() {
 
     // The prices stay as they are written, in a currency that has no cents.
     tab.click("#edit");
+    tab.enter("[name=currency]", "¥");
+    sees_problem(&mut tab, "[name=currency]", "three letters");
     tab.enter("[name=currency]", "JPY");
     tab.sees("#toast", "Saved again.");
     assert_eq!(terms(&server, "again")["items"][1]["price"], 199);

@@ -3,6 +3,7 @@
 mod controls;
 mod editing;
 mod faults;
+mod orders;
 mod reading;
 
 use serde_json::{Value, json};
@@ -36,6 +37,17 @@ fn type_in(tab: &mut Tab, selector: &str, text: &str) {
     tab.click(selector);
     tab.eval("document.activeElement.select()");
     tab.browser.call("Input.insertText", json!({ "text": text }));
+}
+
+/// For the controls that are not typed in.
+#[track_caller]
+fn pick(tab: &mut Tab, selector: &str, value: &str) {
+    let script = format!(
+        "(e => (e.value = [...e.options ?? []].find(o => o.text === {value:?})?.value ?? {value:?},
+                e.dispatchEvent(new Event('input', {{ bubbles: true }})), e.value !== ''))
+         (document.querySelector({selector:?}))"
+    );
+    tab.wait_for(&script, true);
 }
 
 fn resize(tab: &mut Tab, width: u32) {

@@ -21,7 +21,7 @@ fn a_search_finds_orders_in_any_sale_and_keeps_them_fresh() {
 
     for query in ["nobody", "..", " "] {
         tab.enter("#lookup input", query);
-        sees_part(&mut tab, "#found-note", "No order has that id or that shopper");
+        sees_part(&mut tab, "#found-note", "No order matches.");
     }
     tab.enter("#lookup input", "spaced ");
     sees_part(&mut tab, "#found .detail", &spaced);
@@ -32,10 +32,10 @@ fn a_search_finds_orders_in_any_sale_and_keeps_them_fresh() {
     tab.sees("#found .badge", "paid");
 
     tab.enter("#lookup input", &format!("{user} "));
-    tab.sees("#found-note", "This shopper has 1 order.");
+    tab.sees("#found-note", "1 order.");
     tab.sees("#found .user", user);
     let second = server.buy(user).id();
-    tab.sees("#found-note", "This shopper has 2 orders.");
+    tab.sees("#found-note", "2 orders.");
     server.cancel(user, &second).expect(200);
     tab.sees(&format!("[data-key={second}] .badge"), "cancelled");
 
@@ -77,7 +77,7 @@ fn every_refund_due_can_be_reached_and_recorded() {
     }
     assert!(!tab.is_usable("#later-refunds"));
 
-    tab.click("#refunds li:last-child button");
+    tab.click("#refunds li:last-child .mark");
     tab.sees("#due", "24");
     assert_eq!(server.order(&owed[24].0)["payments"][1]["refunded"], true);
 

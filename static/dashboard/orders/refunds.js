@@ -1,10 +1,11 @@
 // The payments that must be refunded, a page at a time.
 
-import { fill, find, rowKey, syncRows } from "../shared/dom.js";
-import { change, read } from "./admin.js";
-import { goodsText } from "./orders.js";
-import { Poll } from "./polling.js";
-/** @import { Order, Payment } from "../shared/types.js" */
+import { fill, find, rowKey, syncRows } from "../../shared/dom.js";
+import { change, read } from "../admin.js";
+import { Poll } from "../polling.js";
+import { openOrder } from "./order.js";
+import { goodsText, owedText } from "./words.js";
+/** @import { Order, Payment } from "../../shared/types.js" */
 
 const REFUND_PAGE_ORDERS = 10;
 
@@ -24,7 +25,7 @@ export const refundsPoll = new Poll(() => {
 function showRefunds(orders) {
   const due = orders.flatMap((order) =>
     (order.payments ?? [])
-      .filter(({ verdict, refunded }) => verdict === "refund_due" && !refunded)
+      .filter((payment) => payment.refund_due)
       .map((payment) => ({ order, payment })),
   );
   refundsDue = new Map(
@@ -33,11 +34,22 @@ function showRefunds(orders) {
   syncRows(find("#refunds"), "#refund-row", [...refundsDue], (row, { order, payment }) => {
     fill(row, {
       ".payment": payment.payment_id,
-      ".goods": goodsText(order),
-      ".detail": `${order.user}, order ${order.id}`,
+      ".owed": owedText(order, payment),
+      ".detail": `${order.user}, ${goodsText(order)}`,
     });
-    find("button", row).setAttribute("aria-label", `Mark refunded: ${payment.payment_id}`);
+    find(".open", row).setAttribute("aria-label", `Open order ${order.id}`);
+    find(".mark", row).setAttribute("aria-label", `Mark refunded: ${payment.payment_id}`);
   });
+}
+
+/**
+ * @param {Order} order
+ * @param {string} id Of one of its payments.
+ */
+export function markRefunded(order, id) {
+  if (!confirm(`Has payment ${id} been returned to the shopper? This only records it.`)) return;
+  const call = { path: `orders/${order.id}/refund`, body: { payment_id: id } };
+  change(call, `Mark ${id} refunded`, () => `Recorded the refund of ${id}.`);
 }
 
 function turnBack() {
@@ -72,8 +84,6 @@ find("#later-refunds").addEventListener("click", () => {
 find("#refunds").addEventListener("click", (event) => {
   const refund = refundsDue.get(rowKey(event));
   if (!refund || !(event.target instanceof HTMLButtonElement)) return;
-  const id = refund.payment.payment_id;
-  if (!confirm(`Has payment ${id} been returned to the shopper? This only records it.`)) return;
-  const call = { path: `orders/${refund.order.id}/refund`, body: { payment_id: id } };
-  change(call, `Mark ${id} refunded`, () => `Recorded the refund of ${id}.`);
+  if (event.target.matches(".open")) openOrder(refund.order.id, event.target);
+  else markRefunded(refund.order, refund.payment.payment_id);
 });
