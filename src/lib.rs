@@ -1,7 +1,7 @@
 //! A flash-sale server that sells exactly the stock and loses no confirmed order.
 //!
 //! The product is the `doorbuster` command. This library holds only what a companion tool, such as
-//! the load generator, needs: the config and a token signer.
+//! the load generator, needs: the config, a token signer and how to write an amount.
 
 mod api;
 mod audit;
@@ -40,6 +40,6 @@ mod trail;
 mod upkeep;
 
 pub use auth::{Secret, Signer};
-pub use cli::run_command_line;
+pub use cli::{major_units, run_command_line};
 pub use config::{AdminConfig, AuthConfig, Config, ConfigError};
 pub use terms::{Deduct, EarlyAccess, ItemTerms, Moment, Period, ProductTerms, SaleTerms};

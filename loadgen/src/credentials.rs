@@ -115,7 +115,7 @@ fn ordinary_claims(room: usize, now: i64) -> String {
 #[derive(Clone, Deserialize)]
 pub struct Pass {
     pass: String,
-    now_ms: u64,
+    pub now_ms: u64,
 }
 
 impl Pass {

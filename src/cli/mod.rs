@@ -30,6 +30,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::config::Config;
+pub use money::major as major_units;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -1,5 +1,6 @@
 //! The flags of `rehearse`.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::value_parser;
@@ -11,6 +12,9 @@ pub struct Args {
     /// The sale to play [default: the config's first]
     #[arg(long, value_name = "ID")]
     pub sale: Option<String>,
+    /// Take the sale from this copy of the admin API's /v1/sales/ID/terms, not from the config
+    #[arg(long, value_name = "FILE", requires = "sale")]
+    pub terms: Option<PathBuf>,
     /// The size of the crowd [default: ten for each unit, from 1,000 to 100,000]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=5_000_000))]
     pub shoppers: Option<u64>,
@@ -20,6 +24,9 @@ pub struct Args {
     /// Also fail unless every unit ends up paid for
     #[arg(long)]
     pub require_sell_out: bool,
+    /// Leave the sale in this new folder with its refunds undone, to practise the morning after
+    #[arg(long, value_name = "DIR")]
+    pub keep: Option<PathBuf>,
     /// Time to pay, in place of the sale's [default: 2s, more where many shoppers wait]
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     pub hold: Option<Duration>,
@@ -51,10 +58,10 @@ pub struct Shares {
     /// Try again while a sold-out item may return
     #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = share)]
     pub come_back: f64,
-    /// After paying, try to buy past the limit
+    /// Try for a second size of a product and, after paying, to buy past the limit
     #[arg(long, value_name = "SHARE", default_value = "10%", value_parser = share)]
     pub overbuy: f64,
-    /// Forge a token, or lack the level, challenge or signature that the sale asks for
+    /// Forge a token, lack the level, challenge or signature that the sale asks for, or ask for a hidden item
     #[arg(long, value_name = "SHARE", default_value = "2%", value_parser = share)]
     pub bots: f64,
     /// Win and never pay
@@ -69,4 +76,29 @@ pub struct Shares {
     /// Win and pay twice, with the first payment also reported twice
     #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = share)]
     pub pay_twice: f64,
+    /// Want up to three products at once
+    #[arg(long, value_name = "SHARE", default_value = "30%", value_parser = share)]
+    pub several: f64,
+    /// Pay short or in another currency first
+    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = share)]
+    pub mispay: f64,
+    /// Have their hold extended, and take the extra time
+    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = share)]
+    pub extend: f64,
+    /// Pay, but the payment is never reported
+    #[arg(long, value_name = "SHARE", default_value = "3%", value_parser = share)]
+    #[arg(default_value_if("require_sell_out", "true", "0"))]
+    pub lose_notice: f64,
+    /// Have their order voided, before or after paying
+    #[arg(long, value_name = "SHARE", default_value = "3%", value_parser = share)]
+    #[arg(default_value_if("require_sell_out", "true", "0"))]
+    pub void: f64,
+    /// Have one unit refunded after paying
+    #[arg(long, value_name = "SHARE", default_value = "3%", value_parser = share)]
+    #[arg(default_value_if("require_sell_out", "true", "0"))]
+    pub refund_part: f64,
+    /// Pass the guards, and are then blocked ten at a time with their orders voided
+    #[arg(long, value_name = "SHARE", default_value = "3%", value_parser = share)]
+    #[arg(default_value_if("require_sell_out", "true", "0"))]
+    pub scalpers: f64,
 }

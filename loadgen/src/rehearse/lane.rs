@@ -1,14 +1,15 @@
 //! One thread's part of the crowd. Each round sends the calls that are due and reads the replies.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::iter::StepBy;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::evidence::{State, Told, millis};
+use super::habits::{self, Delivery};
 use super::script::Script;
-use super::shopper::{Call, Delivery, Exchange, Shopper};
+use super::shopper::{Call, Exchange, Shopper};
 use super::stage::Stage;
 use super::wire::{self, Pipe};
 
@@ -31,8 +32,10 @@ pub struct Lane<'a> {
     stage: &'a Stage,
     progress: &'a Progress,
     yet_to_arrive: std::iter::Peekable<StepBy<Range<u64>>>,
-    /// By the time of their next call, then by number.
-    busy: BTreeMap<(u64, u64), Shopper>,
+    /// By the time of their next call, then by number and tab.
+    busy: BTreeMap<(u64, u64, usize), Shopper>,
+    /// For each person who is in the sale, by number.
+    open_tabs: HashMap<u64, usize>,
     public: Pipe,
     second_click: Pipe,
     admin: Pipe,
@@ -47,6 +50,7 @@ impl<'a> Lane<'a> {
             progress,
             yet_to_arrive: (index..script.shoppers).step_by(LANES as usize).peekable(),
             busy: BTreeMap::new(),
+            open_tabs: HashMap::new(),
             public: Pipe::default(),
             second_click: Pipe::default(),
             admin: Pipe::default(),
@@ -78,21 +82,30 @@ impl<'a> Lane<'a> {
         let Script { sale, shoppers, shares, .. } = self.script;
         let early = ((*shoppers as f64 * shares.early) as u64).min(MOST_EARLY_SHOPPERS);
         let admitted = if now_ms < sale.starts_at.ms() { early } else { *shoppers };
-        let next = || match self.busy.first_entry().filter(|first| first.key().0 <= now_ms) {
-            Some(first) => Some(first.remove()),
-            None => {
-                let number = self.yet_to_arrive.next_if(|&number| number < admitted)?;
-                Some(Shopper::new(number, self.script))
+        let mut round = Vec::new();
+        while round.len() < MOST_CALLS_A_ROUND {
+            if let Some(first) = self.busy.first_entry().filter(|first| first.key().0 <= now_ms) {
+                round.push(first.remove());
+            } else if let Some(number) = self.yet_to_arrive.next_if(|&number| number < admitted) {
+                let tabs = habits::tabs_of(number, self.script);
+                let person = tabs[0].person;
+                if person.level != sale.min_level {
+                    self.told.levels.insert(person.user(), person.level);
+                }
+                self.open_tabs.insert(number, tabs.len());
+                round.extend(tabs.into_iter().map(Shopper::new));
+            } else {
+                break;
             }
-        };
-        std::iter::from_fn(next).take(MOST_CALLS_A_ROUND).collect()
+        }
+        round
     }
 
     fn exchange(&mut self, round: &[Shopper]) -> Vec<Exchange> {
         let mut hung_up = Pipe::default();
         for (tag, shopper) in round.iter().enumerate() {
             let call = shopper.call(self.script);
-            let request = wire::request(&call, shopper, self.script);
+            let request = wire::request(&call, &shopper.habits.person, self.script);
             match call {
                 Call::Buy { delivery: Delivery::HangUp, .. } => hung_up.push(tag, &request),
                 Call::Buy { delivery: Delivery::DoubleClick, .. } => {
@@ -126,15 +139,21 @@ impl<'a> Lane<'a> {
     fn hear(&mut self, round: Vec<Shopper>, exchanges: Vec<Exchange>) {
         let seen_before = self.told.orders.len();
         for (mut shopper, exchange) in round.into_iter().zip(exchanges) {
+            let (number, tab) = (shopper.habits.person.number, shopper.habits.tab);
             if let Some(next_ms) = shopper.hear(exchange, self.script, &mut self.told) {
-                self.busy.insert((next_ms, shopper.number), shopper);
+                self.busy.insert((next_ms, number, tab), shopper);
+            } else if let Some(others @ 1..) = self.open_tabs.remove(&number).map(|tabs| tabs - 1) {
+                self.open_tabs.insert(number, others);
             } else {
                 self.progress.shoppers_done.fetch_add(1, Relaxed);
             }
         }
         for order in &self.told.orders[seen_before..] {
-            let paid = order.state == State::Paid;
-            let units = if paid { &self.progress.units_paid } else { &self.progress.units_ordered };
+            let units = match order.state {
+                State::Paid => &self.progress.units_paid,
+                State::Waiting | State::Pending | State::Held => &self.progress.units_ordered,
+                _ => continue,
+            };
             units.fetch_add(order.quantity, Relaxed);
         }
     }

@@ -1,7 +1,10 @@
 //! `rehearse`: plays the shop's sale against a throwaway server and judges each promise.
 
 mod args;
+mod checkout;
 mod evidence;
+mod habits;
+mod keep;
 mod lane;
 mod script;
 mod shopper;
@@ -17,7 +20,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
-use doorbuster::{Deduct, Moment, SaleTerms};
+use doorbuster::{Deduct, SaleTerms};
 
 pub use args::Args;
 use evidence::{ItemCounts, Record, Told};
@@ -38,21 +41,22 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(200);
 pub fn execute(config: &Path, args: &Args, stop: &AtomicBool) -> Result<bool> {
     let started = Instant::now();
     let mut script = Script::new(config, args, now_ms())?;
-    let stage = Stage::start(&script)?;
+    let stage = Stage::start(&script, args.keep.as_deref())?;
     // Start-up takes longer for a large stock, so the opening is set only now.
-    script.sale.starts_at = Moment::from_ms(now_ms() + LEAD_MS);
+    script::open_at(&mut script.sale, now_ms() + LEAD_MS);
     stage.edit_sale(&script.sale)?;
     announce(&script);
 
     let (told, crashes_ms) = play(&script, &stage, args, stop)?;
     let counts = counts_at_rest(&script.sale, &stage, stop)?;
+    let mut record = Record { counts, crashes_ms, ..Record::default() };
+    stage.read_lists(&mut record)?;
     stage.stop()?;
-    let record = Record {
-        orders: stage.export()?,
-        counts,
-        audit_failure: stage.audit_failure()?,
-        crashes_ms,
-    };
+    record.orders = stage.export()?;
+    record.audit_failure = stage.audit_failure()?;
+    if args.keep.is_some() {
+        keep::write_files(&stage.folder, &told, &record, script.seed)?;
+    }
 
     let mut findings = verdict::judge(&script.sale, &told, &record);
     findings.extend(args.require_sell_out.then(|| verdict::sold_out(&script.sale, &record)));
@@ -60,8 +64,8 @@ pub fn execute(config: &Path, args: &Args, stop: &AtomicBool) -> Result<bool> {
     let printed =
         if args.json { serde_json::to_string_pretty(&summary)? } else { summary.to_string() };
     writeln!(io::stdout(), "{printed}")?;
-    if !summary.passed {
-        eprintln!("The server's config, journal and log are kept in {}", stage.keep().display());
+    if !summary.passed || args.keep.is_some() {
+        eprintln!("The server's config, journal and log are kept in {}", stage.keep()?.display());
     }
     Ok(summary.passed)
 }

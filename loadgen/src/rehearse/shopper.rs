@@ -1,9 +1,14 @@
-//! One shopper's way through the sale: the call they make next, and what they make of its reply.
-//! There are no sockets and no clock here.
+//! One shopper's way through the sale, in one tab: the call they make next, and what they make of
+//! its reply. There are no sockets and no clock here.
 
+use std::collections::VecDeque;
+
+use doorbuster::SaleTerms;
 use serde::Deserialize;
 
-use super::evidence::{Attempt, BOT_PREFIX, Order, Payment, State, Told, millis};
+use super::checkout::{self, Step};
+use super::evidence::{Attempt, Change, Order, Payment, State, Told, millis};
+use super::habits::{Delivery, Flaw, Habits, Person};
 use super::script::Script;
 use crate::credentials::Pass;
 use crate::http::error_code;
@@ -11,31 +16,16 @@ use crate::http::error_code;
 const RETRY_MS: std::ops::Range<u64> = 100..300;
 /// In a row: about a minute of 429s, 503s and dead connections.
 const MOST_SETBACKS: u32 = 300;
-const COMEBACKS: u8 = 4;
-
-/// What a bot's purchase lacks.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Flaw {
-    Token,
-    Level,
-    Challenge,
-    Signature,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Delivery {
-    Once,
-    DoubleClick,
-    HangUp,
-}
 
 pub enum Call {
     Pass,
-    Buy { body: String, key: Option<usize>, pass: Option<Pass>, delivery: Delivery },
+    Buy { body: String, key: Option<(usize, usize)>, pass: Option<Pass>, delivery: Delivery },
     Look { order: String },
     Cancel { order: String },
-    Pay { order: String, payment: String },
+    Pay(Payment),
     Refund { order: String, payment: String },
+    Amend { order: String, change: Change },
+    Block,
 }
 
 pub struct Reply {
@@ -50,37 +40,11 @@ pub struct Exchange {
     pub answered_ms: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Step {
-    Buy,
-    Look,
-    Cancel,
-    /// The count of payment calls made so far.
-    Pay(u8),
-    Refund(u8),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Checkout {
-    Pay,
-    PayLate,
-    PayTwice,
-    Cancel,
-    WalkAway,
-}
-
 pub struct Shopper {
-    pub number: u64,
-    pub flaw: Option<Flaw>,
-    random: fastrand::Rng,
-    item: usize,
-    quantity: u64,
-    keyed: bool,
-    delivery: Delivery,
-    comebacks: u8,
-    overbuys: bool,
-    checkout: Checkout,
+    pub habits: Habits,
     step: Step,
+    /// What comes after `step`.
+    plan: VecDeque<Step>,
     purchases: usize,
     setbacks: u32,
     /// When a call that may have taken units was sent, while its result is unknown.
@@ -90,42 +54,11 @@ pub struct Shopper {
 }
 
 impl Shopper {
-    pub fn new(number: u64, script: &Script) -> Self {
-        let Script { sale, shares, .. } = script;
-        let mut random = fastrand::Rng::with_seed(script.seed.rotate_left(32) ^ number).fork();
-        let mut unit = random.u64(..script.stock.max(1));
-        let item = sale.items.iter().position(|item| {
-            let covers = unit < item.stock;
-            unit = unit.saturating_sub(item.stock);
-            covers
-        });
-        let flaws = [
-            Some(Flaw::Token),
-            (sale.min_level > 0).then_some(Flaw::Level),
-            sale.challenge.map(|_| Flaw::Challenge),
-            sale.signed.then_some(Flaw::Signature),
-        ];
-        let flaw = random.choice(flaws).flatten().unwrap_or(Flaw::Token);
-        let deliveries =
-            [(shares.double_click, Delivery::DoubleClick), (shares.lose_reply, Delivery::HangUp)];
-        let checkouts = [
-            (shares.walk_away, Checkout::WalkAway),
-            (shares.cancel, Checkout::Cancel),
-            (shares.pay_late, Checkout::PayLate),
-            (shares.pay_twice, Checkout::PayTwice),
-        ];
+    pub fn new(habits: Habits) -> Self {
         Self {
-            number,
-            flaw: pick(&mut random, [(shares.bots, flaw)]),
-            item: item.unwrap_or(0),
-            quantity: random.u64(1..=sale.per_user.min(3)),
-            keyed: random.bool(),
-            delivery: pick(&mut random, deliveries).unwrap_or(Delivery::Once),
-            comebacks: pick(&mut random, [(shares.come_back, COMEBACKS)]).unwrap_or(0),
-            overbuys: random.f64() < shares.overbuy,
-            checkout: pick(&mut random, checkouts).unwrap_or(Checkout::Pay),
-            random,
+            habits,
             step: Step::Buy,
+            plan: VecDeque::new(),
             purchases: 1,
             setbacks: 0,
             in_doubt_since_ms: None,
@@ -134,27 +67,27 @@ impl Shopper {
         }
     }
 
-    pub fn user(&self) -> String {
-        format!("{}{}", if self.flaw.is_some() { BOT_PREFIX } else { "shopper-" }, self.number)
-    }
-
     pub fn call(&self, script: &Script) -> Call {
+        let Habits { tab, item, quantity, keyed, delivery, .. } = self.habits;
         let order = self.order_id();
-        match self.step {
+        match self.step.clone() {
             Step::Buy if self.needs_pass(script) => Call::Pass,
             Step::Buy => {
-                let (sku, quantity) = (&script.sale.items[self.item].sku, self.quantity);
+                let sku = &script.sale.items[item].sku;
                 Call::Buy {
                     body: format!(r#"{{"sku":"{sku}","quantity":{quantity}}}"#),
-                    key: (self.keyed || self.purchases > 1).then_some(self.purchases),
+                    key: (keyed || self.purchases > 1).then_some((tab, self.purchases)),
                     pass: self.pass.clone(),
-                    delivery: self.delivery,
+                    delivery,
                 }
             }
             Step::Look => Call::Look { order },
             Step::Cancel => Call::Cancel { order },
-            Step::Pay(nth) => Call::Pay { order, payment: self.payment_id(nth) },
-            Step::Refund(nth) => Call::Refund { order, payment: self.payment_id(nth) },
+            Step::Pay(payment) => Call::Pay(payment),
+            Step::Refund(payment) => Call::Refund { order, payment },
+            Step::Amend(change) => Call::Amend { order, change },
+            Step::Block => Call::Block,
+            Step::Wait(_) | Step::Overbuy => unreachable!("`advance` passes over these"),
         }
     }
 
@@ -167,12 +100,12 @@ impl Shopper {
     ) -> Option<u64> {
         let buying = self.step == Step::Buy && !self.needs_pass(script);
         if buying {
-            self.delivery = Delivery::Once;
+            self.habits.delivery = Delivery::Once;
         }
         // A refused pass is a refused purchase.
         for reply in &exchange.replies {
             if buying || (self.step == Step::Buy && reply.status != 200) {
-                self.note_purchase(reply, &exchange, told);
+                self.note_purchase(reply, &exchange, script, told);
             }
         }
         if buying || matches!(self.step, Step::Pay(_)) {
@@ -189,8 +122,11 @@ impl Shopper {
         };
         // A signature is good for one moment only, so the next purchase needs the time afresh.
         self.pass.take_if(|_| buying);
-        if next.is_none() && self.keyed && self.order.is_some() {
-            told.keys_used.push((self.user(), self.purchases));
+        if next.is_none() {
+            self.end_doubt(exchange.answered_ms, told);
+            if self.habits.keyed && self.order.is_some() {
+                told.keys_used.push((self.user(), self.purchases));
+            }
         }
         next
     }
@@ -204,31 +140,54 @@ impl Shopper {
     ) -> Option<u64> {
         let code =
             if reply.status < 300 { String::new() } else { error_code(reply.status, &reply.body) };
-        let is_bot = self.flaw.is_some();
-        let next = match (self.step, code.as_str()) {
+        let Person { flaw, is_scalper, level, .. } = self.habits.person;
+        let next = match (self.step.clone(), code.as_str()) {
             (_, "unauthorized" | "not_eligible" | "bad_signature" | "challenge_required")
-                if is_bot =>
+                if flaw.is_some() =>
             {
                 None
             }
+            (_, "bad_request") if flaw == Some(Flaw::HiddenItem) => None,
+            (Step::Buy, "not_eligible") if is_scalper => None,
             // A rate-limit rule may ask for the challenge in place of a wait.
             (_, "rate_limited" | "challenge_required" | "overloaded" | "unavailable")
             | (Step::Buy, "not_started") => return self.suffer_setback(&code, now_ms, told),
             (Step::Buy, "") if self.needs_pass(script) => {
-                self.pass = Some(self.read(reply, told)?);
+                let pass: Pass = self.read(reply, told)?;
+                let is_early = pass.now_ms < script.sale.starts_at.ms() && flaw.is_none();
+                told.early_passes.extend(is_early.then_some((level, pass.now_ms)));
+                self.pass = Some(pass);
                 // Ahead of every other call, as the signature carries the time of this reply.
                 return Some(0);
             }
-            (Step::Buy, "sold_out") => self.come_back(reply, now_ms, script),
-            (Step::Buy, "insufficient_stock" | "limit_reached" | "sale_full") => None,
-            (Step::Pay(nth), "refund_due") => {
-                self.note_payment(nth, false, told);
-                self.step = Step::Refund(nth);
-                Some(now_ms)
+            (Step::Buy, "sold_out") => match self.come_back(reply, now_ms, script) {
+                None => self.advance(now_ms, script),
+                again => again,
+            },
+            (Step::Buy, "insufficient_stock" | "limit_reached" | "sale_full")
+            | (Step::Amend(Change::Extend { .. }), "not_extendable") => {
+                self.advance(now_ms, script)
+            }
+            (Step::Block, "") => {
+                for user in self.habits.person.ring() {
+                    told.blocked.entry(user).or_insert(now_ms);
+                }
+                None
+            }
+            (Step::Pay(payment), "refund_due") => {
+                #[derive(Deserialize)]
+                struct Refused {
+                    order: Order,
+                }
+                self.see(&self.read::<Refused>(reply, told)?.order, told);
+                self.plan.push_front(Step::Refund(payment.id.clone()));
+                told.payments.push(Payment { accepted: Some(false), ..payment });
+                self.advance(now_ms, script)
             }
             (_, "") => {
                 let order = self.read(reply, told)?;
-                self.follow(order, now_ms, script, told)
+                self.follow(&order, now_ms, script, told);
+                self.advance(now_ms, script)
             }
             _ => self.report(reply, told),
         };
@@ -236,58 +195,60 @@ impl Shopper {
         next
     }
 
-    /// Decides what to do about the order that a reply showed.
-    fn follow(
-        &mut self,
-        order: Order,
-        now_ms: u64,
-        script: &Script,
-        told: &mut Told,
-    ) -> Option<u64> {
-        let hold_ms = script.sale.hold.ms();
-        let (state, expires_ms) = (order.state, order.expires_at.map(millis));
-        let seen = Some((order.id.clone(), state));
-        if self.order != seen {
-            self.order = seen;
-            told.orders.push(order);
-        }
-        match (self.step, state) {
-            (Step::Pay(nth), _) => self.after_payment(nth, script, told).then_some(now_ms),
-            (Step::Cancel | Step::Refund(_), _) => None,
-            (_, State::Waiting) => {
-                self.step = Step::Look;
-                let drawn_ms =
-                    script.sale.draw.map_or(0, |draw| script.sale.starts_at.ms() + draw.ms());
-                Some(now_ms.max(drawn_ms) + self.random.u64(hold_ms / 8..=hold_ms / 4))
+    /// Notes what a reply that showed `order` has confirmed, and plans what to do about it.
+    fn follow(&mut self, order: &Order, now_ms: u64, script: &Script, told: &mut Told) {
+        self.see(order, told);
+        match (self.step.clone(), order.state) {
+            (Step::Pay(payment), _) => {
+                self.plan.extend(checkout::after_payment(&payment.id, &mut self.habits));
+                told.payments.push(Payment { accepted: Some(true), ..payment });
             }
-            (_, State::Held | State::Pending) => {
-                let cancels = self.checkout == Checkout::Cancel;
-                self.step = if cancels { Step::Cancel } else { Step::Pay(0) };
-                let pause_ms = self.random.u64(..=hold_ms / 4);
-                match self.checkout {
-                    Checkout::WalkAway => None,
-                    Checkout::PayLate => Some(expires_ms.unwrap_or(now_ms + hold_ms) + pause_ms),
-                    _ => Some(now_ms + pause_ms),
+            (Step::Refund(payment), _) => drop(told.refunds.insert(payment)),
+            (Step::Amend(Change::Extend { until_ms }), _) => {
+                if order.expires_at.map(millis) < Some(until_ms) {
+                    told.surprises.add(format!("order {} kept its old deadline", order.id));
                 }
+                told.extensions.insert(order.id.clone(), until_ms);
             }
-            _ => None,
+            (Step::Amend(recall), _) => drop(told.recalls.insert(order.id.clone(), recall)),
+            (Step::Buy | Step::Look, State::Waiting) => {
+                let SaleTerms { hold, draw, starts_at, .. } = &script.sale;
+                let drawn_ms = draw.map_or(0, |draw| starts_at.ms() + draw.ms());
+                let pause_ms = self.habits.random.u64(hold.ms() / 8..=hold.ms() / 4);
+                self.plan.extend([Step::Wait(now_ms.max(drawn_ms) + pause_ms), Step::Look]);
+            }
+            (Step::Buy | Step::Look, State::Held | State::Pending) => {
+                self.plan = checkout::plan(order, &mut self.habits, now_ms, script, told);
+            }
+            _ => {}
         }
     }
 
-    /// Returns whether the shopper has more to do.
-    fn after_payment(&mut self, nth: u8, script: &Script, told: &mut Told) -> bool {
-        self.note_payment(nth, true, told);
-        if self.checkout == Checkout::PayTwice && nth < 2 {
-            self.step = Step::Pay(nth + 1);
-        } else if std::mem::take(&mut self.overbuys) {
-            self.step = Step::Buy;
-            self.purchases += 1;
-            self.item = (self.item + 1) % script.sale.items.len();
-            self.quantity = script.sale.per_user - self.quantity + 1;
-        } else {
-            return false;
+    /// Moves to the plan's next call, and returns when to make it.
+    fn advance(&mut self, mut at_ms: u64, script: &Script) -> Option<u64> {
+        let is_found_out = self.habits.person.is_scalper && self.order.is_some();
+        self.step = loop {
+            match self.plan.pop_front().or(is_found_out.then_some(Step::Block))? {
+                Step::Wait(until_ms) => at_ms = at_ms.max(until_ms),
+                Step::Refund(_) if !script.refunds => {}
+                Step::Overbuy => {
+                    self.purchases += 1;
+                    self.habits.item = script.item_after(self.habits.item);
+                    self.habits.quantity = script.sale.per_user - self.habits.quantity + 1;
+                    break Step::Buy;
+                }
+                step => break step,
+            }
+        };
+        Some(at_ms)
+    }
+
+    fn see(&mut self, order: &Order, told: &mut Told) {
+        let seen = Some((order.id.clone(), order.state));
+        if self.order != seen {
+            self.order = seen;
+            told.orders.push(order.clone());
         }
-        true
     }
 
     fn come_back(&mut self, reply: &Reply, now_ms: u64, script: &Script) -> Option<u64> {
@@ -295,10 +256,10 @@ impl Shopper {
         struct SoldOut {
             may_return: bool,
         }
-        self.comebacks = self.comebacks.checked_sub(1)?;
+        self.habits.comebacks = self.habits.comebacks.checked_sub(1)?;
         let hold_ms = script.sale.hold.ms();
         let SoldOut { may_return } = serde_json::from_slice(&reply.body).ok()?;
-        may_return.then(|| now_ms + self.random.u64(hold_ms / 4..=hold_ms / 2))
+        may_return.then(|| now_ms + self.habits.random.u64(hold_ms / 4..=hold_ms / 2))
     }
 
     fn suffer_setback(&mut self, setback: &str, now_ms: u64, told: &mut Told) -> Option<u64> {
@@ -307,13 +268,23 @@ impl Shopper {
             told.surprises.add(format!("{} gave up at {:?}: {setback}", self.user(), self.step));
             return None;
         }
-        Some(now_ms + self.random.u64(RETRY_MS))
+        Some(now_ms + self.habits.random.u64(RETRY_MS))
     }
 
-    fn note_purchase(&self, reply: &Reply, exchange: &Exchange, told: &mut Told) {
+    fn note_purchase(&self, reply: &Reply, exchange: &Exchange, script: &Script, told: &mut Told) {
+        let Habits { person, item, quantity, .. } = self.habits;
         let outcome = crate::http::outcome(reply.status, &reply.body);
-        if outcome == "sold_out" || outcome == "insufficient_stock" {
-            told.refusals.push(self.attempt(exchange.sent_ms, exchange.answered_ms));
+        match outcome.as_str() {
+            "sold_out" | "insufficient_stock" => {
+                told.refusals.push(self.attempt(exchange.sent_ms, exchange.answered_ms));
+            }
+            "limit_reached" => {
+                told.limited.push((self.user(), script.sale.items[item].sku.clone(), quantity));
+            }
+            "not_started" if person.flaw.is_none() => {
+                told.not_started.push((person.level, exchange.sent_ms));
+            }
+            _ => {}
         }
         *told.outcomes.entry(outcome).or_default() += 1;
     }
@@ -321,19 +292,19 @@ impl Shopper {
     fn note_doubt(&mut self, exchange: &Exchange, told: &mut Told) {
         // A 403, a 429 or a 503 says nothing of what an earlier call did.
         if exchange.replies.iter().any(|reply| matches!(reply.status, 200..=202 | 409)) {
-            let since_ms = self.in_doubt_since_ms.take();
-            told.in_doubt.extend(since_ms.map(|since| self.attempt(since, exchange.answered_ms)));
+            self.end_doubt(exchange.answered_ms, told);
         } else if exchange.replies.is_empty() {
             self.in_doubt_since_ms.get_or_insert(exchange.sent_ms);
         }
     }
 
-    fn attempt(&self, sent_ms: u64, answered_ms: u64) -> Attempt {
-        Attempt { item: self.item, quantity: self.quantity, sent_ms, answered_ms }
+    fn end_doubt(&mut self, now_ms: u64, told: &mut Told) {
+        let since_ms = self.in_doubt_since_ms.take();
+        told.in_doubt.extend(since_ms.map(|since_ms| self.attempt(since_ms, now_ms)));
     }
 
-    fn note_payment(&self, nth: u8, accepted: bool, told: &mut Told) {
-        told.payments.push(Payment { order: self.order_id(), id: self.payment_id(nth), accepted });
+    fn attempt(&self, sent_ms: u64, answered_ms: u64) -> Attempt {
+        Attempt { item: self.habits.item, quantity: self.habits.quantity, sent_ms, answered_ms }
     }
 
     fn read<'a, T: Deserialize<'a>>(&self, reply: &'a Reply, told: &mut Told) -> Option<T> {
@@ -342,30 +313,22 @@ impl Shopper {
 
     /// A reply that makes no sense ends the shopper's visit.
     fn report<T>(&self, reply: &Reply, told: &mut Told) -> Option<T> {
-        let (user, step, body) = (self.user(), self.step, String::from_utf8_lossy(&reply.body));
+        let (user, step, body) = (self.user(), &self.step, String::from_utf8_lossy(&reply.body));
         told.surprises.add(format!("{user} at {step:?} got {} {body:.200}", reply.status));
         None
     }
 
     fn needs_pass(&self, script: &Script) -> bool {
-        script.sale.signed && self.pass.is_none() && self.flaw != Some(Flaw::Signature)
+        script.sale.signed
+            && self.pass.is_none()
+            && self.habits.person.flaw != Some(Flaw::Signature)
     }
 
     fn order_id(&self) -> String {
         self.order.as_ref().map(|(id, _)| id.clone()).unwrap_or_default()
     }
 
-    /// The second call repeats the first, as a payment provider's retry does. The third is new money.
-    fn payment_id(&self, nth: u8) -> String {
-        format!("payment-{}-{}-{}", self.number, self.purchases, nth / 2)
+    fn user(&self) -> String {
+        self.habits.person.user()
     }
-}
-
-/// Each choice with its share of the chances; `None` with what is left.
-fn pick<T, const N: usize>(random: &mut fastrand::Rng, choices: [(f64, T); N]) -> Option<T> {
-    let mut roll = random.f64();
-    choices.into_iter().find_map(|(share, choice)| {
-        roll -= share;
-        (roll < 0.0).then_some(choice)
-    })
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::net::SocketAddr;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -14,13 +14,14 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde::Deserialize;
 use tempfile::TempDir;
 
-use super::evidence::{ItemCounts, Order};
+use super::evidence::{Entry, ItemCounts, Order, Record};
 use super::script::Script;
 use crate::http;
 use crate::server_process::ServerProcess;
 
 const SERVER: &str = "doorbuster";
 const CONFIG_FILE: &str = "doorbuster.toml";
+const PRIVATE: u32 = 0o700;
 const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy)]
@@ -29,21 +30,48 @@ pub struct Addresses {
     pub admin: SocketAddr,
 }
 
+/// A page of any of the admin API's lists.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Page {
+    orders: Vec<Listed>,
+    users: Vec<String>,
+    next: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Listed {
+    id: String,
+    payments: Vec<Entry>,
+}
+
 pub struct Stage {
     /// Locked through a restart, so that nobody connects to a port the server has given up.
     server: RwLock<(ServerProcess, Addresses)>,
-    folder: TempDir,
+    pub folder: PathBuf,
+    /// Removes the folder, unless that is to be kept.
+    throwaway: Option<TempDir>,
     admin_token: String,
 }
 
 impl Stage {
-    pub fn start(script: &Script) -> Result<Self> {
-        let private = fs::Permissions::from_mode(0o700);
-        let folder =
-            tempfile::Builder::new().prefix("rehearsal-").permissions(private).tempdir()?;
-        fs::write(folder.path().join(CONFIG_FILE), &script.config)?;
-        let server = RwLock::new(serve(folder.path())?);
-        Ok(Self { server, folder, admin_token: script.admin_token.clone() })
+    pub fn start(script: &Script, keep: Option<&Path>) -> Result<Self> {
+        let (folder, throwaway) = match keep {
+            Some(folder) => {
+                let made = fs::DirBuilder::new().mode(PRIVATE).create(folder);
+                made.with_context(|| format!("cannot make the new folder {}", folder.display()))?;
+                (folder.to_owned(), None)
+            }
+            None => {
+                let private = fs::Permissions::from_mode(PRIVATE);
+                let made =
+                    tempfile::Builder::new().prefix("rehearsal-").permissions(private).tempdir()?;
+                (made.path().to_owned(), Some(made))
+            }
+        };
+        fs::write(folder.join(CONFIG_FILE), &script.config)?;
+        let server = RwLock::new(serve(&folder)?);
+        Ok(Self { server, folder, throwaway, admin_token: script.admin_token.clone() })
     }
 
     pub fn with_addresses<T>(&self, connect: impl FnOnce(Addresses) -> T) -> T {
@@ -56,7 +84,7 @@ impl Stage {
         server.0.child.kill()?;
         server.0.child.wait()?;
         dead();
-        *server = serve(self.folder.path())?;
+        *server = serve(&self.folder)?;
         Ok(())
     }
 
@@ -86,7 +114,7 @@ impl Stage {
     }
 
     pub fn edit_sale(&self, sale: &SaleTerms) -> Result<()> {
-        self.admin("PUT", &sale.id, serde_json::to_string(sale)?).map(drop)
+        self.admin("PUT", &format!("sales/{}", sale.id), serde_json::to_string(sale)?).map(drop)
     }
 
     pub fn counts(&self, sale: &SaleTerms) -> Result<Vec<ItemCounts>> {
@@ -94,11 +122,37 @@ impl Stage {
         struct Sale {
             items: Vec<ItemCounts>,
         }
-        Ok(serde_json::from_str::<Sale>(&self.admin("GET", &sale.id, String::new())?)?.items)
+        let body = self.admin("GET", &format!("sales/{}", sale.id), String::new())?;
+        Ok(serde_json::from_str::<Sale>(&body)?.items)
+    }
+
+    /// Adds what an export does not show: payments, refunds due and the block list.
+    pub fn read_lists(&self, record: &mut Record) -> Result<()> {
+        self.each_page("orders", |page| {
+            let paid = page.orders.into_iter().filter(|order| !order.payments.is_empty());
+            record.payments.extend(paid.map(|order| (order.id, order.payments)));
+        })?;
+        self.each_page("refunds-due", |page| {
+            record.refunds_due.extend(page.orders.into_iter().map(|order| order.id));
+        })?;
+        self.each_page("blocked", |page| record.blocked.extend(page.users))
+    }
+
+    fn each_page(&self, list: &str, mut visit: impl FnMut(Page)) -> Result<()> {
+        let mut after = Some(String::new());
+        while let Some(cursor) = after {
+            let body = self.admin("GET", &format!("{list}?limit=2000{cursor}"), String::new())?;
+            let page: Page = serde_json::from_str(&body)?;
+            // The list of refunds due has no `next`.
+            let last = page.next.as_ref().or(page.orders.last().map(|order| &order.id));
+            after = last.map(|last| format!("&after={last}"));
+            visit(page);
+        }
+        Ok(())
     }
 
     pub fn export(&self) -> Result<Vec<Order>> {
-        let output = command(self.folder.path())?.args(["export", "--format", "jsonl"]).output()?;
+        let output = command(&self.folder)?.args(["export", "--format", "jsonl"]).output()?;
         ensure!(
             output.status.success(),
             "export failed: {}",
@@ -110,18 +164,26 @@ impl Stage {
 
     /// What the audit said, if it failed.
     pub fn audit_failure(&self) -> Result<Option<String>> {
-        let output = command(self.folder.path())?.arg("audit").output()?;
+        let output = command(&self.folder)?.arg("audit").output()?;
         let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         Ok((!output.status.success()).then_some(said))
     }
 
-    /// Leaves the config, the journal and the log on disk, and returns where.
-    pub fn keep(self) -> PathBuf {
-        self.folder.keep()
+    /// Leaves the folder on disk, and returns where. Its config gets the ports that the server
+    /// last had, so that commands find the next one there.
+    pub fn keep(self) -> Result<PathBuf> {
+        let _ = self.throwaway.map(TempDir::keep);
+        let (path, Addresses { public, admin }) =
+            (self.folder.join(CONFIG_FILE), self.server.read().1);
+        let mut config: toml::Table = fs::read_to_string(&path)?.parse()?;
+        config["listen"] = public.to_string().into();
+        config["admin"]["listen"] = admin.to_string().into();
+        fs::write(path, config.to_string())?;
+        Ok(self.folder)
     }
 
-    fn admin(&self, method: &str, sale: &str, body: String) -> Result<String> {
-        let url = format!("http://{}/v1/sales/{sale}", self.server.read().1.admin);
+    fn admin(&self, method: &str, path: &str, body: String) -> Result<String> {
+        let url = format!("http://{}/v1/{path}", self.server.read().1.admin);
         let request = ureq::http::Request::builder().method(method).uri(&url);
         let request = request.header("Authorization", format!("Bearer {}", self.admin_token));
         let mut reply = http::client(PATIENCE).run(request.body(body)?)?;

@@ -1,12 +1,12 @@
 //! The rehearsal's result, as text or JSON.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
 use serde::Serialize;
 use thousands::Separable;
 
-use super::evidence::{Record, State, Told};
+use super::evidence::{Change, Order, Record, State, Told};
 use super::script::Script;
 use super::verdict::Finding;
 
@@ -24,6 +24,10 @@ pub struct Summary {
     outcomes: BTreeMap<String, u64>,
     /// The journal's orders, by last state.
     orders: BTreeMap<String, u64>,
+    /// What the provider took, by kind.
+    payments: BTreeMap<String, u64>,
+    /// What the shop did, by kind.
+    changes: BTreeMap<String, u64>,
     promises: Vec<Finding>,
 }
 
@@ -39,7 +43,20 @@ impl Summary {
         record.orders.iter().for_each(|order| *states.entry(order.state).or_default() += 1);
         let name = |state| serde_json::json!(state).as_str().unwrap_or_default().to_owned();
         let paid = record.orders.iter().filter(|order| order.state == State::Paid);
+        let taken = told.payments.iter().map(|payment| {
+            (&payment.id, payment.accepted.map_or("lost", |_| payment.charge.name()))
+        });
+        let changes = told.recalls.values().map(|recall| match recall {
+            Change::Void { .. } => "voided",
+            _ => "part_refunded",
+        });
+        let changes = changes
+            .chain(told.extensions.keys().map(|_| "extended"))
+            .chain(told.blocked.keys().map(|_| "blocked"))
+            .chain(told.refunds.iter().map(|_| "refunded"));
         Self {
+            payments: tally(HashMap::<_, _>::from_iter(taken).into_values()),
+            changes: tally(changes),
             passed: promises.iter().all(|finding| finding.kept),
             sale: script.sale.id.clone(),
             shoppers: script.shoppers,
@@ -47,12 +64,18 @@ impl Summary {
             seconds,
             crashes: record.crashes_ms.len(),
             stock: script.stock,
-            units_paid: paid.map(|order| order.quantity).sum(),
+            units_paid: paid.map(Order::units_left).sum(),
             outcomes: told.outcomes,
             orders: states.into_iter().map(|(state, count)| (name(state), count)).collect(),
             promises,
         }
     }
+}
+
+fn tally<'a>(names: impl Iterator<Item = &'a str>) -> BTreeMap<String, u64> {
+    let mut counts = BTreeMap::new();
+    names.for_each(|name| *counts.entry(name.to_owned()).or_default() += 1);
+    counts
 }
 
 impl fmt::Display for Summary {
@@ -64,7 +87,13 @@ impl fmt::Display for Summary {
             out,
             "Sale {sale}: {shoppers} shoppers, {seconds:.1} s, crashes {crashes}, seed {seed}"
         )?;
-        for (title, counts) in [("Purchases", &self.outcomes), ("Orders", &self.orders)] {
+        let lines = [
+            ("Purchases", &self.outcomes),
+            ("Orders", &self.orders),
+            ("Payments", &self.payments),
+            ("The shop", &self.changes),
+        ];
+        for (title, counts) in lines.into_iter().filter(|(_, counts)| !counts.is_empty()) {
             let counts = counts
                 .iter()
                 .map(|(name, count)| format!("{} {name}", count.separate_with_commas()));

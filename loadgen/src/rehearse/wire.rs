@@ -4,8 +4,13 @@ use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::time::Duration;
 
+use doorbuster::Moment;
+use serde_json::json;
+
+use super::evidence::{Change, Payment};
+use super::habits::{Flaw, Person};
 use super::script::Script;
-use super::shopper::{Call, Flaw, Reply, Shopper};
+use super::shopper::{Call, Reply};
 use crate::credentials::{Login, Mint};
 use crate::http::Head;
 
@@ -13,19 +18,35 @@ const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
 /// Shoppers' addresses come from the reserved 240.0.0.0/4, which no rule is likely to exempt.
 const FIRST_ADDRESS: u32 = 0xF000_0000;
 
-pub fn request(call: &Call, shopper: &Shopper, script: &Script) -> String {
+pub fn request(call: &Call, shopper: &Person, script: &Script) -> String {
     let sale = format!("/v1/sales/{}", script.sale.id);
-    let paying = |payment| format!(r#"{{"payment_id":"{payment}"}}"#);
+    let post = |order, verb, body: serde_json::Value| {
+        ("POST", format!("/v1/orders/{order}/{verb}"), body.to_string())
+    };
     let (method, path, body) = match call {
         Call::Pass => ("GET", format!("{sale}/pass"), String::new()),
         Call::Buy { body, .. } => ("POST", format!("{sale}/orders"), body.clone()),
         Call::Look { order } => ("GET", format!("/v1/orders/{order}"), String::new()),
         Call::Cancel { order } => ("POST", format!("/v1/orders/{order}/cancel"), String::new()),
-        Call::Pay { order, payment } => {
-            ("POST", format!("/v1/orders/{order}/pay"), paying(payment))
+        Call::Pay(Payment { order, id, amount, currency, .. }) => {
+            post(order, "pay", json!({ "payment_id": id, "amount": amount, "currency": currency }))
         }
-        Call::Refund { order, payment } => {
-            ("POST", format!("/v1/orders/{order}/refund"), paying(payment))
+        Call::Refund { order, payment } => post(order, "refund", json!({ "payment_id": payment })),
+        Call::Amend { order, change: Change::Extend { until_ms } } => {
+            post(order, "extend", json!({ "until": Moment::from_ms(*until_ms) }))
+        }
+        Call::Amend { order, change: Change::Void { restock } } => {
+            post(order, "void", json!({ "reason": "rehearsal", "restock": restock }))
+        }
+        Call::Amend { order, change: Change::RefundOne { payment, restock } } => {
+            let body = json!({
+                "payment_id": payment, "quantity": 1, "refund_id": "one", "restock": restock,
+            });
+            post(order, "refund", body)
+        }
+        Call::Block => {
+            let body = json!({ "users": shopper.ring(), "void": true });
+            ("POST", "/v1/blocked".to_owned(), body.to_string())
         }
     };
     let mut headers = if is_for_admin(call) {
@@ -36,7 +57,7 @@ pub fn request(call: &Call, shopper: &Shopper, script: &Script) -> String {
         format!("Authorization: Bearer {token}\r\nX-Forwarded-For: {address}\r\n")
     };
     if let Call::Buy { key, pass, .. } = call {
-        headers.extend(key.map(|key| format!("Idempotency-Key: purchase-{key}\r\n")));
+        headers.extend(key.map(|(tab, nth)| format!("Idempotency-Key: purchase-{tab}-{nth}\r\n")));
         headers.extend(pass.as_ref().map(|pass| pass.signature_header(&path, &body)));
     }
     let length = body.len();
@@ -45,18 +66,18 @@ pub fn request(call: &Call, shopper: &Shopper, script: &Script) -> String {
     )
 }
 
-/// The shop's backend reports payments and refunds, on the admin listener.
+/// The shop's backend makes these calls, on the admin listener.
 pub fn is_for_admin(call: &Call) -> bool {
-    matches!(call, Call::Pay { .. } | Call::Refund { .. })
+    matches!(call, Call::Pay(_) | Call::Refund { .. } | Call::Amend { .. } | Call::Block)
 }
 
-fn login(shopper: &Shopper, script: &Script) -> Login {
-    let mut login = script.login.clone();
+fn login(shopper: &Person, script: &Script) -> Login {
+    let mut login = Login { level: shopper.level, ..script.login.clone() };
     match shopper.flaw {
         Some(Flaw::Token) => login.secret.push('?'),
-        Some(Flaw::Level) => login.level -= 1,
+        Some(Flaw::Level) => login.level = script.sale.min_level - 1,
         Some(Flaw::Challenge) => login.challenge = None,
-        Some(Flaw::Signature) | None => {}
+        Some(Flaw::Signature | Flaw::HiddenItem) | None => {}
     }
     login
 }

@@ -72,7 +72,7 @@ impl Target {
     fn learn_sale(&mut self, args: &Args) -> Result<()> {
         let (url, id) = (&self.endpoint.url, &self.sale);
         let Answer { status, body } = self.get("", None)?;
-        ensure!(status != 404, "the server at {url} has no sale \"{id}\"");
+        ensure!(status != 404, "the server at {url} has no sale \"{id}\", or it is a draft");
         ensure!(
             status != 400 || self.endpoint.tls.is_some(),
             "{url} answered 400; if this port speaks TLS, use https:// in --url"
@@ -82,6 +82,7 @@ impl Target {
         })?;
         let skus: Vec<String> =
             sale.items.iter().filter_map(|item| values::name(&item.sku).ok()).collect();
+        ensure!(!sale.items.is_empty(), "sale \"{id}\" has no item on show");
         if sale.state != "open" {
             let outlook = if args.start_at.is_some() { " for now" } else { ", so expect refusals" };
             eprintln!("note: the sale is {}{outlook}", sale.state.escape_debug());

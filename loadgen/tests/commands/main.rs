@@ -3,6 +3,7 @@
 mod certificates;
 mod common;
 mod rehearse;
+mod rehearse_drop;
 mod run;
 #[path = "../../src/server_process.rs"]
 mod server_process;

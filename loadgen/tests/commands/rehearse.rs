@@ -13,7 +13,7 @@ const LINE: &str = "waitlist = 15\n";
 const PACE: &str = "release_rate = 10\n";
 const DRAW: &str = "draw = \"30s\"\n";
 
-fn rehearse(shop: &Shop, args: &str, exit_code: i32) -> Value {
+pub fn rehearse(shop: &Shop, args: &str, exit_code: i32) -> Value {
     let args = format!("rehearse --json --seed 7 --timeout 2m {args}");
     json(&shop.loadgen(&args).output().unwrap(), exit_code)
 }
@@ -40,7 +40,7 @@ fn each_deduction_keeps_its_promises_through_crashes() {
         order["outcomes"]["sold_out"].is_u64() && order["orders"]["expired"].is_null(),
         "{order}"
     );
-    assert_eq!(payment["units_paid"], 40, "{payment}");
+    assert!(payment["orders"]["refunded"].is_u64(), "more paid than could win: {payment}");
 }
 
 #[test]
@@ -107,8 +107,8 @@ rate_limit = [
 }
 
 #[test]
-fn the_shops_ports_journal_and_sinks_are_left_alone() {
-    // Stands for the live server's port and for both databases.
+fn the_shops_ports_journal_sinks_and_provider_are_left_alone() {
+    // Stands for the live server's port, both databases and the identity provider.
     let live = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = live.local_addr().unwrap();
     let url = format!("url = \"postgres://shop@{address}/shop\"");
@@ -117,6 +117,8 @@ fn the_shops_ports_journal_and_sinks_are_left_alone() {
         "\nlisten = \"127.0.0.1:0\"\nworkers",
         &format!("\u{feff}listen = \"{address}\"\r\nworkers"),
     );
+    let issuer = format!("[auth.issuer]\nurl = \"https://{address}/\"\naudience = \"drops\"");
+    shop.edit_config("[[sale]]", &format!("{issuer}\n[[sale]]"));
     let mut command = shop.loadgen("rehearse --json --shoppers 20 --hold 500ms");
     command.env("DOORBUSTER_ADMIN_TOKEN", "the live admin token").env("TMPDIR", shop.folder.path());
     assert_eq!(json(&command.output().unwrap(), 0)["passed"], true);
@@ -147,8 +149,14 @@ fn mistakes_are_named() {
     let shop = Shop::new("", "", &[5]);
     assert!(shop.refusal("rehearse --sale other").contains("has no sale \"other\""));
     assert!(shop.refusal("rehearse --walk-away 90% --cancel 20%").contains("more than 100%"));
+    assert!(shop.refusal("rehearse --void 90% --refund-part 20%").contains("more than 100%"));
+    assert!(shop.refusal("rehearse --keep .").contains("cannot make the new folder"));
+    shop.write("terms.json", r#"{"error": "not_found"}"#);
+    assert!(shop.refusal("rehearse --sale drop --terms terms.json").contains("not_found"));
     let message = String::from_utf8(rehearse_beside(None, &shop, "").stderr).unwrap();
     assert!(message.contains("from PATH"), "{message}");
+    shop.edit_config("stock = 5", "stock = 5\nhidden = true");
+    assert!(shop.refusal("rehearse").contains("no item on show"));
 }
 
 /// Rehearses from a folder whose `doorbuster` is this shell script, or missing. In the script,

@@ -1,6 +1,9 @@
 //! Judges each promise from what clients were told and what the journal holds. Pure, and it
 //! shares no selling logic with the server.
 
+mod changes;
+mod limits;
+mod money;
 #[cfg(test)]
 mod tests;
 mod undersell;
@@ -11,7 +14,10 @@ use doorbuster::SaleTerms;
 use serde::Serialize;
 use thousands::Separable;
 
-use super::evidence::{BOT_PREFIX, Faults, Order, Record, State, Told, millis};
+use super::evidence::{Change, Faults, Order, Record, State, Told};
+
+/// How far the server's clock may be ahead of ours.
+const CLOCK_SLACK_MS: u64 = 50;
 
 #[derive(Debug, Serialize)]
 pub struct Finding {
@@ -37,19 +43,23 @@ pub fn judge(sale: &SaleTerms, told: &Told, record: &Record) -> Vec<Finding> {
     vec![
         no_oversell(sale, told, record),
         undersell::no_undersell(sale, told, record),
-        limits_kept(sale, told, record),
-        nothing_lost(told, &journal),
+        limits::limits_kept(sale, told, record),
+        nothing_lost(told, record, &journal),
         retries_counted_once(told, record),
         Finding::new("the audit passes", record.orders.len(), "orders replayed", audit),
         Finding::new("every shopper answered", replies, "purchase replies", told.surprises.clone()),
+        limits::openings_kept(sale, told),
+        money::payments_accounted_for(told, record, &journal),
+        changes::changes_kept(sale, told, record),
     ]
 }
 
 /// Not a promise of the server's: it also takes a crowd, or a line, that can absorb the returns.
 pub fn sold_out(sale: &SaleTerms, record: &Record) -> Finding {
-    let paid = units_by_sku(record.orders.iter().filter(|order| order.state == State::Paid));
+    let paid = record.orders.iter().filter(|order| order.state == State::Paid);
+    let paid = units_by_sku(paid, Order::units_left);
     let mut breaches = Faults::default();
-    for item in &sale.items {
+    for item in sale.items.iter().filter(|item| !item.hidden) {
         let paid = paid.get(item.sku.as_str()).copied().unwrap_or(0);
         if paid < item.stock {
             breaches.add(format!("{}: {paid} of {} units were paid for", item.sku, item.stock));
@@ -60,13 +70,28 @@ pub fn sold_out(sale: &SaleTerms, record: &Record) -> Finding {
 
 type Journal<'a> = HashMap<&'a str, &'a Order>;
 
-fn has_units(order: &&Order) -> bool {
-    matches!(order.state, State::Held | State::Paid)
+fn is_live(order: &Order) -> bool {
+    matches!(order.state, State::Waiting | State::Pending | State::Held | State::Paid)
 }
 
-fn units_by_sku<'a>(orders: impl Iterator<Item = &'a Order>) -> BTreeMap<&'a str, u64> {
+/// The units that are out of stock for an order in this state, after what the shop took back.
+fn units_out(order: &Order, told: &Told) -> u64 {
+    let (recalled, restock) = match told.recalls.get(&order.id) {
+        Some(Change::Void { restock }) => (order.quantity, *restock),
+        Some(Change::RefundOne { restock, .. }) => (1, *restock),
+        _ => (0, true),
+    };
+    let has_units = matches!(order.state, State::Held | State::Paid);
+    let left = if has_units { order.quantity.saturating_sub(recalled) } else { 0 };
+    left + if restock { 0 } else { recalled }
+}
+
+fn units_by_sku<'a>(
+    orders: impl Iterator<Item = &'a Order>,
+    units_of: impl Fn(&Order) -> u64,
+) -> BTreeMap<&'a str, u64> {
     let mut units = BTreeMap::new();
-    orders.for_each(|order| *units.entry(order.sku.as_str()).or_default() += order.quantity);
+    orders.for_each(|order| *units.entry(order.sku.as_str()).or_default() += units_of(order));
     units
 }
 
@@ -77,9 +102,10 @@ fn told_in(told: &Told, state: State) -> impl Iterator<Item = &Order> {
 }
 
 fn no_oversell(sale: &SaleTerms, told: &Told, record: &Record) -> Finding {
-    let taken = units_by_sku(record.orders.iter().filter(has_units));
+    let taken = units_by_sku(record.orders.iter(), |order| units_out(order, told));
     // A journal that dropped a paid order and resold its units would look sound by itself.
-    let told_paid = units_by_sku(told_in(told, State::Paid));
+    let sold = told_in(told, State::Paid).filter(|order| !told.blocked.contains_key(&order.user));
+    let told_paid = units_by_sku(sold, |order| units_out(order, told));
     let mut breaches = Faults::default();
     for (source, units) in [("the journal has", &taken), ("shoppers were sold", &told_paid)] {
         for (sku, &units) in units {
@@ -93,39 +119,7 @@ fn no_oversell(sale: &SaleTerms, told: &Told, record: &Record) -> Finding {
     Finding::new("no oversell", taken.values().sum::<u64>() as usize, "units taken", breaches)
 }
 
-fn limits_kept(sale: &SaleTerms, told: &Told, record: &Record) -> Finding {
-    let mut breaches = Faults::default();
-    let mut live_units: HashMap<&str, u64> = HashMap::new();
-    for order in &record.orders {
-        let Order { id, user, .. } = order;
-        if user.starts_with(BOT_PREFIX) {
-            breaches.add(format!("{user} got order {id} past the sale's guards"));
-        }
-        if millis(order.created_at) < sale.starts_at.ms() {
-            breaches.add(format!("order {id} was made before the opening"));
-        }
-        if matches!(order.state, State::Waiting | State::Pending | State::Held | State::Paid) {
-            let units = live_units.entry(user).or_default();
-            *units += order.quantity;
-            if *units > sale.per_user {
-                breaches.add(format!("{user} has {units} units; the limit is {}", sale.per_user));
-            }
-        }
-    }
-    if let Some(rate) = sale.release_rate {
-        let mut released =
-            Vec::from_iter(told_in(told, State::Held).map(|held| millis(held.updated_at)));
-        released.sort_unstable();
-        // A pace may save up a second's worth, and a restart forgets what was spent.
-        let allowed = 2 * rate as usize + 1;
-        if released.windows(allowed + 1).any(|run| run[allowed] - run[0] < 1000) {
-            breaches.add(format!("over {allowed} winners in one second, at a pace of {rate}"));
-        }
-    }
-    Finding::new("limits kept", live_units.len(), "shoppers with units", breaches)
-}
-
-fn nothing_lost(told: &Told, journal: &Journal) -> Finding {
+fn nothing_lost(told: &Told, record: &Record, journal: &Journal) -> Finding {
     let mut breaches = Faults::default();
     for seen in &told.orders {
         let Order { id, user, state, .. } = seen;
@@ -143,11 +137,13 @@ fn nothing_lost(told: &Told, journal: &Journal) -> Finding {
         }
     }
     for payment in &told.payments {
-        let accepted = journal.get(payment.order.as_str()).is_some_and(|order| {
-            order.state == State::Paid && order.payment_id.as_ref() == Some(&payment.id)
-        });
-        if accepted != payment.accepted {
-            let verdict = if payment.accepted { "accepted" } else { "due a refund" };
+        let Some(accepted) = payment.accepted else { continue };
+        let entry =
+            record.payments_of(&payment.order).iter().find(|it| it.payment_id == payment.id);
+        let is_the_orders = (journal.get(payment.order.as_str()))
+            .is_some_and(|order| order.payment_id.as_ref() == Some(&payment.id));
+        if entry.map(|it| it.is_accepted()) != Some(accepted) || (accepted && !is_the_orders) {
+            let verdict = if accepted { "accepted" } else { "due a refund" };
             breaches.add(format!("{} was {verdict}, but not so in the journal", payment.id));
         }
     }
@@ -155,16 +151,17 @@ fn nothing_lost(told: &Told, journal: &Journal) -> Finding {
     Finding::new("nothing acknowledged lost", count, "acknowledgements", breaches)
 }
 
-/// The rehearsal never refunds an accepted payment, so `paid` is final here.
+/// Whether the shop asked for a void or a refund is checked with its other changes.
 fn can_become(told: State, last: State) -> bool {
     use State::*;
     told == last
+        || last == Voided
         || match told {
             Waiting => last != Pending,
             Pending | Held => matches!(last, Paid | Cancelled | Expired | RefundDue | Refunded),
             Cancelled | Expired => matches!(last, Paid | RefundDue | Refunded),
-            RefundDue => last == Refunded,
-            Paid | Lost | Refunded => false,
+            Paid | RefundDue => last == Refunded,
+            Lost | Refunded | Voided => false,
         }
 }
 
@@ -172,10 +169,12 @@ fn retries_counted_once(told: &Told, record: &Record) -> Finding {
     let mut orders_of: HashMap<&str, usize> = HashMap::new();
     record.orders.iter().for_each(|order| *orders_of.entry(&order.user).or_default() += 1);
     let mut breaches = Faults::default();
-    for (user, keys) in &told.keys_used {
-        if let Some(orders) = orders_of.get(user.as_str()).filter(|&orders| orders > keys) {
+    let mut keys_of: HashMap<&str, usize> = HashMap::new();
+    told.keys_used.iter().for_each(|(user, keys)| *keys_of.entry(user).or_default() += keys);
+    for (user, keys) in &keys_of {
+        if let Some(orders) = orders_of.get(user).filter(|&orders| orders > keys) {
             breaches.add(format!("{user} has {orders} orders from {keys} idempotency keys"));
         }
     }
-    Finding::new("retries counted once", told.keys_used.len(), "shoppers with keys", breaches)
+    Finding::new("retries counted once", keys_of.len(), "shoppers with keys", breaches)
 }

@@ -2,11 +2,9 @@
 
 use doorbuster::{Deduct, ItemTerms, SaleTerms};
 
-use super::{Finding, has_units};
+use super::{CLOCK_SLACK_MS, Finding, units_out};
 use crate::rehearse::evidence::{Attempt, Faults, Order, Record, State, Told, millis};
 
-/// How far the server's clock may be ahead of ours.
-const CLOCK_SLACK_MS: u64 = 50;
 /// An order's last change is dated before its units are back on sale.
 const RETURN_SLACK_MS: u64 = 1000;
 
@@ -16,7 +14,8 @@ pub fn no_undersell(sale: &SaleTerms, told: &Told, record: &Record) -> Finding {
     for order in &record.orders {
         let Some(item) = sale.items.iter().position(|item| item.sku == order.sku) else { continue };
         orders[item].push(order);
-        if order.state == State::Lost {
+        // A blocked shopper loses their turn even when a unit is free.
+        if order.state == State::Lost && !told.blocked.contains_key(&order.user) {
             let at_ms = millis(order.updated_at);
             refusals.push(Attempt {
                 item,
@@ -28,7 +27,8 @@ pub fn no_undersell(sale: &SaleTerms, told: &Told, record: &Record) -> Finding {
     }
 
     let mut breaches = Faults::default();
-    let mut spells = Vec::from_iter(orders.iter().map(|orders| spells_of(orders, sale.deduct)));
+    let spells = orders.iter().map(|orders| spells_of(orders, sale.deduct, told, record));
+    let mut spells = Vec::from_iter(spells);
     // A change that a crash undid is in no journal, but it had its units until then.
     for &Attempt { item, quantity, sent_ms, answered_ms } in &told.in_doubt {
         let crash_ms = record.crashes_ms.iter().rfind(|ms| (sent_ms..=answered_ms).contains(ms));
@@ -48,7 +48,7 @@ pub fn no_undersell(sale: &SaleTerms, told: &Told, record: &Record) -> Finding {
         }
     }
     for (item, orders) in sale.items.iter().zip(&orders) {
-        check_at_rest(item, orders, sale.deduct, record, &mut breaches);
+        check_at_rest(item, orders, sale.deduct, told, record, &mut breaches);
     }
     Finding::new("no undersell", refusals.len(), "refusals, and the final counts", breaches)
 }
@@ -57,11 +57,12 @@ fn check_at_rest(
     item: &ItemTerms,
     orders: &[&Order],
     deduct: Deduct,
+    told: &Told,
     record: &Record,
     breaches: &mut Faults,
 ) {
     let ItemTerms { sku, stock, .. } = item;
-    let taken: u64 = orders.iter().copied().filter(has_units).map(|order| order.quantity).sum();
+    let taken: u64 = orders.iter().map(|order| units_out(order, told)).sum();
     let free = stock.saturating_sub(taken);
     let counts = record.counts.iter().find(|counts| counts.sku == *sku);
     let offered = counts.map_or(0, |counts| counts.available);
@@ -89,19 +90,22 @@ struct Spell {
     until_ms: Option<u64>,
 }
 
-/// An order is taken to have had its units from its creation to its last change.
-fn spells_of(orders: &[&Order], deduct: Deduct) -> Vec<Spell> {
+/// An order is taken to have had all its units from its creation to its last change.
+fn spells_of(orders: &[&Order], deduct: Deduct, told: &Told, record: &Record) -> Vec<Spell> {
     let takers = orders.iter().copied().filter(|order| match deduct {
-        Deduct::Payment => order.state == State::Paid,
+        Deduct::Payment => record.was_paid(order),
         Deduct::Hold | Deduct::Order => order.state != State::Lost,
     });
-    let spell = |order: &Order| Spell {
-        quantity: order.quantity,
-        from_ms: millis(order.created_at),
-        until_ms: (!has_units(&order) && order.state != State::Waiting)
-            .then(|| millis(order.updated_at)),
+    let spells = |order: &Order| {
+        let kept =
+            if order.state == State::Waiting { order.quantity } else { units_out(order, told) };
+        let (from_ms, until_ms) = (millis(order.created_at), Some(millis(order.updated_at)));
+        [
+            Spell { quantity: kept, from_ms, until_ms: None },
+            Spell { quantity: order.quantity.saturating_sub(kept), from_ms, until_ms },
+        ]
     };
-    takers.map(spell).collect()
+    takers.flat_map(spells).collect()
 }
 
 /// An upper bound on one item's units out at any time, so a refusal that it cannot explain was

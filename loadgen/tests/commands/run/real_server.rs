@@ -44,6 +44,17 @@ fn a_crowd_buys_exactly_the_stock_and_gets_every_kind_of_report() {
 }
 
 #[test]
+fn only_items_on_show_are_bought() {
+    for stocks in [&[7, 20][..], &[20, 7, 20]] {
+        let shop = Shop::new("", "", stocks);
+        shop.edit_config("stock = 7", "stock = 7\nhidden = true");
+        let server = Server::start(&shop);
+        let report = run(&shop, &server.url, "--requests 20 -c 2 --timeout 30s", 0);
+        assert_eq!(report["outcomes"]["created"]["count"], 20, "{report}");
+    }
+}
+
+#[test]
 fn good_shoppers_pass_every_guard_and_bad_tokens_do_not() {
     let limit = r#"rate_limit = [{ by = "user", requests = 50, per = "10s" }]"#;
     let shop = Shop::new(limit, GUARDS, &[5000]);

@@ -1,11 +1,14 @@
 //! Each test spoils one thing in a sound sale, and expects exactly the promises it breaks.
 
+mod drop;
+mod shop;
+
 use doorbuster::Deduct;
 use jiff::Timestamp;
 use serde_json::json;
 
 use super::*;
-use crate::rehearse::evidence::{Attempt, ItemCounts, Payment};
+use crate::rehearse::evidence::{Attempt, Charge, Entry, ItemCounts, Payment};
 
 const OPENING_MS: u64 = 1_800_000_000_000;
 
@@ -22,11 +25,32 @@ fn order(user: &str, state: State, created_ms: i64, updated_ms: i64) -> Order {
         sku: "shoe".into(),
         user: user.into(),
         quantity: 1,
+        price: Some(100),
         state,
         created_at: at(created_ms),
         updated_at: at(updated_ms),
         expires_at: None,
         payment_id: (state == State::Paid).then(|| format!("payment-{user}")),
+        refunded_quantity: 0,
+    }
+}
+
+impl Case {
+    /// Reports a payment for `user`'s order. It is due a refund if there is a `reason`.
+    fn pay(&mut self, user: &str, id: &str, charge: Charge, reason: Option<&str>) {
+        let (order, amount) = (format!("order-{user}"), Some(100));
+        self.record.payments.entry(order.clone()).or_default().push(Entry {
+            payment_id: id.into(),
+            verdict: if reason.is_some() { "refund_due" } else { "accepted" }.into(),
+            refunded: false,
+            refund_due: reason.is_some(),
+            reason: reason.map(String::from),
+            amount,
+            currency: None,
+        });
+        self.record.refunds_due.extend(reason.map(|_| order.clone()));
+        let (id, accepted) = (id.into(), Some(reason.is_none()));
+        self.told.payments.push(Payment { order, id, charge, amount, currency: None, accepted });
     }
 }
 
@@ -43,7 +67,6 @@ fn sound() -> Case {
     let (ann, cat) = (order("ann", State::Paid, 0, 100), order("cat", State::Paid, 9000, 9100));
     let told = Told {
         orders: vec![ann.clone(), order("bob", State::Held, 10, 10), cat.clone()],
-        payments: vec![Payment { order: ann.id.clone(), id: "payment-ann".into(), accepted: true }],
         refusals: vec![refusal_at(20), refusal_at(1990), refusal_at(9500)],
         keys_used: vec![("bob".into(), 1)],
         ..Told::default()
@@ -53,14 +76,27 @@ fn sound() -> Case {
         counts: vec![ItemCounts { sku: "shoe".into(), available: 0, held: 0 }],
         ..Record::default()
     };
-    Case { sale: serde_json::from_value(sale).unwrap(), told, record }
+    let mut case = Case { sale: serde_json::from_value(sale).unwrap(), told, record };
+    case.pay("ann", "payment-ann", Charge::Full, None);
+    case
 }
 
-fn broken_by(spoil: impl FnOnce(&mut Case)) -> Vec<&'static str> {
-    let mut case = sound();
+fn broken_in(mut case: Case, spoil: impl FnOnce(&mut Case)) -> Vec<&'static str> {
     spoil(&mut case);
     let findings = judge(&case.sale, &case.told, &case.record);
     findings.iter().filter(|finding| !finding.kept).map(|finding| finding.promise).collect()
+}
+
+fn broken_by(spoil: impl FnOnce(&mut Case)) -> Vec<&'static str> {
+    broken_in(sound(), spoil)
+}
+
+/// `sound` breaks no promise, and after any one of `spoilers` it breaks just this one.
+fn assert_each_breaks(promise: &str, sound: fn() -> Case, spoilers: &[fn(&mut Case)]) {
+    assert_eq!(broken_in(sound(), |_| {}), [""; 0]);
+    for (index, spoil) in spoilers.iter().enumerate() {
+        assert_eq!(broken_in(sound(), spoil), [promise], "spoiler {index}");
+    }
 }
 
 #[test]
@@ -79,12 +115,14 @@ fn a_change_missing_from_the_journal_is_lost() {
     let spoilers: [fn(&mut Case); 4] = [
         |case| case.told.orders.push(order("bob", State::Cancelled, 10, 50)),
         |case| case.told.orders[1].user = "eve".into(),
-        |case| case.record.orders[0].payment_id = Some("another".into()),
-        |case| case.told.payments[0].accepted = false,
+        |case| case.record.payments.clear(),
+        |case| case.told.payments[0].accepted = Some(false),
     ];
     for spoil in spoilers {
         assert_eq!(broken_by(spoil), ["nothing acknowledged lost"]);
     }
+    let broken = broken_by(|case| case.record.orders[0].payment_id = Some("another".into()));
+    assert_eq!(broken, ["nothing acknowledged lost", "payments accounted for"]);
 }
 
 #[test]
@@ -107,7 +145,7 @@ fn a_refusal_or_a_unit_that_nothing_explains_is_an_undersell() {
         |case| case.record.counts[0].available = 1,
         |case| case.sale.deduct = Deduct::Payment,
         |case| {
-            case.told = Told::default();
+            case.told.orders.clear();
             case.record.orders[2].state = State::Held;
         },
     ];
