@@ -52,8 +52,8 @@ def follow_the_docs(binaries: Path, kept: Path, sale: str) -> None:
     for line in lines:
         done = subprocess.run(line, shell=True, cwd=kept, env=environment, capture_output=True, text=True)
         expected = 1 if "# exits with 1" in line else 0
-        # An error has that exit code too.
-        is_as_expected = done.returncode == expected and "error:" not in done.stderr
+        # A command that could not run exits with 1 too, but prints no findings.
+        is_as_expected = done.returncode == expected and (expected == 0 or done.stdout)
         require(is_as_expected, f"`{line}` exited with {done.returncode}:\n{done.stdout}{done.stderr}")
         if line.startswith("doorbuster reconcile"):
             reconciled = done.returncode == 0

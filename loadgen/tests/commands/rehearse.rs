@@ -41,6 +41,9 @@ fn each_deduction_keeps_its_promises_through_crashes() {
         "{order}"
     );
     assert!(payment["orders"]["refunded"].is_u64(), "more paid than could win: {payment}");
+    let shop = Shop::new("", "deduct = \"payment\"", &[24, 16]);
+    let args = "--shoppers 200 --hold 1s --crash --require-sell-out";
+    assert_eq!(rehearse(&shop, args, 0)["units_paid"], 40);
 }
 
 #[test]
