@@ -147,7 +147,7 @@ pub struct Told {
     pub refusals: Vec<Attempt>,
     /// Purchases and payments whose reply was lost, each until a retry was answered.
     pub in_doubt: Vec<Attempt>,
-    /// For each tab that sent idempotency keys and got an order: its shopper, and how many keys.
+    /// For the tabs that sent idempotency keys: each one's shopper, and how many keys.
     pub keys_used: Vec<(String, usize)>,
     /// Replies to purchases, by outcome.
     pub outcomes: BTreeMap<String, u64>,

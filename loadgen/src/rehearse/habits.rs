@@ -81,6 +81,7 @@ fn scalper(number: u64) -> String {
 pub struct Habits {
     pub person: Person,
     pub tab: usize,
+    pub has_other_tabs: bool,
     pub random: Rng,
     pub item: usize,
     pub quantity: u64,
@@ -121,12 +122,13 @@ pub fn tabs_of(number: u64, script: &Script) -> Vec<Habits> {
         Some(Flaw::HiddenItem) => Vec::from_iter(sale.items.iter().position(|item| item.hidden)),
         _ => wishes(script, overbuys, &mut random),
     };
+    let has_other_tabs = items.len() > 1;
     // Without a key, one tab's purchase could be taken for a repeat of another's.
-    let keyed = items.len() > 1 || random.bool();
+    let keyed = has_other_tabs || random.bool();
     let habits = |(tab, item)| {
         let most_units = script.limit_of(item).min(MOST_UNITS);
         let tab = Habits::new(person, tab, item, most_units, shares, random.fork());
-        Habits { keyed, overbuys, ..tab }
+        Habits { has_other_tabs, keyed, overbuys, ..tab }
     };
     items.into_iter().enumerate().map(habits).collect()
 }
@@ -178,6 +180,7 @@ impl Habits {
         Self {
             person,
             tab,
+            has_other_tabs: false,
             item,
             quantity: random.u64(1..=most_units),
             keyed: true,

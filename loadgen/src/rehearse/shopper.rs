@@ -124,7 +124,9 @@ impl Shopper {
         self.pass.take_if(|_| buying);
         if next.is_none() {
             self.end_doubt(exchange.answered_ms, told);
-            if self.habits.keyed && self.order.is_some() {
+            // A purchase that was hung up on can become an order after its retry was refused, and
+            // that order must not be put down to another tab's key.
+            if self.habits.has_other_tabs || (self.habits.keyed && self.order.is_some()) {
                 told.keys_used.push((self.user(), self.purchases));
             }
         }

@@ -110,8 +110,8 @@ rate_limit = [
 }
 
 #[test]
-fn the_shops_ports_journal_sinks_and_provider_are_left_alone() {
-    // Stands for the live server's port, both databases and the identity provider.
+fn the_shops_ports_journal_sinks_webhooks_and_provider_are_left_alone() {
+    // Stands for the live server's port, both databases, the webhook and the identity provider.
     let live = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = live.local_addr().unwrap();
     let url = format!("url = \"postgres://shop@{address}/shop\"");
@@ -121,7 +121,9 @@ fn the_shops_ports_journal_sinks_and_provider_are_left_alone() {
         &format!("\u{feff}listen = \"{address}\"\r\nworkers"),
     );
     let issuer = format!("[auth.issuer]\nurl = \"https://{address}/\"\naudience = \"drops\"");
-    shop.edit_config("[[sale]]", &format!("{issuer}\n[[sale]]"));
+    let secret = format!("whsec_{}", "c2Vj".repeat(10));
+    let webhook = format!("[[webhook]]\nurl = \"http://{address}/\"\nsecret = \"{secret}\"");
+    shop.edit_config("[[sale]]", &format!("{issuer}\n{webhook}\n[[sale]]"));
     let mut command = shop.loadgen("rehearse --json --shoppers 20 --hold 500ms");
     command.env("DOORBUSTER_ADMIN_TOKEN", "the live admin token").env("TMPDIR", shop.folder.path());
     assert_eq!(json(&command.output().unwrap(), 0)["passed"], true);
