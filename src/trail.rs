@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::clock::Millis;
 use crate::event::Event;
-use crate::refusals::name_hash;
+use crate::refusals::{Refused, name_hash};
 use crate::terms::SaleTerms;
 
 /// Each worker reads the clock as its turn begins, so a loser's time can be this much earlier
@@ -22,6 +22,8 @@ pub struct Trail {
     pub total: Units,
     item_of_sku: HashMap<String, usize>,
     item_of_hash: HashMap<u32, usize>,
+    /// From each edit on, the item that a purchase with no SKU was for.
+    only_items: Vec<(Millis, Option<usize>)>,
     /// The held and the paid units of each order that has any.
     orders: HashMap<u32, (u32, u32)>,
 }
@@ -77,6 +79,8 @@ impl Trail {
                     self.items.push(ItemTrail::default());
                     self.change(index, Units { stock: item.stock as i64, ..Units::default() }, at);
                 }
+                let mut shown = (0..terms.items.len()).filter(|&index| !terms.items[index].hidden);
+                self.only_items.push((at, shown.next().filter(|_| shown.next().is_none())));
                 if self.terms.replace(terms).is_none() {
                     self.created_at = at;
                 }
@@ -103,14 +107,13 @@ impl Trail {
         self.item_of_sku.get(sku).copied()
     }
 
-    /// The item that a refusal was about. With no SKU, that is the only one on show.
-    pub fn refused_item(&self, sku_hash: u32) -> Option<usize> {
-        if sku_hash != 0 {
-            return self.item_of_hash.get(&sku_hash).copied();
+    /// The item that a refusal was about. With no SKU, that is the only one that was on show.
+    pub fn refused_item(&self, refused: &Refused) -> Option<usize> {
+        if refused.sku != 0 {
+            return self.item_of_hash.get(&refused.sku).copied();
         }
-        let items = &self.terms.as_ref()?.items;
-        let mut shown = (0..items.len()).filter(|&index| items.len() == 1 || !items[index].hidden);
-        shown.next().filter(|_| shown.next().is_none())
+        let edits = self.only_items.partition_point(|&(at, _)| at <= refused.at);
+        self.only_items[..edits].last()?.1
     }
 }
 

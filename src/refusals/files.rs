@@ -79,9 +79,12 @@ impl Files {
 
     /// After an error, some of `records` may have been written.
     pub fn append(&mut self, mut records: &[Bytes], now: Millis) -> io::Result<()> {
-        while !records.is_empty() || self.start.is_some() {
-            // Someone who is short of space may have deleted it.
-            let is_there = |file: &File| file.metadata().is_ok_and(|it| it.nlink() > 0);
+        loop {
+            // Someone who is short of space may have deleted or emptied it. The next file shows that.
+            let written = self.kept.back().map(|&(_, length)| length);
+            let is_there = |file: &File| {
+                file.metadata().is_ok_and(|it| it.nlink() > 0 && Some(it.len()) == written)
+            };
             let mut file = match self.open.take().filter(is_there) {
                 Some(file) => file,
                 None => self.begin_file(now)?,
@@ -94,8 +97,10 @@ impl Files {
             *length += size_of_val(fitting) as u64;
             file.write_all(fitting.as_flattened())?;
             self.open = (fitting.len() < room).then_some(file);
+            if records.is_empty() {
+                return Ok(());
+            }
         }
-        Ok(())
     }
 
     /// The key counts against the cap too.
@@ -104,7 +109,7 @@ impl Files {
     }
 
     fn begin_file(&mut self, now: Millis) -> io::Result<File> {
-        let number = self.kept.back().map_or(1, |(last, _)| last + 1);
+        let (number, after) = self.kept.back().map_or((1, 0), |&(last, length)| (last + 1, length));
         let mut used: u64 = self.kept.iter().map(|(_, length)| length).sum();
         while used > self.file_bytes() * (FILES_WHEN_FULL - 1) {
             let (oldest, length) = self.kept[0];
@@ -116,7 +121,7 @@ impl Files {
         }
         // A full disk fails here again and again, and each try reuses the name.
         let mut file = File::create(path_of(&self.folder, number))?;
-        file.write_all(&self.start.unwrap_or(Record::Continued { at: now }).encode())?;
+        file.write_all(&self.start.unwrap_or(Record::Continued { at: now, after }).encode())?;
         self.start = None;
         self.kept.push_back((number, RECORD_BYTES as u64));
         Ok(file)

@@ -90,7 +90,7 @@ impl RefusalLog {
     pub fn flush(&self, now: Millis) -> io::Result<()> {
         let Writer { buffers, files, noted_drops } = &mut *self.writer.lock();
         let mut written = files.append(&[], now);
-        for buffer in buffers {
+        for buffer in buffers.iter_mut().filter(|buffer| !buffer.is_empty()) {
             let records = buffer.read_chunk(buffer.slots()).expect("only this end takes any");
             let (first, second) = records.as_slices();
             written = written.and_then(|()| files.append(first, now));

@@ -85,6 +85,7 @@ impl Reader {
     /// Visits every refusal. They are in order of time only within each worker's share.
     pub fn scan(&self, mut visit: impl FnMut(&Refused)) -> io::Result<Vec<Gap>> {
         let (mut finder, mut bytes, mut expected) = (GapFinder::default(), Vec::new(), None);
+        let mut file_bytes = 0;
         for number in list(&self.folder)? {
             let mut file = match File::open(path_of(&self.folder, number)) {
                 // The writer has just made room.
@@ -92,10 +93,15 @@ impl Reader {
                 opened => opened?,
             };
             finder.has_hole |= expected.replace(number + 1).is_some_and(|next| next != number);
+            let bytes_before = std::mem::take(&mut file_bytes);
             loop {
                 bytes.clear();
                 let length = file.by_ref().take(READ_BYTES).read_to_end(&mut bytes)?;
+                file_bytes += length as u64;
                 for record in bytes.as_chunks().0.iter().map(Record::decode) {
+                    if let Some(Record::Continued { after, .. }) = record {
+                        finder.has_hole |= after != bytes_before;
+                    }
                     finder.follow(record);
                     if let Some(Record::Refused(refused)) = &record {
                         visit(refused);

@@ -101,8 +101,10 @@ pub enum Record {
         at: Millis,
         seq: Seq,
     },
+    /// `after` is how many bytes were written to the file before.
     Continued {
         at: Millis,
+        after: u64,
     },
     Dropped {
         at: Millis,
@@ -123,7 +125,7 @@ impl Record {
                 (at, reason as u8, shopper, u64::from(sale) | u64::from(sku) << 32)
             }
             Self::Started { at, seq } => (at, STARTED, seq, 0),
-            Self::Continued { at } => (at, CONTINUED, 0, 0),
+            Self::Continued { at, after } => (at, CONTINUED, after, 0),
             Self::Dropped { at, count } => (at, DROPPED, count, 0),
             Self::Stopped { at, seq } => (at, STOPPED, seq, 0),
         };
@@ -139,7 +141,7 @@ impl Record {
         let at = Some(head >> 8).filter(|&at| at <= crate::clock::LATEST)?;
         Some(match head as u8 {
             STARTED => Self::Started { at, seq: value },
-            CONTINUED => Self::Continued { at },
+            CONTINUED => Self::Continued { at, after: value },
             DROPPED => Self::Dropped { at, count: value },
             STOPPED => Self::Stopped { at, seq: value },
             code => Self::Refused(Refused {
@@ -156,7 +158,7 @@ impl Record {
         match self {
             Self::Refused(Refused { at, .. })
             | Self::Started { at, .. }
-            | Self::Continued { at }
+            | Self::Continued { at, .. }
             | Self::Dropped { at, .. }
             | Self::Stopped { at, .. } => at,
         }

@@ -98,3 +98,18 @@ fn damage_and_a_failing_disk_show_as_gaps() {
     assert_eq!(read(folder.path()).1[2], Gap::Dropped { count: 30, until: 61 });
     assert!(RefusalLog::open(folder.path(), CAP, (1, 0), [0; 16]).is_err());
 }
+
+#[test]
+fn a_file_that_is_deleted_or_cut_short_under_the_server_shows_at_once() {
+    for (number, length) in [(4, None), (4, Some(0)), (2, Some(0)), (2, Some(48))] {
+        let folder = tempfile::tempdir().unwrap();
+        let log = start(folder.path(), RefusalLog::MIN_BYTES, 1, 0);
+        refuse(&log, 1..30);
+        log.flush(30).unwrap();
+        let path = path_of(folder.path(), number);
+        let cut = |length| fs::File::options().write(true).open(&path)?.set_len(length);
+        length.map_or_else(|| fs::remove_file(&path), cut).unwrap();
+        let gaps = log.reader(30).unwrap().scan(|_| ()).unwrap();
+        assert_eq!(gaps, [Gap::Before(1), Gap::Damaged { until: 30 }], "{number} {length:?}");
+    }
+}

@@ -62,13 +62,13 @@ impl Sale {
         })
     }
 
-    /// The shopper's live orders. It takes their stripe's lock, so a purchase that is not among
-    /// them starts again, and meets whatever the caller did before.
-    pub(super) fn live_orders_of(&self, user: &str) -> Vec<OrderId> {
-        let shopper = self.book.key(user);
-        let latest = self.book.lock(shopper.stripe).orders_of(shopper, &self.rows).latest;
-        let live = self.rows.chain(latest).filter(|order| is_live(order.state));
-        live.map(|order| self.id_of(&order)).collect()
+    /// It first passes through every stripe's lock, so a purchase that is not among them starts
+    /// again, and meets whatever the caller did before.
+    pub(super) fn live_orders_of<'a>(&self, users: impl Iterator<Item = &'a str>) -> Vec<OrderId> {
+        (0..=u8::MAX).for_each(|stripe| drop(self.book.lock(stripe)));
+        let users = users.take_while(|_| self.numbers.end() > 0);
+        let orders = users.flat_map(|user| self.rows.chain(self.latest_order_of(user)));
+        orders.filter(|order| is_live(order.state)).map(|order| self.id_of(&order)).collect()
     }
 
     /// Moves the deadline to pay to `until`, unless it is later already.

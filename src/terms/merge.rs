@@ -84,14 +84,15 @@ impl List {
     fn changes<T: serde::Serialize>(self, before: &[T], after: &[T]) -> (String, Value) {
         let before: Vec<Object> = before.iter().map(object).collect();
         let known = self.places(&before);
-        let changes = after.iter().map(object).map(|element| {
+        let changes = after.iter().map(object).filter_map(|element| {
             let key = element[self.key].clone();
             let mut change = match known.get(&key) {
                 Some(&place) => differences(before[place].clone(), element),
                 None => stated(element),
             };
+            let has_changed = !change.is_empty();
             change.insert(self.key.into(), key);
-            change
+            has_changed.then_some(change)
         });
         (self.name.into(), changes.collect())
     }

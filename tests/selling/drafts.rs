@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::products::shoes;
-use crate::steps::{ORDERS, assert_mentions, open};
+use crate::steps::{ITEM_B, ORDERS, assert_mentions, open};
 use crate::support::{from_now, sale, wait_until};
 
 #[test]
@@ -101,4 +101,32 @@ fn a_sale_made_again_does_not_reuse_a_seed_that_was_shown() {
     wait_until("it settles", || server.sale()["draw"]["state"] == "settled");
     server.as_admin("DELETE", "/v1/sales/drop", "").expect(200);
     assert_ne!(server.edit(terms).expect(201)["draw"]["commitment"], first["draw"]["commitment"]);
+}
+
+#[test]
+fn the_config_leaves_alone_a_sale_that_was_deleted_and_made_again_through_the_api() {
+    let (shop, server) = open(&(sale(100, "") + ITEM_B));
+    server.as_admin("DELETE", "/v1/sales/drop", "").expect(200);
+    let items = [json!({ "sku": "a", "stock": 10 })];
+    server
+        .edit(json!({ "starts_at": from_now(0), "ends_at": from_now(60_000), "items": items }))
+        .expect(201);
+    drop(server);
+
+    let server = shop.serve();
+    shop.edit_config("price = 1000", "price = 5");
+    server.reload().expect(200);
+    assert_eq!(
+        server.sale()["items"],
+        json!([{ "sku": "a", "price": 5, "stock": 10, "available": 10 }])
+    );
+}
+
+#[test]
+fn a_raffle_is_not_published_after_its_window_and_a_draft_is_not_archived() {
+    let (_shop, server) = open(&sale(1, "draft = true\ndraw = '1m'"));
+    assert_mentions(&server.edit(json!({ "draft": false })).text(), &["move starts_at"]);
+    assert_mentions(&server.as_admin("POST", "/v1/sales/drop/archive", "").text(), &["delete it"]);
+    server.edit(json!({ "draft": false, "starts_at": from_now(-1000) })).expect(200);
+    server.buy("ann").expect(202);
 }

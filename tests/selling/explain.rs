@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::steps::{ITEM_B, assert_mentions, ms, open};
-use crate::support::{Server, Shop, sale};
+use crate::support::{Server, Shop, now_ms, sale, wait_until};
 
 const LOSER: &str = "a loser & co";
 
@@ -102,4 +102,16 @@ fn a_rate_limited_attempt_is_on_record() {
     server.buy("ann").expect(201);
     server.buy("bo").expect(429);
     assert_eq!(each(&explain(&server, "bo")["attempts"], "outcome"), json!(["rate_limited"]));
+}
+
+#[test]
+fn an_attempt_with_no_sku_was_for_the_item_on_show_at_the_time() {
+    let (_shop, server) = open(&sale(1, ""));
+    server.buy("winner").expect(201);
+    server.buy("ann").expect(409);
+    let before = explain(&server, "ann")["attempts"].clone();
+    wait_until("time has passed", || now_ms() as i64 > ms(&before[0]["at"]) + 2);
+    let items = json!([{ "sku": "a", "hidden": true }, { "sku": "b", "stock": 1 }]);
+    server.edit(json!({ "items": items })).expect(200);
+    assert_eq!((&before[0]["sku"], &before), (&json!("a"), &explain(&server, "ann")["attempts"]));
 }

@@ -68,9 +68,11 @@ impl Exchange<'_> {
             gaps.push(format!("only the first {MAX_ORDERS} of {} orders are shown", orders.len()));
             orders.truncate(MAX_ORDERS);
         }
-        let (trail, histories) = self.read_journal(&sale, &orders, &mut gaps).map_err(|error| {
-            Outcome::Unavailable.because(format!("cannot read the journal: {error}"))
-        })?;
+        let durable = self.role.catalog.journal().durable();
+        let (trail, histories) =
+            self.read_journal(&sale, durable, &orders, &mut gaps).map_err(|error| {
+                Outcome::Unavailable.because(format!("cannot read the journal: {error}"))
+            })?;
         let log_gaps = log_gaps.into_iter().filter(|gap| gap.reaches(trail.created_at));
         gaps.extend(log_gaps.map(|gap| gap.to_string()));
 
@@ -86,6 +88,9 @@ impl Exchange<'_> {
         }
         if self.is_for_elsewhere(Question::Showing { seq: self.context.gate }) {
             return Err(Outcome::Unavailable.because("this node's copy of the sale is behind"));
+        }
+        if self.context.gate > durable {
+            gaps.push("an order has changed since its history was read".into());
         }
         // An earlier sale of this id may have been deleted.
         let attempts = attempts.iter().filter(|refused| refused.at >= trail.created_at);
@@ -133,13 +138,14 @@ impl Exchange<'_> {
     fn read_journal(
         &self,
         sale: &Sale,
+        durable: Seq,
         orders: &[OrderId],
         gaps: &mut Vec<String>,
     ) -> Result<(Trail, HashMap<OrderId, Vec<Value>>), JournalError> {
         let mut histories: HashMap<_, _> = orders.iter().map(|&id| (id, Vec::new())).collect();
         let (rules, mut trail, mut is_cut) = (sale.rules(), Trail::default(), false);
         let mut tail = Tail::after(&*self.role.history, sale.first_seq() - 1)?;
-        tail.read(self.role.catalog.journal().durable(), usize::MAX, |seq, event| {
+        tail.read(durable, usize::MAX, |seq, event| {
             if event.sale() != Some(&rules.terms.id) {
                 return;
             }
@@ -172,7 +178,7 @@ fn step<'a>(seq: Seq, change: &OrderEvent<'a>) -> Step<'a> {
 }
 
 fn attempt<'a>(refused: &Refused, trail: &'a Trail) -> Attempt<'a> {
-    let item = trail.refused_item(refused.sku);
+    let item = trail.refused_item(refused);
     let sold_out = item.filter(|_| refused.reason == Reason::SoldOut);
     let sold_out_at: Option<Millis> =
         sold_out.and_then(|item| trail.items[item].sold_out_before(refused.at));

@@ -95,7 +95,8 @@ fn answer_here(x: &mut Exchange<'_>) -> Routed {
         ["v1", "sales", sale, "stock"] => route(POST, Some(Edits), &|x| x.restock(sale)),
         ["v1", "sales", sale, "archive"] => route(POST, Some(Reads), &|x| x.archive(sale)),
         ["v1", "blocked"] if request.method == Method::Post => {
-            route(POST, Some(Edits), &|x| x.block_all())
+            // It looks in every sale, and a pause must not wait for that.
+            route(POST, Some(Reads), &|x| x.block_all())
         }
         ["v1", "blocked"] => route(GET_POST, Some(Reads), &|x| x.blocked_users()),
         ["v1", "blocked", user] => route(PUT_DELETE, None, &|x| x.block(user)),

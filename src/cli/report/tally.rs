@@ -86,7 +86,6 @@ impl<'a> Tally<'a> {
     pub fn read_refusals(&mut self, sale: &str) -> std::io::Result<Vec<String>> {
         let Some(log) = self.log else { return Ok(Vec::new()) };
         let (sale, since) = (name_hash(sale), self.trail.created_at);
-        let only_item = self.trail.refused_item(0);
         let gaps = log.scan(|refused| {
             if refused.sale != sale || refused.at < since {
                 return;
@@ -97,9 +96,7 @@ impl<'a> Tally<'a> {
                 Reason::SoldOut | Reason::InsufficientStock | Reason::SaleFull => Luck::Unserved,
                 _ => Luck::Asked,
             };
-            let item =
-                if refused.sku == 0 { only_item } else { self.trail.refused_item(refused.sku) };
-            self.note_shopper(refused.shopper, item, luck);
+            self.note_shopper(refused.shopper, self.trail.refused_item(refused), luck);
         })?;
         Ok(gaps.iter().filter(|gap| gap.reaches(since)).map(ToString::to_string).collect())
     }

@@ -123,7 +123,7 @@ impl Sale {
         orders.filter(has_old_price).count() as u64
     }
 
-    pub(super) fn latest_order_of(&self, user: &str) -> Option<Order> {
+    pub(in crate::sale) fn latest_order_of(&self, user: &str) -> Option<Order> {
         let shopper = self.if_known(user)?;
         self.book.lock(shopper.stripe).orders_of(shopper, &self.rows).latest
     }

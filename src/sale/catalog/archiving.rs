@@ -148,7 +148,9 @@ impl Sale {
         now: Millis,
     ) -> Vec<String> {
         let mut obstacles = Vec::new();
-        if !rules.has_ended(now) {
+        if rules.terms.draft {
+            obstacles.push("it is a draft; delete it instead".into());
+        } else if !rules.has_ended(now) {
             let ends_at = rfc3339(rules.terms.ends_at.ms());
             obstacles.push(format!("it runs until {ends_at}; wait, or close it"));
         }

@@ -81,8 +81,7 @@ impl Catalog {
         let mut voided = 0;
         for sale in sales.iter().filter(|_| bulk.void) {
             // Listed first, since one void can move the line, and end another of them.
-            let live: Vec<_> =
-                bulk.users.iter().flat_map(|user| sale.live_orders_of(user)).collect();
+            let live = sale.live_orders_of(bulk.users.iter().copied());
             if !bulk.dry_run {
                 live.iter()
                     .try_for_each(|&id| sale.void(id, VOID_REASON, true, context, |_| ()))?;

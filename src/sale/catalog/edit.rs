@@ -107,6 +107,7 @@ impl Sale {
     ) -> Result<(), EditError> {
         // Only an edit changes the stock, and the caller keeps out any other.
         keep_stock(&self.rules(), &mut terms)?;
+        check_draw_is_ahead(&self.rules().terms, &terms, context.now)?;
         let (json, mut line) = (&terms.to_stored(), self.lock_line());
         self.rewrite(&mut line, |rules| {
             let has_orders = self.numbers.end() > 0;
@@ -139,6 +140,7 @@ impl Sale {
     ) -> Result<bool, InvalidValue> {
         let rules = self.rules();
         keep_stock(&rules, &mut terms.clone())?;
+        check_draw_is_ahead(&rules.terms, terms, now)?;
         keep_products(&rules, terms, |item| item.counters.has_orders.load(Relaxed))?;
         let is_selling = !rules.paused
             && !rules.terms.draft
@@ -228,6 +230,13 @@ fn keep_stock(rules: &Rules, terms: &mut SaleTerms) -> Result<(), InvalidValue> 
         new.stock = first.stock;
     }
     Ok(())
+}
+
+/// A raffle that is published late would settle with nobody in it, and then go to the quickest.
+fn check_draw_is_ahead(old: &SaleTerms, new: &SaleTerms, now: Millis) -> Result<(), InvalidValue> {
+    let is_late = new.draw_closes_at().is_some_and(|at| (at..new.ends_at.ms()).contains(&now));
+    let fix = "the draw would be over before anyone could enter it; move starts_at, then publish";
+    InvalidValue::unless(!(old.draft && !new.draft && is_late), "starts_at", fix)
 }
 
 fn keep_what_orders_fix(old: &SaleTerms, new: &SaleTerms) -> Result<(), InvalidValue> {

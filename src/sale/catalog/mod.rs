@@ -151,11 +151,10 @@ impl Catalog {
     ) -> Result<bool, EditError> {
         let named = edit.insert("id".into(), id.into());
         InvalidValue::unless(named.is_none_or(|named| named == id), "id", "must match the path")?;
-        let mut edits = self.edits.lock();
+        let _edits = self.edits.lock();
         let is_new = match live(self.index.load().by_id.get(id)) {
             Err(Refusal::NotFound) => {
                 self.create(SaleTerms::edited(None, edit)?, None, context)?;
-                edits.files.remove(id);
                 true
             }
             found => {

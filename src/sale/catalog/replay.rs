@@ -58,8 +58,6 @@ impl Catalog {
                 let terms = read_terms(terms)?;
                 if let Some(file) = file {
                     self.edits.lock().files.insert(terms.id.clone(), read_terms(file)?);
-                } else if self.is_deleted(&terms.id) {
-                    self.edits.lock().files.remove(&terms.id);
                 }
                 self.replay_definition(seq, number, terms, draw)?;
             }
