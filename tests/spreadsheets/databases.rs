@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Postgres, Shop, running, surely, wait_until};
+use crate::support::{Postgres, Shop, assert_mentions, running, surely, wait_until};
 use crate::till::{HEADER, terms};
 
 fn problems(shop: &Shop, file: &str, flags: &[&str]) -> Vec<Value> {
@@ -33,6 +33,11 @@ fn a_sink_that_differs_lags_or_is_down_is_told_apart() {
     wait_until("the sink catches up", || server.metric("sink_lag_events") == 0.0);
     let found = json!([["differs", edited], ["extra", "stray"], ["missing", deleted]]);
     assert_eq!(json!(problems(&shop, &file, &["--sale", "drop"])), found);
+    let tampering = "UPDATE doorbuster_orders SET sku = 'x', user_id = 'di', price = 1";
+    session.batch_execute(&format!("{tampering} WHERE id = '{late}'")).unwrap();
+    let report = shop.reconcile(&file, &[]);
+    let note = report["sink_differences"][1]["note"].as_str().unwrap();
+    assert_mentions(note, &["sku is \"x\"", "user_id is \"di\"", "price is 1, and 1000"]);
     database.kill();
     assert_eq!(problems(&shop, &file, &[]), [json!(["unreadable", null])]);
 }

@@ -90,6 +90,44 @@ fn a_payment_is_followed_to_the_orders_that_it_was_reported_for() {
 }
 
 #[test]
+fn only_an_orders_share_of_a_payment_for_several_is_due() {
+    // Which order is voided, whether before the payment, and the amount that the shop reports.
+    let cases = [(0, false, None), (1, false, None), (0, false, Some(3000)), (1, true, Some(1000))];
+    let (shop, server) = open();
+    let mut file = HEADER.to_owned();
+    for (case, (voided, is_early, amount)) in cases.into_iter().enumerate() {
+        let orders = ["ann", "bo", "cy"].map(|user| server.sell(&format!("{user}{case}"), 1));
+        let (id, void) = (format!("p{case}"), json!({ "reason": "bot" }));
+        if is_early {
+            server.tell(&orders[voided], "void", void.clone(), 200);
+        }
+        for (place, order) in orders.iter().enumerate() {
+            let status = if is_early && place == voided { 409 } else { 200 };
+            server.tell(order, "pay", json!({ "payment_id": id, "amount": amount }), status);
+        }
+        server.tell(&orders[voided], "void", void, 200);
+        file += &format!("{id},{},30\n", orders[0]);
+        let due = &shop.reconcile(&file, &[])["refunds_due"][0];
+        assert_eq!((&due["amount"], &due["line"]), (&json!(1000), &json!(case * 2 + 2)), "{due}");
+        server.tell(&orders[voided], "refund", json!({ "payment_id": id }), 200);
+        let in_full = format!("{file}{id},{},-30\n", orders[0]);
+        assert_eq!(shop.findings(in_full, &[]), json!({ "wrong_amounts": [id] }));
+        file += &format!("{id},{},-10\n", orders[0]);
+        assert_eq!(shop.findings(&file, &[]), json!({}));
+    }
+}
+
+#[test]
+fn a_payment_that_is_due_a_refund_buys_no_other_order() {
+    let (shop, server) = open();
+    let (paid, held) = (server.sell_paid("first"), server.sell("bo", 1));
+    server.pay(&paid, "astray").expect(409);
+    let file = format!("{HEADER}first,{paid},10\nastray,{held},10\n");
+    let found = json!({ "unreported": ["astray"], "refunds_due": ["astray"] });
+    assert_eq!(shop.findings(file, &["--apply"]), found);
+}
+
+#[test]
 fn a_payment_under_another_id_is_not_applied_as_a_second_one() {
     let (shop, server) = open();
     let file = format!("{HEADER}ch_1,{},10", server.sell_paid("pi_1"));

@@ -56,31 +56,41 @@ pub fn compare(statement: &Statement, books: &Books, allowances: &Allowances) ->
         allowances,
         findings: Findings::default(),
         missing: HashMap::new(),
+        shared: HashMap::new(),
         sales_in_file: HashSet::new(),
     };
+    let mut due = Vec::new();
     for (order, payment) in books.payments() {
         let charge = statement.find(&Reference::Known(order.id), &payment.id);
-        if charge.is_none() && payment.is_accepted() {
+        if charge.is_none() {
             comparison.missing.entry(&payment.id).or_default().push((order, payment));
         }
         if payment.is_due(order.state) {
-            comparison.refund_due(&order, payment, charge);
+            due.push((order, payment, charge));
         }
     }
     statement.charges.iter().for_each(|charge| comparison.check(charge));
+    for (order, payment, charge) in due {
+        comparison.refund_due(&order, payment, charge);
+    }
     comparison.finish()
 }
+
+/// A payment, with the order that it was reported for.
+type Report<'a> = (OrderRecord<'a>, &'a Payment);
 
 struct Comparison<'a> {
     books: &'a Books,
     allowances: &'a Allowances,
     findings: Findings,
-    /// The accepted payments that have no row of their own, by their id.
-    missing: HashMap<&'a str, Vec<(OrderRecord<'a>, &'a Payment)>>,
+    /// The payments that have no row of their own, by their id.
+    missing: HashMap<&'a str, Vec<Report<'a>>>,
+    /// The row of each payment that is for several orders, under each of them.
+    shared: HashMap<(OrderId, &'a str), &'a Charge>,
     sales_in_file: HashSet<u32>,
 }
 
-impl Comparison<'_> {
+impl<'a> Comparison<'a> {
     fn in_file(&self, charge: &Charge) -> Finding {
         let (order_id, currency) = match &charge.order {
             Reference::Known(id) => (id.to_string(), self.books.currency(*id)),
@@ -107,6 +117,20 @@ impl Comparison<'_> {
     }
 
     fn refund_due(&mut self, order: &OrderRecord<'_>, payment: &Payment, charge: Option<&Charge>) {
+        if let Some(charge) = self.shared.get(&(order.id, &*payment.id)) {
+            let refunded = money::shown(charge.refunded.into(), self.books.currency(order.id));
+            let due = Finding {
+                amount: Some(share(order, payment, charge) - recorded_refunds(order, payment)),
+                line: Some(charge.line),
+                reason: payment.reason(order.state),
+                note: Some(format!(
+                    "only this share of a payment for several orders, of which the file shows \
+                     {refunded} refunded"
+                )),
+                ..self.in_journal(order, payment)
+            };
+            return self.findings.refunds_due.push(due);
+        }
         let mut due = charge.map_or_else(|| self.in_journal(order, payment), |it| self.in_file(it));
         let in_file = charge.map_or(0, |charge| charge.refunded.into());
         let given_back = recorded_refunds(order, payment).max(in_file);
@@ -122,7 +146,7 @@ impl Comparison<'_> {
         self.findings.refunds_due.push(due);
     }
 
-    fn check(&mut self, charge: &Charge) {
+    fn check(&mut self, charge: &'a Charge) {
         let order = match &charge.order {
             Reference::Known(id) => self.books.order(*id),
             Reference::Unknown(text) => {
@@ -140,7 +164,7 @@ impl Comparison<'_> {
         };
         self.sales_in_file.insert(order.id.sale);
         let payment = self.books.payment(order.id, &charge.payment_id);
-        let is_shared = payment.is_some() && self.cover_other_orders(charge, &order);
+        let is_shared = payment.is_some_and(|payment| self.check_shared(charge, (order, payment)));
         if payment.map_or(charge.is_refunded(), |payment| payment.refunded) {
             return;
         }
@@ -155,14 +179,33 @@ impl Comparison<'_> {
     }
 
     /// One payment may be for several orders, of which its row names one. Returns whether it is.
-    fn cover_other_orders(&mut self, charge: &Charge, order: &OrderRecord<'_>) -> bool {
+    fn check_shared(&mut self, charge: &'a Charge, named: Report<'a>) -> bool {
         let Some(others) = self.missing.get_mut(&*charge.payment_id) else { return false };
         let whole_cost = |order: &OrderRecord<'_>| cost(order, order.quantity).unwrap_or(0);
-        let (mut spare, before) = (i128::from(charge.amount) - whole_cost(order), others.len());
-        while let Some((other, _)) = others.pop_if(|(other, _)| whole_cost(other) <= spare) {
-            spare -= whole_cost(&other);
+        let (mut spare, mut all) = (i128::from(charge.amount) - whole_cost(&named.0), vec![named]);
+        while let Some(other) = others.pop_if(|(other, _)| whole_cost(other) <= spare) {
+            spare -= whole_cost(&other.0);
+            all.push(other);
         }
-        others.len() < before
+        if all.len() == 1 {
+            return false;
+        }
+        // The file does not say which order a refund is for, so only the sum is checked.
+        let (mut unrecorded, mut units_kept) = (i128::from(charge.refunded), Vec::new());
+        for (order, payment) in all {
+            self.shared.insert((order.id, &payment.id), charge);
+            if payment.refunded || payment.is_due(order.state) {
+                unrecorded -= share(&order, payment, charge);
+            } else {
+                unrecorded -= recorded_refunds(&order, payment);
+                units_kept.extend(cost(&order, 1).filter(|&price| price > 0));
+            }
+        }
+        if units_kept.iter().any(|&price| unrecorded >= price) {
+            let note = Some(not_recorded(unrecorded, self.books.currency(named.0.id)));
+            self.findings.wrong_amounts.push(Finding { note, ..self.in_file(charge) });
+        }
+        true
     }
 
     /// Why an unreported payment must not be sent to `pay`.
@@ -172,7 +215,7 @@ impl Comparison<'_> {
         }
         let missing = |id: &str| self.missing.get(id).and_then(|orders| orders.first());
         if let Some((other, _)) = missing(&charge.payment_id) {
-            return Some(format!("it was accepted for another order, {}", other.id));
+            return Some(format!("it was reported for another order, {}", other.id));
         }
         // With the wrong column for ids, every paid order would seem paid twice and be refunded.
         let payments = self.books.payments_of(order.id).iter();
@@ -202,7 +245,6 @@ impl Comparison<'_> {
         let is_allowed = |expected| paid > expected && self.allowances.allow_extra;
         match (due, reported) {
             (Some(due), _) if paid < due => return fault(due, "the order costs"),
-            // Which of its orders a refund is for, the file does not say.
             _ if is_shared => return None,
             (_, Some(reported)) if paid != reported && !is_allowed(reported) => {
                 return fault(reported, "it was reported as");
@@ -216,10 +258,8 @@ impl Comparison<'_> {
         let kept = payment.filter(|payment| !payment.is_due(order.state))?;
         let unrecorded = i128::from(charge.refunded) - recorded_refunds(order, kept);
         let one_unit = cost(order, 1).filter(|&price| price > 0);
-        (charge.is_refunded() || one_unit.is_some_and(|price| unrecorded >= price)).then(|| {
-            let amount = money::shown(unrecorded, currency);
-            (due, format!("the file shows {amount} refunded that is not recorded"))
-        })
+        (charge.is_refunded() || one_unit.is_some_and(|price| unrecorded >= price))
+            .then(|| (due, not_recorded(unrecorded, currency)))
     }
 
     fn finish(mut self) -> Findings {
@@ -228,13 +268,24 @@ impl Comparison<'_> {
             self.sales_in_file.contains(&order.id.sale) || !self.books.is_archived(order.sale)
         };
         let missing = self.missing.values().flatten();
-        let mut missing: Vec<_> =
-            missing.filter(|(order, it)| !it.refunded && is_covered(order)).collect();
+        let mut missing: Vec<_> = missing
+            .filter(|(order, it)| it.is_accepted() && !it.refunded && is_covered(order))
+            .collect();
         missing.sort_unstable_by_key(|(order, _)| order.id);
         self.findings.uncaptured =
             missing.into_iter().map(|(order, payment)| self.in_journal(order, payment)).collect();
         self.findings
     }
+}
+
+/// An order's part of a payment for several. A shop may have reported the whole for each.
+fn share(order: &OrderRecord<'_>, payment: &Payment, charge: &Charge) -> i128 {
+    let reported = payment.money.amount.map(i128::from).filter(|&it| it < charge.amount.into());
+    reported.or(cost(order, order.quantity)).unwrap_or(0)
+}
+
+fn not_recorded(amount: i128, currency: Option<&str>) -> String {
+    format!("the file shows {} refunded that is not recorded", money::shown(amount, currency))
 }
 
 /// What the partial refunds of a payment come to.

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use hashbrown::HashSet;
 use serde::Serialize;
+use serde_json::json;
 
 use crate::auth::Secret;
 use crate::cli::books::Books;
@@ -116,13 +117,21 @@ fn compare_rows(
 }
 
 fn difference(row: &SinkOrder, order: &OrderRecord<'_>) -> Option<String> {
-    let theirs = (&*row.sale, &*row.state, row.quantity, row.payment_id.as_deref());
-    let ours = (order.sale, order.state.name(), i64::from(order.quantity), order.payment_id);
-    let shown = |(sale, state, quantity, payment): (&str, &str, i64, Option<&str>)| {
-        let payment = payment.map(|id| format!(" with payment {id:?}")).unwrap_or_default();
-        format!("{quantity} of {sale:?}, {state:?}{payment}")
-    };
-    (theirs != ours).then(|| format!("the sink has {}; the journal {}", shown(theirs), shown(ours)))
+    let notes = [
+        unlike("sale", &*row.sale, order.sale),
+        unlike("sku", &*row.sku, order.sku),
+        unlike("user_id", row.user.as_deref(), Some(order.user)),
+        unlike("state", &*row.state, order.state.name()),
+        unlike("quantity", row.quantity, order.quantity.into()),
+        unlike("price", row.price, order.price.map(|price| price as i64)),
+        unlike("payment_id", row.payment_id.as_deref(), order.payment_id),
+    ];
+    notes.into_iter().flatten().reduce(|all, note| format!("{all}; {note}"))
+}
+
+fn unlike<T: PartialEq + Serialize>(column: &str, theirs: T, ours: T) -> Option<String> {
+    (theirs != ours)
+        .then(|| format!("{column} is {}, and {} in the journal", json!(theirs), json!(ours)))
 }
 
 impl fmt::Display for SinkDifference {

@@ -120,11 +120,11 @@ impl Snapshot for Client {
     }
 
     fn orders_after(&mut self, id: &str) -> anyhow::Result<Vec<SinkOrder>> {
-        let query = "SELECT id, sale, state, quantity, payment_id FROM doorbuster_orders
-            WHERE id > ? ORDER BY id LIMIT ?";
+        let query = "SELECT id, sale, sku, user_id, state, quantity, price, payment_id
+            FROM doorbuster_orders WHERE id > ? ORDER BY id LIMIT ?";
         let order = |row| {
-            let (id, sale, state, quantity, payment_id) = from_row_opt(row)?;
-            Ok(SinkOrder { id, sale, state, quantity, payment_id })
+            let (id, sale, sku, user, state, quantity, price, payment_id) = from_row_opt(row)?;
+            Ok(SinkOrder { id, sale, sku, user, state, quantity, price, payment_id })
         };
         self.execute(query, (id, PAGE_ROWS))?.into_iter().map(order).collect()
     }

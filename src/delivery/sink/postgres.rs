@@ -136,16 +136,23 @@ impl Snapshot for Client {
     }
 
     fn orders_after(&mut self, id: &str) -> anyhow::Result<Vec<SinkOrder>> {
-        let query = "SELECT id, sale, state, quantity::bigint, payment_id, payment_id_bytes
+        let query = "SELECT id, sale, sku, state, quantity::bigint, price,
+                user_id, user_id_bytes, payment_id, payment_id_bytes
             FROM doorbuster_orders WHERE id > $1 ORDER BY id LIMIT $2";
         let order = |row: &Row| {
-            let with_nul = row.try_get::<_, Option<Vec<u8>>>(5)?.map(String::from_utf8);
+            let text_or_bytes = |at: usize| {
+                let with_nul = row.try_get::<_, Option<Vec<u8>>>(at + 1)?.map(String::from_utf8);
+                anyhow::Ok(with_nul.transpose()?.or(row.try_get(at)?))
+            };
             Ok(SinkOrder {
                 id: row.try_get(0)?,
                 sale: row.try_get(1)?,
-                state: row.try_get(2)?,
-                quantity: row.try_get(3)?,
-                payment_id: with_nul.transpose()?.or(row.try_get(4)?),
+                sku: row.try_get(2)?,
+                state: row.try_get(3)?,
+                quantity: row.try_get(4)?,
+                price: row.try_get(5)?,
+                user: text_or_bytes(6)?,
+                payment_id: text_or_bytes(8)?,
             })
         };
         let values: Values<'_> = &[(&id, Type::TEXT), (&(PAGE_ROWS as i64), Type::INT8)];

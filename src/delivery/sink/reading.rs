@@ -16,8 +16,11 @@ pub const PAGE_ROWS: usize = 10_000;
 pub struct SinkOrder {
     pub id: String,
     pub sale: String,
+    pub sku: String,
+    pub user: Option<String>,
     pub state: String,
     pub quantity: i64,
+    pub price: Option<i64>,
     pub payment_id: Option<String>,
 }
 
