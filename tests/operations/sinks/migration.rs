@@ -58,8 +58,10 @@ pub fn the_released_tables_gain_their_columns_and_keep_their_rows(database: Data
 pub fn an_account_that_may_not_alter_the_released_tables_goes_on_without_the_new_columns(
     database: Database,
 ) {
-    let (_shop, server, held) = sell_into_released_tables(&database);
+    let (shop, server, held) = sell_into_released_tables(&database);
     assert!(server.log().contains("may not add columns"));
+    fs::write(shop.path().join("payments.csv"), "payment_id,order_id,amount\np,,10\n").unwrap();
+    shop.succeeds(&["reconcile", "payments.csv"]);
     server.pay(&held, "p").expect(200);
     refund_part(&server, &held, "r", true);
     let advice = "until the tables' owner runs: ";
