@@ -41,9 +41,9 @@ impl Issuer {
     pub fn verify(&self, token: &[u8], now: Millis) -> Result<Identity, Rejection> {
         let keys = self.keys.await_first();
         match Identity::verify(token, &keys.set, &self.config, now) {
-            Err(Rejection::UnknownKey) if !keys.are_fresh() => {
+            Err(Rejection::UnknownKey) => {
                 self.keys.renew_soon();
-                Err(Rejection::KeysAwaited)
+                Err(if keys.are_fresh() { Rejection::UnknownKey } else { Rejection::KeysAwaited })
             }
             verdict => verdict,
         }

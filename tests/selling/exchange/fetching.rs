@@ -47,6 +47,20 @@ fn a_new_key_is_fetched_once_however_many_tokens_name_unknown_ones() {
 }
 
 #[test]
+fn one_token_with_a_new_key_brings_a_fetch_even_just_after_the_last() {
+    let (provider, [old, new]) = (WebServer::start(None), ["old", "new"].map(IssuerKey::eddsa));
+    let claims = json!({ "iss": format!("{}/", provider.url) });
+    publish(&provider, &[&old]);
+    let (_shop, server) = open(&issuer(&format!("{}/", provider.url), ""));
+    server.exchanged(&old.token(claims.clone()));
+
+    publish(&provider, &[&old, &new]);
+    server.connect().exchange(&new.token(claims.clone()));
+    wait_until("both keys are known", || server.metric("issuer_keys ") == 2.0);
+    server.exchanged(&new.token(claims));
+}
+
+#[test]
 fn the_last_good_keys_outlive_an_outage_and_a_reload_and_a_start_does_without() {
     let (provider, key) = (WebServer::start(None), IssuerKey::eddsa("k"));
     let (url, jwks) = ("a name", format!("jwks = '{}/keys'", provider.url));
