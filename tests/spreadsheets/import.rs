@@ -48,6 +48,14 @@ fn a_file_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn a_row_that_starts_like_a_comment_is_still_an_item() {
+    let (shop, server) = running("");
+    let csv = "title,sku,stock\n# counted, checked, signed\n# 1 Runner,a,5\n# padded,,\n#2,b,6";
+    create(&shop, "new", csv, &[]);
+    assert_eq!(column(&terms(&server, "new"), "items", "title"), json!(["# 1 Runner", "#2"]));
+}
+
+#[test]
 fn prices_have_the_currencys_own_decimals() {
     let (shop, server) = running("");
     for (currency, cell, price) in

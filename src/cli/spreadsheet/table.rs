@@ -242,8 +242,14 @@ impl<'a> Row<'a> {
         let cells = || self.cells.iter().map(trimmed);
         let mut filled = cells().filter(|cell| !cell.is_empty());
         let Some(first) = filled.next() else { return false };
-        if first.starts_with("# ") || self.header.len() == 1 {
+        if self.header.len() == 1 {
             return !first.starts_with("# ");
+        }
+        if first.starts_with("# ") {
+            // A title can start so too. In a sentence, a space follows each comma.
+            let is_cell = |cell: &&str| !cell.is_empty() && !cell.starts_with(' ');
+            return self.cells.len() >= self.header.len()
+                && self.cells.iter().filter(is_cell).count() > 1;
         }
         if first.starts_with('#') {
             return filled.next().is_some();
