@@ -4,7 +4,15 @@
 import { fateOf } from "./fate.js";
 import { actionOf, formOf, shelfOf, shortageOf, SHUT } from "./offer.js";
 import { hasProducts } from "./products.js";
-import { dueChallenge, isOver, isRenewalDue, opensAt, phaseOf, signInReason } from "./rules.js";
+import {
+  chosen,
+  dueChallenge,
+  isOver,
+  isRenewalDue,
+  opensAt,
+  phaseOf,
+  signInReason,
+} from "./rules.js";
 /** @import { Sale } from "../shared/types.js" */
 /** @import { Fate } from "./fate.js" */
 /** @import { Known, Reading } from "./known.js" */
@@ -122,6 +130,7 @@ function saleNews(known, sale, phase, now) {
   if (isRenewalDue(known, sale, now)) return { name: "token_expiring" };
   if (dueChallenge(known, sale, now)) return { name: "challenge" };
   if (phase === "scheduled" && sale.draw) return { name: "draw_scheduled" };
+  if (phase === "scheduled" && !chosen(known, sale).item) return { name: "unchosen" };
   if (SHUT.includes(phase)) return { name: phase };
   if (!["open", "all_held", "draw_open"].includes(phase)) {
     return { name: "other_sale", cause: phase };

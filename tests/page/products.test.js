@@ -29,6 +29,13 @@ test("a size has no default, and each product keeps its own across a reload", as
   deepEqual(sizes, ["z-1", "x-2", "y-1"]);
 });
 
+test("the countdown asks for a size before it promises that the button will unlock", async () => {
+  const world = await shop({ opensIn: MINUTE });
+  equal(world.headline, "unchosen");
+  world.visit.choose({ sku: "x-2" });
+  equal(world.headline, "scheduled");
+});
+
 test("a product's limit and the sale's are each told", async () => {
   const world = await shop();
   await world.pressBuy({ sku: "x-1" });
