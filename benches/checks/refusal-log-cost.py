@@ -11,7 +11,8 @@ from stage import ON_CORE_0, Stage, parser, require, staged
 
 
 def microseconds_a_refusal(stage: Stage, depth: int) -> float:
-    before, requests = stage.cpu_seconds(), options.requests * (1 if depth == 1 else 4)
+    requests: int = options.requests * (1 if depth == 1 else 4)
+    before = stage.cpu_seconds()
     outcomes = counts(load(stage, f"--requests {requests} --pipeline {depth} --cores 1"))
     require(outcomes == {"sold_out": requests}, f"the replies were {outcomes}")
     return (stage.cpu_seconds() - before) * 1e6 / requests

@@ -53,7 +53,8 @@ def pay(payment_id: str) -> ResponseReturnValue:
     if request.method == "GET":
         return f'<form method="post"><button>Pay {payment.amount / 100:.2f}</button></form>'
 
-    body = json.dumps({"payment_id": payment_id, "reference": payment.reference}).encode()
+    event = {"payment_id": payment_id, "reference": payment.reference, "amount": payment.amount}
+    body = json.dumps(event).encode()
     headers = {"Content-Type": "application/json", "Signature": sign(body)}
     for _ in range(WEBHOOK_TRIES):
         try:

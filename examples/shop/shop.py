@@ -30,7 +30,7 @@ app.config.update(SECRET_KEY=secrets.token_bytes(), SESSION_COOKIE_SAMESITE="Lax
 app.register_blueprint(provider.pages)
 
 
-def call_admin(path: str, body: dict[str, str] | None = None) -> dict[str, Any]:
+def call_admin(path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
     """Returns the reply's JSON, which has an "error" if the call was refused."""
     headers = {"Authorization": f"Bearer {CONFIG['admin']['token']}"}
     data = None if body is None else json.dumps(body).encode()
@@ -97,7 +97,7 @@ def payment_captured() -> ResponseReturnValue:
     event = request.get_json()
     order, payment = order_path(event["reference"]), {"payment_id": event["payment_id"]}
 
-    reply = call_admin(f"{order}/pay", payment)
+    reply = call_admin(f"{order}/pay", {**payment, "amount": event["amount"]})
     if reply.get("error") == "refund_due":
         provider.refund(event["payment_id"])
         reply = call_admin(f"{order}/refund", payment)

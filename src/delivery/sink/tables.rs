@@ -10,7 +10,7 @@ pub const READ_CURSOR: &str =
     "SELECT journal, seq, last_order, last_order_seq FROM doorbuster_cursor WHERE id = 1";
 pub const NO_CURSOR: &str = "doorbuster_cursor has lost its row";
 
-/// What `doorbuster_orders` has gained since version 0.2.0, in a form that both dialects take.
+/// What `doorbuster_orders` has gained since version 0.1.0, in a form that both dialects take.
 pub const ADD_LATER_COLUMNS: &str = "ALTER TABLE doorbuster_orders ADD product VARCHAR(64), \
     ADD currency VARCHAR(3), ADD refunded_quantity INTEGER, ADD counted_quantity INTEGER";
 pub const LATER_COLUMNS: [&str; 4] =
@@ -21,7 +21,7 @@ pub const CHANGING_COLUMNS: [&str; 5] =
 
 /// One connection. After an error it is dropped, which rolls back what it had begun.
 pub trait Tables: Send {
-    /// False for a table that version 0.2.0 made, if this account may not alter it.
+    /// False for a table that version 0.1.0 made, if this account may not alter it.
     fn has_later_columns(&self) -> bool;
 
     /// Begins a transaction. The lock keeps other nodes out until it ends.

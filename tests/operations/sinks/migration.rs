@@ -1,4 +1,4 @@
-//! Tables as version 0.2.0 made them, which `released/` has.
+//! Tables as version 0.1.0 made them, which `released/` has.
 
 use std::fs;
 
