@@ -5,13 +5,20 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::steps::{ITEM_B, assert_mentions, ms, open};
-use crate::support::{Server, Shop, now_ms, sale, wait_until};
+use crate::support::{Server, Shop, sale, wait_until};
 
 const LOSER: &str = "a loser & co";
 
 fn explain(server: &Server, user: &str) -> Value {
     let query = serde_urlencoded::to_string([("user", user)]).unwrap();
     server.as_admin("GET", &format!("/v1/sales/drop/explain?{query}"), "").expect(200)
+}
+
+/// Two workers' refusals in one millisecond have no order.
+fn let_time_pass(server: &Server) {
+    let now = || server.get("/v1/time").expect(200)["now_ms"].as_u64();
+    let before = now();
+    wait_until("the clock moves", || now() > before);
 }
 
 fn each(list: &Value, field: &str) -> Value {
@@ -21,7 +28,11 @@ fn each(list: &Value, field: &str) -> Value {
 #[test]
 fn a_loser_is_told_when_they_asked_and_when_the_last_unit_went() {
     let (shop, server) = open(&(sale(1, "") + ITEM_B));
-    let buy = |user, sku| server.buy_with(user, &[], &json!({ "sku": sku }).to_string());
+    let buy = |user, sku| {
+        let reply = server.buy_with(user, &[], &json!({ "sku": sku }).to_string());
+        let_time_pass(&server);
+        reply
+    };
     let winner = buy("winner", "a").expect(201);
     buy(LOSER, "a").expect_error(409, "sold_out");
     buy(LOSER, "nothing").expect(400);
@@ -110,7 +121,7 @@ fn an_attempt_with_no_sku_was_for_the_item_on_show_at_the_time() {
     server.buy("winner").expect(201);
     server.buy("ann").expect(409);
     let before = explain(&server, "ann")["attempts"].clone();
-    wait_until("time has passed", || now_ms() as i64 > ms(&before[0]["at"]) + 2);
+    let_time_pass(&server);
     let items = json!([{ "sku": "a", "hidden": true }, { "sku": "b", "stock": 1 }]);
     server.edit(json!({ "items": items })).expect(200);
     assert_eq!((&before[0]["sku"], &before), (&json!("a"), &explain(&server, "ann")["attempts"]));
