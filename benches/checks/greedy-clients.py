@@ -74,6 +74,7 @@ def greeds(stage: Stage, sales: int, order: str) -> list[Greed]:
     edits = [request("PUT /v1/sales/sale-0", token, terms(5_000_000, title=t)) for t in "ab"]
     controls = b"".join(request(f"POST /v1/sales/line/{verb}", token) for verb in ("pause", "resume"))
     toggle = b"".join(request(f"{verb} /v1/blocked/bot-0", token) for verb in ("DELETE", "PUT"))
+    bulk = json.dumps({"users": [f"waiter-{n}" for n in range(10_000)], "void": True, "dry_run": True})
     return [
         Greed("list", public, 4, same("GET /v1/sales")),
         Greed("list, head", public, 4, same("HEAD /v1/sales")),
@@ -98,6 +99,11 @@ def greeds(stage: Stage, sales: int, order: str) -> list[Greed]:
         Greed("metrics, unread", admin, 100, same("GET /metrics", token), reads=False),
         Greed("stats", admin, 2, same("GET /v1/stats", token)),
         Greed("refunds", admin, 2, same("GET /v1/refunds-due?limit=10000", token)),
+        Greed("terms", admin, 1, same("GET /v1/sales/line/terms", token)),
+        Greed("search", admin, 1, same("GET /v1/orders?payment_id=none", token)),
+        Greed("explanations", admin, 1, same("GET /v1/sales/line/explain?user=waiter-7", token)),
+        Greed("block list", admin, 1, same("GET /v1/blocked?limit=10000", token)),
+        Greed("bulk blocks", admin, 1, same("POST /v1/blocked", token, bulk)),
         Greed("feed", admin, 4, varied(lambda n: request(f"GET /v1/events?limit=10000&after={n % 10**(n % 7)}", token))),
         Greed("edits", admin, 2, itertools.cycle(edits)),
         Greed("edits, too large", admin, 2, same("PUT /v1/sales/sale-1", token, too_many)),
@@ -180,7 +186,10 @@ launcher = ["nice", f"-n{NICENESS}", "prlimit", f"--as={2 << 30}"]
 with staged(options.bin, "workers = 2", launcher=launcher) as running:
     fill(running, options.sales, options.waiters, options.blocked)
     print(f"loaded: {running.resident_kib() >> 10} MiB resident", flush=True)
-    asyncio.run(check(running, options.sales, options.waiters, options.seconds))
+    try:
+        asyncio.run(check(running, options.sales, options.waiters, options.seconds))
+    except OSError as error:
+        require(False, f"{error}; the server's log ends:\n{running.log.read_text()[-1000:]}")
     running.kill()
     began = time.monotonic()
     running.start()

@@ -123,7 +123,7 @@ pub struct Worker {
 
 impl Worker {
     pub fn new(node: &Arc<Node>, worker: usize) -> Self {
-        let handler = Handler::new(node.clone(), Listener::Public { worker });
+        let handler = Handler::new(node.clone(), Listener::Public { worker }).logging_refusals();
         Self { handler, session: Session::new(Peer::LOCAL_PROXY) }
     }
 

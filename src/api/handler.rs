@@ -80,9 +80,8 @@ impl Handler {
         };
         let (date, token, orders, body, budget) = Default::default();
         let (current, settings) = (CurrentRole::new(&node.role), node.settings());
-        let log = node.refusals.as_ref().filter(|_| listener != Listener::Admin);
         Self {
-            refusals: log.map(|log| log.recorder()),
+            refusals: None,
             node,
             settings,
             current,
@@ -99,7 +98,13 @@ impl Handler {
 
     /// One for an event loop, which leaves slow work to others.
     pub fn for_worker(node: Arc<Node>, listener: Listener) -> Self {
-        Self { budget: TurnBudget::limited(), ..Self::new(node, listener) }
+        Self { budget: TurnBudget::limited(), ..Self::new(node, listener) }.logging_refusals()
+    }
+
+    /// The log keeps a buffer for it for good, so this is not for a handler that is made for one job.
+    pub fn logging_refusals(self) -> Self {
+        let log = self.node.refusals.as_ref().filter(|_| self.listener != Listener::Admin);
+        Self { refusals: log.map(|log| log.recorder()), ..self }
     }
 
     pub fn for_lane(node: Arc<Node>, lane: Lane) -> Self {

@@ -75,6 +75,7 @@ impl RefusalLog {
         Ok(Self { folder: folder.into(), key, dropped: Arc::default(), writer })
     }
 
+    /// Its buffer lasts as long as the log, so make one for each worker and no more.
     pub fn recorder(&self) -> Recorder {
         let (buffer, consumer) = RingBuffer::new(BUFFERED_RECORDS);
         self.writer.lock().buffers.push(consumer);

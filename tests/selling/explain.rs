@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::steps::{ITEM_B, assert_mentions, ms, open};
+use crate::steps::{ITEM_B, ORDERS, assert_mentions, ms, open};
 use crate::support::{Server, Shop, sale, wait_until};
 
 const LOSER: &str = "a loser & co";
@@ -125,4 +125,18 @@ fn an_attempt_with_no_sku_was_for_the_item_on_show_at_the_time() {
     let items = json!([{ "sku": "a", "hidden": true }, { "sku": "b", "stock": 1 }]);
     server.edit(json!({ "items": items })).expect(200);
     assert_eq!((&before[0]["sku"], &before), (&json!("a"), &explain(&server, "ann")["attempts"]));
+}
+
+/// Slow work gets a new handler for each job, and a worker's buffer is 1.5 MiB.
+#[test]
+fn only_the_workers_have_a_buffer_in_the_log() {
+    let (_shop, server) = open(&sale(20, "per_user = 20"));
+    (0..20).for_each(|key| drop(server.buy_keyed("ann", &key.to_string(), "").expect(201)));
+    let mapped_mib_after = |slow_reads| {
+        (0..slow_reads).for_each(|_| drop(server.as_shopper("ann", "GET", ORDERS, "").expect(200)));
+        let pages = fs::read_to_string(format!("/proc/{}/statm", server.pid())).unwrap();
+        pages.split(' ').next().unwrap().parse::<u64>().unwrap() / 256
+    };
+    let before = mapped_mib_after(1);
+    assert!(mapped_mib_after(400) < before + 400);
 }
