@@ -8,9 +8,9 @@ use super::handle::Mail;
 use super::{Session, WorkerHandle};
 use crate::api::{Handler, Lane, Node};
 
-/// Anybody can ask for a signature to be checked. At this niceness, a thread that shares a core
-/// with a busy worker gets about a tenth of it.
-const TOKENS_NICENESS: i32 = 10;
+/// Anybody can ask for a signature to be checked, and an explanation reads a whole sale. At this
+/// niceness, a thread that shares a core with a busy worker gets about a tenth of it.
+const NICENESS: i32 = 10;
 
 /// A connection has at most one job under way, so the connection caps bound the queues.
 #[derive(Clone)]
@@ -51,7 +51,8 @@ impl SlowWorker {
     /// Returns once every worker has gone.
     pub fn run(self) {
         // On Linux, niceness belongs to a thread.
-        let is_nice = self.lane == Lane::Tokens && rustix::process::nice(TOKENS_NICENESS).is_ok();
+        let is_nice = matches!(self.lane, Lane::Tokens | Lane::Explain)
+            && rustix::process::nice(NICENESS).is_ok();
         for Job { slot, mut session, worker } in self.jobs {
             self.node.backlogs.note_taken(self.lane);
             // A new one each time, so that an idle thread keeps no dropped catalog alive.
