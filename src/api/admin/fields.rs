@@ -22,7 +22,7 @@ impl<'de> Deserialize<'de> for Id {
     }
 }
 
-/// The journal stores no longer text.
+/// The journal has one byte for the length of a text.
 pub fn short_text<'a>(name: &str, text: &'a str) -> Result<&'a str, Problem> {
     match text.len() {
         1..=255 => Ok(text),
