@@ -13,7 +13,7 @@ use crate::cli::history;
 use crate::config::Config;
 use crate::database::display_name;
 use crate::delivery::{SinkOrder, SinkOrders};
-use crate::event::{OrderRecord, Seq};
+use crate::event::{OrderRecord, Seq, State};
 use crate::id::OrderId;
 use crate::journal::JournalId;
 
@@ -125,6 +125,9 @@ fn difference(row: &SinkOrder, order: &OrderRecord<'_>) -> Option<String> {
         unlike("quantity", row.quantity, order.quantity.into()),
         unlike("price", row.price, order.price.map(|price| price as i64)),
         unlike("payment_id", row.payment_id.as_deref(), order.payment_id),
+        // It says what to ship of a paid order. Version 0.1.0 did not write it for a refunded one.
+        unlike("refunded_quantity", row.refunded_quantity.unwrap_or(0), order.refunds.units.into())
+            .filter(|_| order.state == State::Paid),
     ];
     notes.into_iter().flatten().reduce(|all, note| format!("{all}; {note}"))
 }

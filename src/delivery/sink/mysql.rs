@@ -60,10 +60,14 @@ impl Client {
         Ok(Self { connection: connect_mysql(url)?, has_later_columns: false })
     }
 
+    fn finds_later_columns(&mut self) -> anyhow::Result<bool> {
+        let found = self.query(r"SHOW COLUMNS FROM doorbuster_orders LIKE 'counted\_quantity'")?;
+        Ok(!found.is_empty())
+    }
+
     /// Returns whether the table has them now.
     fn add_later_columns(&mut self) -> anyhow::Result<bool> {
-        if !self.query(r"SHOW COLUMNS FROM doorbuster_orders LIKE 'counted\_quantity'")?.is_empty()
-        {
+        if self.finds_later_columns()? {
             return Ok(true);
         }
         // Of two nodes that try at once, one fails, and finds them at its next try.
@@ -109,6 +113,7 @@ pub fn open(url: &Secret, id: JournalId) -> anyhow::Result<Client> {
 pub fn snapshot(url: &Secret) -> anyhow::Result<Client> {
     let mut client = Client::connect(url)?;
     client.query("SET NAMES utf8mb4")?;
+    client.has_later_columns = client.finds_later_columns()?;
     client.query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")?;
     client.query("START TRANSACTION READ ONLY")?;
     Ok(client)
@@ -120,13 +125,27 @@ impl Snapshot for Client {
     }
 
     fn orders_after(&mut self, id: &str) -> anyhow::Result<Vec<SinkOrder>> {
-        let query = "SELECT id, sale, sku, user_id, state, quantity, price, payment_id
-            FROM doorbuster_orders WHERE id > ? ORDER BY id LIMIT ?";
+        let refunded = if self.has_later_columns { "refunded_quantity" } else { "NULL" };
+        let query = format!(
+            "SELECT id, sale, sku, user_id, state, quantity, price, payment_id, {refunded}
+            FROM doorbuster_orders WHERE id > ? ORDER BY id LIMIT ?"
+        );
         let order = |row| {
-            let (id, sale, sku, user, state, quantity, price, payment_id) = from_row_opt(row)?;
-            Ok(SinkOrder { id, sale, sku, user, state, quantity, price, payment_id })
+            let (id, sale, sku, user, state, quantity, price, payment_id, refunded_quantity) =
+                from_row_opt(row)?;
+            Ok(SinkOrder {
+                id,
+                sale,
+                sku,
+                user,
+                state,
+                quantity,
+                price,
+                payment_id,
+                refunded_quantity,
+            })
         };
-        self.execute(query, (id, PAGE_ROWS))?.into_iter().map(order).collect()
+        self.execute(&query, (id, PAGE_ROWS))?.into_iter().map(order).collect()
     }
 }
 

@@ -74,10 +74,14 @@ impl Client {
         Ok(Self { connection: connect_postgres(url)?, has_later_columns: false })
     }
 
+    fn inspect_orders(&mut self) -> anyhow::Result<(bool, bool)> {
+        let found = self.query(INSPECT_ORDERS, &[])?.pop().context("it has lost its orders")?;
+        Ok((found.try_get(0)?, found.try_get(1)?))
+    }
+
     /// Returns whether the table has them now.
     fn add_later_columns(&mut self) -> anyhow::Result<bool> {
-        let found = self.query(INSPECT_ORDERS, &[])?.pop().context("it has lost its orders")?;
-        let (has_them, may_add): (bool, bool) = (found.try_get(0)?, found.try_get(1)?);
+        let (has_them, may_add) = self.inspect_orders()?;
         if may_add && !has_them {
             self.script(&format!("{BE_BRIEF}; {ADD_LATER_COLUMNS}"))?;
         }
@@ -127,6 +131,7 @@ pub fn open(url: &Secret, id: JournalId) -> anyhow::Result<Client> {
 pub fn snapshot(url: &Secret) -> anyhow::Result<Client> {
     let mut client = Client::connect(url)?;
     client.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")?;
+    (client.has_later_columns, _) = client.inspect_orders()?;
     Ok(client)
 }
 
@@ -136,9 +141,12 @@ impl Snapshot for Client {
     }
 
     fn orders_after(&mut self, id: &str) -> anyhow::Result<Vec<SinkOrder>> {
-        let query = "SELECT id, sale, sku, state, quantity::bigint, price,
-                user_id, user_id_bytes, payment_id, payment_id_bytes
-            FROM doorbuster_orders WHERE id > $1 ORDER BY id LIMIT $2";
+        let refunded = if self.has_later_columns { "refunded_quantity" } else { "NULL" };
+        let query = format!(
+            "SELECT id, sale, sku, state, quantity::bigint, price,
+                user_id, user_id_bytes, payment_id, payment_id_bytes, {refunded}::bigint
+            FROM doorbuster_orders WHERE id > $1 ORDER BY id LIMIT $2"
+        );
         let order = |row: &Row| {
             let text_or_bytes = |at: usize| {
                 let with_nul = row.try_get::<_, Option<Vec<u8>>>(at + 1)?.map(String::from_utf8);
@@ -153,10 +161,11 @@ impl Snapshot for Client {
                 price: row.try_get(5)?,
                 user: text_or_bytes(6)?,
                 payment_id: text_or_bytes(8)?,
+                refunded_quantity: row.try_get(10)?,
             })
         };
         let values: Values<'_> = &[(&id, Type::TEXT), (&(PAGE_ROWS as i64), Type::INT8)];
-        self.query(query, values)?.iter().map(order).collect()
+        self.query(&query, values)?.iter().map(order).collect()
     }
 }
 

@@ -22,6 +22,8 @@ pub struct SinkOrder {
     pub quantity: i64,
     pub price: Option<i64>,
     pub payment_id: Option<String>,
+    /// `None` too where the table lacks the column.
+    pub refunded_quantity: Option<i64>,
 }
 
 /// A read-only transaction, which sees the tables as they were at one moment.

@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::{Value, json};
+
 use super::database::Database;
 use super::{assert_in_step, is_caught_up, refund_part, sink};
 use crate::support::{Server, Shop, sale, shipped, wait_until};
@@ -71,4 +73,14 @@ pub fn an_account_that_may_not_alter_the_released_tables_goes_on_without_the_new
     wait_until("the sink catches up", || is_caught_up(&server));
     assert_eq!(database.stock(), ["drop a 9 6 0 3"]);
     assert_eq!(database.orders()[1]["refunded_quantity"], 1);
+
+    let differences = || {
+        let report = shop.run(&["reconcile", "payments.csv", "--json"]).stdout;
+        serde_json::from_slice::<Value>(&report).unwrap()["sink_differences"].take()
+    };
+    assert_eq!(differences(), json!([]));
+    database.session().run("UPDATE doorbuster_orders SET refunded_quantity = NULL");
+    let found = differences();
+    let expected = json!([held, "refunded_quantity is 0, and 1 in the journal", null]);
+    assert_eq!(json!([found[0]["order_id"], found[0]["note"], found[1]]), expected);
 }
