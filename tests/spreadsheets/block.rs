@@ -17,8 +17,9 @@ fn blocked(server: &Server) -> Value {
 #[test]
 fn a_list_reads_the_same_however_it_was_saved() {
     let (shop, server) = open();
-    let files: [(Vec<u8>, &[&str]); 6] = [
+    let files: [(Vec<u8>, &[&str]); 7] = [
         ("007\nidp|b1\n安娜".into(), &[]),
+        ("sep=;\r\n007;\r\nidp|b1\r\n安娜".into(), &[]),
         ("\u{feff}# Friday's bots, by hand\r\n 007 \r\n\r\nidp|b1,\r\n安娜\r\n007\r\n".into(), &[]),
         ("Bots\r\rUser\r'007\r\"idp|b1\"\r安娜".into(), &[]),
         ("Bots;\nscore;User ID\n9;007\n8;idp|b1\n7;安娜\n".into(), &[]),
@@ -51,6 +52,7 @@ fn a_list_that_could_be_misread_blocks_nobody() {
     let (shop, server) = open();
     for (file, cause) in [
         ("ann\n1.23457E+15".into(), "line 2, column 1 (user): \"1.23457E+15\" is a long number"),
+        ("sep=,\nann\n1E+15".into(), "line 3, column 1"),
         (format!("ann\n{}", "b".repeat(129)), "longer than 128 bytes"),
         ("a\0n\0n\0".into(), "control character"),
         ("id,score\nann,9".into(), "--column"),

@@ -62,18 +62,27 @@ impl Sheet {
 
     /// The whole sheet, as one column with no header.
     pub fn list(&self, name: &str) -> (Table<'_>, Column) {
-        let (file, body, header) = (&*self.name, &*self.text, vec![name.into()]);
+        let (file, header, stated) = (&*self.name, vec![name.into()], self.stated_separator());
+        let skipped = stated.and_then(|_| self.text.find('\n')).map_or(0, |end| end + 1);
+        let (above, body) = self.text.split_at(skipped);
         // Not `|`, which some identity providers put in every user id.
-        let separator = *b"\t;,".iter().find(|&&it| body.contains(char::from(it))).unwrap_or(&b',');
-        (Table { file, above: "", body, first_line: 1, separator, header }, Column(0))
+        let found = || b"\t;,".iter().copied().find(|&it| body.contains(char::from(it)));
+        let (separator, first_line) =
+            (stated.or_else(found).unwrap_or(b','), above.lines().count() + 1);
+        (Table { file, above, body, first_line, separator, header }, Column(0))
+    }
+
+    /// What a first line such as `sep=;` names.
+    fn stated_separator(&self) -> Option<u8> {
+        let first = self.text.lines().next()?.trim_matches('"');
+        let (key, rest) = first.split_at_checked(4)?;
+        rest.bytes().next().filter(|it| it.is_ascii() && key.eq_ignore_ascii_case("sep="))
     }
 
     /// Each early line read as a header, with each separator. Since every line gets a fresh start,
     /// a stray quote in a title hides nothing.
     fn possible_tables(&self) -> impl Iterator<Item = Table<'_>> {
-        let first = self.text.lines().next().unwrap_or_default().trim_matches('"');
-        let stated = first.split_at_checked(4).filter(|(key, _)| key.eq_ignore_ascii_case("sep="));
-        let stated = stated.and_then(|(_, rest)| rest.bytes().next().filter(u8::is_ascii));
+        let stated = self.stated_separator();
         let starts = self.text.match_indices('\n').map(|(at, _)| at + 1);
         let starts = std::iter::once(0).chain(starts).take(MAX_HEADER_LINE);
         starts.filter(|&start| !self.text[start..].starts_with('\n')).flat_map(move |start| {
