@@ -182,6 +182,33 @@ fn a_product_is_found_by_id_or_title_or_else_created() {
 }
 
 #[test]
+fn a_title_is_one_product_however_its_accents_were_saved() {
+    let (shop, server) = running("");
+    create(&shop, "one", "product,sku,stock\nCaf\u{e9} Run,a,1\nCafe\u{301} Run,b,1", &[]);
+    create(&shop, "two", "product,sku,stock\nCafe\u{301} Run,a,1\nCaf\u{e9} Run,b,1", &[]);
+    for sale in ["one", "two"] {
+        assert_eq!(
+            column(&terms(&server, sale), "items", "product"),
+            json!(["caf-run", "caf-run"])
+        );
+    }
+}
+
+#[test]
+fn a_row_that_escapes_a_products_limit_is_pointed_out() {
+    let (shop, _server) = running("");
+    shop.write("terms.toml", "[[product]]\nid = 'c'\ntitle = 'Court Classic'\nper_user = 1");
+    shop.write("stock.csv", "product,sku,stock\nCourt Classic,a,1\nCourt Clasic,b,1\n,d,1");
+    let import = [&["import", "new", "stock.csv", "--dry-run"], &NEW[..]].concat();
+    let said = printed(&shop.run(&[&import[..], &["--terms", "terms.toml"]].concat()));
+    assert_mentions(
+        &said,
+        &["\"Court Clasic\" is a new product", "no product: 1, the first being \"d\""],
+    );
+    assert!(!printed(&shop.run(&import)).contains("is a new product"));
+}
+
+#[test]
 fn check_shows_products_drafts_and_hidden_items() {
     let options = "draft = true\nearly_access = [{ min_level = 2, starts_at = 2019-12-31T23:30:00Z }]\n\
         [[sale.product]]\nid = 'court'\nper_user = 1";

@@ -87,6 +87,12 @@ pub fn run(config: &Config, options: &Options) -> anyhow::Result<()> {
     if let Some(before) = &before {
         check_repriced(before, importer.currency, &items)?;
     }
+    // A misspelt title would let a shopper past the limit of the product that it meant.
+    if settled.products.iter().any(|product| product.per_user.is_some()) {
+        for title in importer.products.new_titles() {
+            eprintln!("note: {title:?} is a new product, with no per_user; is it spelt right?");
+        }
+    }
     edit.insert("items".into(), items.into());
     importer.products.add_new_to(&mut edit);
 

@@ -1,6 +1,7 @@
 //! Which product a cell means.
 
 use serde_json::{Value, json};
+use unicode_normalization::UnicodeNormalization;
 
 use super::Object;
 use crate::terms::{ProductTerms, is_name};
@@ -34,7 +35,7 @@ impl Products {
         if self.all.iter().any(|product| product.id == cell) {
             return Ok(cell.into());
         }
-        let (name, id) = (folded(cell), id_from(cell));
+        let (name, id) = (folded(cell), id_from(&composed(cell)));
         let is_meant = |product: &&Product| {
             // The shop may have retitled a product that an earlier import made from this cell.
             let keeps_id = product.title.is_none() || present == Some(&id);
@@ -54,6 +55,11 @@ impl Products {
         }
     }
 
+    /// The titles of those that the file brings.
+    pub fn new_titles(&self) -> impl Iterator<Item = &str> {
+        self.all[self.declared..].iter().filter_map(|product| product.title.as_deref())
+    }
+
     pub fn add_new_to(&self, edit: &mut Object) {
         for Product { id, title, .. } in &self.all[self.declared..] {
             if let Value::Array(products) = edit.entry("products").or_insert(json!([])) {
@@ -63,8 +69,13 @@ impl Products {
     }
 }
 
+/// An accent can be saved with its letter or after it, and both look the same.
+fn composed(title: &str) -> String {
+    title.nfc().collect()
+}
+
 fn folded(title: &str) -> String {
-    title.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+    composed(title).split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
 }
 
 /// "Court Classic" is `court-classic`.
