@@ -33,11 +33,12 @@ function publicSaleOf(terms) {
   const { items, products } = sale;
   const shown = items.filter(({ hidden }) => !hidden);
   const opensAt = Date.parse(sale.starts_at);
+  const openState = shown.some(({ stock }) => stock > 0) ? "open" : "sold_out";
   const closesAt = sale.draw && new Date(opensAt + periodMs(sale.draw)).toJSON();
   return {
     ...{ title: sale.id, per_user: 1, deduct: "hold", waitlist: 0, early_access: [] },
     ...sale,
-    state: Date.now() < opensAt ? "scheduled" : "open",
+    state: Date.now() < opensAt ? "scheduled" : openState,
     paused: false,
     hold_ms: periodMs(sale.hold ?? "10m"),
     draw: closesAt && { closes_at: closesAt, state: "open" },

@@ -43,6 +43,19 @@ fn add_shoes(server: &Server) {
 
 #[test]
 #[ignore = "needs chromium"]
+fn a_sale_with_nothing_on_show_is_previewed_as_sold_out() {
+    let shop = Shop::new(&(sale(5, "") + "hidden = true"));
+    let server = shop.serve();
+    assert_eq!(server.get("/v1/sales/drop").expect(200)["state"], "sold_out");
+    let mut tab = unlocked(&server);
+    tab.sees("#sale-state", "sold out");
+    tab.click("#preview-sale");
+    let page = "document.querySelector('iframe').contentDocument.body.innerText";
+    tab.wait_for(&format!("{page}.includes('Every last one has gone')"), true);
+}
+
+#[test]
+#[ignore = "needs chromium"]
 fn a_sale_is_made_previewed_and_published_from_nothing() {
     let shop = Shop::new("");
     let server = shop.serve();
