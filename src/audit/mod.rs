@@ -128,6 +128,9 @@ impl Auditor {
     }
 
     fn sale(&mut self, id: &str) -> Checked<&mut Sale> {
-        self.sales.get_mut(id).ok_or_else(|| format!("the journal has no sale {id}"))
+        self.sales.get_mut(id).ok_or_else(|| match self.archived.contains_key(id) {
+            true => format!("the sale {id} is archived"),
+            false => format!("the journal has no sale {id}"),
+        })
     }
 }

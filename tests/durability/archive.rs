@@ -159,6 +159,11 @@ fn a_spoilt_archive_is_an_error_and_a_missing_one_a_warning() {
     let export = shop.run(&["export", "--format", "jsonl"]);
     assert_says(&String::from_utf8_lossy(&export.stderr), &["leaving out an archived sale", name]);
     assert_eq!(shop.export().len(), 1);
+    for command in
+        [&["export", "--sale", "drop"][..], &["report", "drop"], &["export-draw", "--sale", "drop"]]
+    {
+        assert_says(&shop.fails(command), &["is archived", name]);
+    }
 }
 
 #[test]

@@ -85,6 +85,14 @@ pub fn replay_with_archive(
     Ok(Archive { disk, id: history.id() }.replay_with(&*history, wanted, visit)?)
 }
 
+/// Why [`replay_with_archive`] gave none of a sale's events. It has warned of a missing file.
+pub fn absent(sale: &str, is_archived: bool) -> String {
+    match is_archived {
+        true => format!("the sale {sale:?} is archived, and its file is missing; put that back"),
+        false => format!("the journal has no sale {sale:?}"),
+    }
+}
+
 fn lock_journal(config: &Config) -> anyhow::Result<(Arc<dyn Disk>, File)> {
     if config.journal.url.is_some() {
         bail!("this command works on a journal in data_dir, and [journal] url names a database");

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::bail;
 use hashbrown::HashMap;
 
-use super::archive::replay_with_archive;
+use super::archive::{absent, replay_with_archive};
 use crate::config::Config;
 use crate::event::{Event, OrderEvent, OrderRecord, Seq};
 use crate::id::OrderId;
@@ -75,7 +75,7 @@ impl Books {
             Ok(())
         })?;
         if let Some(sale) = sales.iter().find(|&sale| !books.read.contains(sale)) {
-            bail!("the journal has no sale \"{sale}\"");
+            bail!(absent(sale, archived.borrow().contains(sale)));
         }
         Ok(Self { archived: archived.into_inner(), ..books })
     }

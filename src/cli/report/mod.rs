@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
-use super::archive::replay_with_archive;
+use super::archive::{absent, replay_with_archive};
 use crate::config::Config;
 use crate::event::Event;
 use crate::refusals::{FOLDER, Reader};
@@ -36,11 +36,12 @@ pub fn run(config: &Config, Options { sale, json, html }: &Options) -> anyhow::R
     let unreadable =
         |error| format!("the refusal log in {} cannot be read: {error}", folder.display());
     let log = Reader::open(&folder).map_err(|error| gaps.push(unreadable(error))).ok();
-    let mut tally = Tally::new(log.as_ref());
+    let (mut tally, mut is_archived) = (Tally::new(log.as_ref()), false);
     replay_with_archive(config, |id| id == sale, &mut |_, event| {
         match event {
             _ if event.sale() != Some(sale) => {}
             Event::SaleDeleted { .. } => tally = Tally::new(log.as_ref()),
+            Event::SaleArchived { .. } => is_archived = true,
             _ => tally.follow(event),
         }
         Ok(())
@@ -51,7 +52,7 @@ pub fn run(config: &Config, Options { sale, json, html }: &Options) -> anyhow::R
     } else if config.journal.url.is_some() {
         gaps.push("in a cluster each node logs its own refusals, and these are one node's".into());
     }
-    let report = tally.report(gaps).with_context(|| format!("the journal has no sale {sale:?}"))?;
+    let report = tally.report(gaps).with_context(|| absent(sale, is_archived))?;
     if let Some(file) = html {
         let page = html::page(&report)?;
         std::fs::write(file, page).with_context(|| format!("cannot write {}", file.display()))?;
