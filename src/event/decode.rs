@@ -114,7 +114,7 @@ impl<'a> Decoder<'a> {
         Some(OrderEvent { cause, order, key_hash, payment, detail: Detail::None, by })
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn long_order(&mut self, by: Option<&'a str>) -> Option<OrderEvent<'a>> {
         let mut event = self.order(by)?;
         let Refunds { units, written_off } = &mut event.order.refunds;

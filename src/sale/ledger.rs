@@ -162,10 +162,12 @@ impl Sale {
     }
 
     /// Locks a stripe, and before it the line if the sale has one.
+    #[inline(always)]
     pub(super) fn lock(&self, stripe: u8) -> (HeldLine<'_>, StripeGuard<'_>) {
         self.lock_with_line_if(stripe, |stripe| stripe.rules.uses_line)
     }
 
+    #[inline(always)]
     pub(super) fn lock_with_line_if(
         &self,
         stripe: u8,
